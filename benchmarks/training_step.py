@@ -1,0 +1,92 @@
+"""Time a training step of the joint critic beside the plain version, in one run.
+
+    MIBENCH_DATA=... python benchmarks/training_step.py
+
+Both draw their batches from mibench's sampler, inside the timed step, and train InfoNCE in the
+published set-up. They take turns, so that a busy machine slows both alike.
+"""
+
+import argparse
+import itertools
+import os
+import platform
+import statistics
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import nn
+
+from mibench.core.devices import resolve_device
+from mibench.core.interfaces import Sampler
+from mibench.core.registry import build
+from mibench.datasets_gen import TASKS
+from mibench.estimators.neural.bounds import infonce
+from mibench.estimators.neural.trainer import Trainer
+from mibench.estimators.neural.variants import InfoNce
+
+Step = Callable[[], object]
+SETUP = InfoNce()
+FAST_STEPS_PER_TURN = 10
+
+
+def fast_step(draw: Sampler, generator: torch.Generator) -> Step:
+    x, y, *_ = draw(SETUP.batch_size, generator)
+    trainer = Trainer(SETUP.training(), x, y, False, np.random.default_rng(0))
+    return lambda: SETUP.value(trainer.step(*draw(SETUP.batch_size, generator)[:2])[0])
+
+
+def plain_step(draw: Sampler, generator: torch.Generator) -> Step:
+    """One MLP over all B² concatenated pairs."""
+    size = SETUP.batch_size
+    x, y, *_ = draw(size, generator)
+    sizes = [x[0].numel() + y[0].numel(), *[SETUP.width] * SETUP.hidden_layers]
+    hidden = [part for pair in itertools.pairwise(sizes) for part in (nn.Linear(*pair), nn.ReLU())]
+    network = nn.Sequential(*hidden, nn.Linear(SETUP.width, 1)).to(x.device)
+    optimizer = torch.optim.Adam(network.parameters(), SETUP.learning_rate)
+
+    def step() -> None:
+        x, y = (side.flatten(1) for side in draw(size, generator)[:2])
+        pairs = torch.cat([x[:, None].expand(-1, size, -1), y[None].expand(size, -1, -1)], dim=2)
+        optimizer.zero_grad()
+        (-infonce(network(pairs).squeeze(2))).backward()
+        optimizer.step()
+
+    return step
+
+
+def milliseconds(step: Step, repeats: int, device: torch.device) -> float:
+    """The median of `repeats` steps, after one that brings caches and memory back from the rival."""
+    clock = []
+    for _ in range(repeats + 1):
+        step()
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
+        clock.append(time.perf_counter())
+    return 1000 * statistics.median(np.diff(clock))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("tasks", nargs="*", default=["gaussian", "mnist", "imdb_bert"])
+    parser.add_argument("--turns", type=int, default=15)
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    device = resolve_device(options.device)
+    print(f"{platform.machine()}, {os.cpu_count()} cores, {device}, torch {torch.__version__}")
+    print(f"{'task':<10} {'plain ms':>9} {'mibench ms':>11} {'speed-up':>9}")
+    for name in options.tasks:
+        draw = build(TASKS, name, {"bits": 4}).sampler(device)
+        generator = torch.Generator(device).manual_seed(0)
+        plain, fast = plain_step(draw, generator), fast_step(draw, generator)
+        turns = [
+            (milliseconds(plain, 1, device), milliseconds(fast, FAST_STEPS_PER_TURN, device))
+            for _ in range(options.turns)
+        ]
+        slow_ms, fast_ms = map(statistics.median, zip(*turns, strict=True))
+        print(f"{name:<10} {slow_ms:>9.1f} {fast_ms:>11.1f} {slow_ms / fast_ms:>8.1f}×")
+
+
+if __name__ == "__main__":
+    main()

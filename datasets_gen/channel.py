@@ -1,0 +1,52 @@
+"""The symmetric channel that turns the class behind X into the class behind Y."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import entr
+
+from mibench.core.interfaces import Array
+
+
+@dataclass(frozen=True)
+class Channel:
+    """C follows `prior`. With probability `flip`, C′ is one of the other classes, and else C.
+
+    >>> round(Channel((0.9, 0.1), flip=0.1).nats / float(np.log(2)), 3)
+    0.211
+    """
+
+    prior: tuple[float, ...]
+    flip: float = 0.0
+
+    @classmethod
+    def carrying(cls, nats: float, prior: tuple[float, ...]) -> Self:
+        """The channel with I(C;C′) = `nats`, which is at most the prior's entropy."""
+        useless = cls(prior, 1 - 1 / len(prior))
+        if nats >= cls(prior).nats - 1e-12:
+            return cls(prior)
+        if nats <= max(useless.nats, 0):
+            return useless
+        flip = brentq(lambda flip: cls(prior, flip).nats - nats, 0, useless.flip, xtol=1e-15)
+        return cls(prior, flip)
+
+    @property
+    def matrix(self) -> Array:
+        """p(c′|c), with a row for each c."""
+        classes = len(self.prior)
+        return np.where(np.eye(classes, dtype=bool), 1 - self.flip, self.flip / (classes - 1))
+
+    @property
+    def nats(self) -> float:
+        """I(C;C′) = H(C′) − H(C′|C). Every row of the matrix has the same entropy."""
+        matrix = self.matrix
+        return float(entr(self.prior @ matrix).sum() - entr(matrix[0]).sum())
+
+    @property
+    def pointwise_nats(self) -> Array:
+        """log p(c′|c)/p(c′), which is −∞ for a pair that cannot occur."""
+        with np.errstate(divide="ignore"):
+            table: Array = np.log(self.matrix / (self.prior @ self.matrix))
+        return table

@@ -1,0 +1,74 @@
+"""Drawing one example per source from a pool, and composing them into one input."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from mibench.core.interfaces import Array
+
+Layout = Literal["mosaic", "channels", "vector"]
+
+
+class Examples:
+    """The rows of some classes, on a device. A draw is a single gather."""
+
+    def __init__(self, items: Array, rows: Sequence[Array], device: torch.device) -> None:
+        self._items = torch.from_numpy(items[np.concatenate(rows)]).to(device)
+        self._counts = torch.tensor([len(members) for members in rows], device=device)
+        self._starts = self._counts.cumsum(0) - self._counts
+        self._is_pixels = items.ndim == 4 and items.dtype == np.uint8
+
+    def draw(self, classes: Tensor, generator: torch.Generator) -> Tensor:
+        """A random example of each class, as float32, with the axes of `classes` in front."""
+        ranks = torch.randint(2**62, classes.shape, generator=generator, device=classes.device)
+        rows = self._starts[classes] + ranks % self._counts[classes]
+        drawn = self._items.index_select(0, rows.flatten()).float()
+        return (drawn.div_(255) if self._is_pixels else drawn).unflatten(0, classes.shape)
+
+
+def grid_shape(sources: int) -> tuple[int, int]:
+    """The squarest grid that `sources` tiles fill.
+
+    >>> grid_shape(10), grid_shape(9), grid_shape(7)
+    ((2, 5), (3, 3), (1, 7))
+    """
+    rows = max(n for n in range(1, math.isqrt(sources) + 1) if sources % n == 0)
+    return rows, sources // rows
+
+
+def mosaic(tiles: Tensor) -> Tensor:
+    """(B, S, C, h, w) tiles as (B, C, rows·h, columns·w) images, in reading order."""
+    batch, sources, channels, height, width = tiles.shape
+    rows, columns = grid_shape(sources)
+    grid = tiles.unflatten(1, (rows, columns)).permute(0, 3, 1, 4, 2, 5)
+    return grid.reshape(batch, channels, rows * height, columns * width)
+
+
+def resize(images: Tensor, size: Sequence[int]) -> Tensor:
+    """Antialiased bicubic resizing of the last two axes, clipped to [0, 1].
+
+    The filter is separable, so it takes two small matrix products.
+    """
+    height, width = images.shape[-2:]
+    if (height, width) == tuple(size):
+        return images
+    left = _resizing_matrix(height, size[0], images.device)
+    right = _resizing_matrix(width, size[1], images.device)
+    return (left @ (images @ right.T)).clamp_(0, 1)
+
+
+def add_background(images: Tensor, backgrounds: Tensor, strength: float) -> Tensor:
+    """clip(image + strength · background, 0, 1). A grey image becomes RGB."""
+    return images.add(resize(backgrounds, images.shape[-2:]), alpha=strength).clamp_(0, 1)
+
+
+@functools.cache
+def _resizing_matrix(before: int, after: int, device: torch.device) -> Tensor:
+    basis = torch.eye(before)[None, None]
+    return interpolate(basis, (after, before), mode="bicubic", antialias=True)[0, 0].to(device)

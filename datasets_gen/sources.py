@@ -1,0 +1,138 @@
+"""Finding a data set: under `MIBENCH_DATA`, at a path, or on the Hugging Face Hub."""
+
+import functools
+import os
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+from filelock import FileLock
+
+from mibench.core.errors import MibenchError, one_line
+from mibench.core.files import atomic_write
+from mibench.core.seeds import digest
+from mibench.datasets_gen.pools import Pool
+
+HUB_IDS = {
+    "mnist": "ylecun/mnist",
+    "fashion_mnist": "zalando-datasets/fashion_mnist",
+    "cifar10": "uoft-cs/cifar10",
+}
+DECODER_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a pool comes from. An empty column name stands for the data set's usual one."""
+
+    dataset: str
+    split: str = "train"
+    column: str = ""
+    label_column: str = ""
+
+    def load(self) -> Pool:
+        if self.dataset == "digits":
+            return _digits()
+        path = self._local_path()
+        if path is None:
+            return _load(self, HUB_IDS.get(self.dataset, self.dataset), (), cache_folder())
+        files = sorted(path.rglob("*")) if path.is_dir() else [path]
+        state = tuple((str(f), (s := f.stat()).st_size, s.st_mtime_ns) for f in files if f.exists())
+        return _load(self, str(path), state, cache_folder())
+
+    def where_to_put_it(self) -> str:
+        root = os.environ.get("MIBENCH_DATA")
+        folder = Path(root or "$MIBENCH_DATA", self.dataset)
+        if self.dataset == "imdb_bert":
+            advice = f"put {self.split}.npz, with arrays 'features' and 'labels', in {folder}"
+        else:
+            advice = f"put its files ({self.split}.parquet) in {folder}"
+        return advice if root else f"{advice} (MIBENCH_DATA is not set)"
+
+    def _local_path(self) -> Path | None:
+        # A folder that merely shares a built-in's name, such as a sweep's output, is not its data.
+        builtin = self.dataset in (*HUB_IDS, "imdb_bert")
+        candidates = [] if builtin else [Path(self.dataset).expanduser()]
+        if root := os.environ.get("MIBENCH_DATA"):
+            candidates.append(Path(root, self.dataset).expanduser())
+        for path in candidates:
+            if (archive := path / f"{self.split}.npz").exists():
+                return archive.resolve()
+            if path.exists():
+                return path.resolve()
+        if self.dataset == "imdb_bert":
+            raise MibenchError(f"the imdb_bert embeddings are missing: {self.where_to_put_it()}")
+        if self.dataset.endswith(".npz") or self.dataset.startswith((".", "/", "~")):
+            raise MibenchError(f"there is no file or folder {self.dataset}")
+        return None
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("MIBENCH_CACHE") or platformdirs.user_cache_path("mibench"))
+
+
+@functools.lru_cache(maxsize=8)
+def _load(source: Source, origin: str, state: tuple[object, ...], cache: Path) -> Pool:
+    """The pool at `origin`. `state` describes its files, so that a change in them is noticed."""
+    if origin.endswith(".npz"):
+        return _read_archive(source, origin)
+    key = digest(origin, state, source.split, source.column, source.label_column, DECODER_VERSION)
+    path = cache / f"{key}.npz"
+    if pool := _read_cached(path):
+        return pool
+    cache.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if pool := _read_cached(path):
+            return pool
+        pool = _decode(source, origin, on_hub=not Path(origin).is_absolute())
+        with atomic_write(path) as file:
+            np.savez(file, items=pool.items, codes=pool.codes, names=pool.names)
+    return pool
+
+
+def _decode(source: Source, origin: str, on_hub: bool) -> Pool:
+    from mibench.datasets_gen import decoding
+
+    try:
+        table = decoding.open_table(origin, source.split)
+    except Exception as error:  # `datasets` raises many unrelated types.
+        cause = one_line(error)[:160]
+        if not on_hub:
+            raise MibenchError(f"cannot read the data set in {origin}: {cause}") from error
+        raise MibenchError(
+            f"data set {source.dataset!r} is not on this machine, and {origin} did not load from "
+            f"the Hub ({cause}): {source.where_to_put_it()}"
+        ) from error
+    return decoding.decode(table, source.column, source.label_column)
+
+
+def _read_cached(path: Path) -> Pool | None:
+    try:
+        with np.load(path) as cached:
+            return Pool(cached["items"], cached["codes"], tuple(cached["names"].tolist()))
+    except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
+        return None
+
+
+def _read_archive(source: Source, path: str) -> Pool:
+    wanted = (source.column or "features", source.label_column or "labels")
+    try:
+        with np.load(path) as archive:
+            if missing := [name for name in wanted if name not in archive]:
+                raise MibenchError(
+                    f"it has no array {missing[0]!r}, only {', '.join(archive)}; "
+                    "set column and label_column"
+                )
+            return Pool.from_arrays(*(archive[name] for name in wanted))
+    except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile) as error:
+        raise MibenchError(f"cannot read {path}: {one_line(error)}") from error
+
+
+@functools.cache
+def _digits() -> Pool:
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    return Pool.from_arrays(digits.images.astype(np.float32) / 16, digits.target)

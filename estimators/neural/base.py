@@ -1,0 +1,86 @@
+"""The settings that all neural estimators share."""
+
+import inspect
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mibench.core.errors import MibenchError
+from mibench.core.interfaces import Array, Estimator
+from mibench.core.results import Estimate
+from mibench.core.settings import Count, Positive
+from mibench.estimators import CRITICS
+from mibench.estimators.neural.objectives import Objective
+from mibench.estimators.neural.trainer import Training
+
+ARCHITECTURE = ("width", "hidden_layers", "embedding")
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralEstimator(Estimator):
+    """A bound that reads the scores of a trained critic. The defaults are Lee & Rhee's.
+
+    Settings:
+        critic: `joint`, `separable`, `bilinear` or `inner`.
+        width, hidden_layers: The size of the critic's ReLU networks.
+        embedding: The size of the separable critic's outputs.
+        batch_size, learning_rate: For Adam.
+        standardize: Centre and scale the inputs. By default on for a fixed sample, and off for
+            a stream, as in the published set-up.
+        max_steps, patience: On a fixed sample, training stops after `max_steps` steps, or
+            after `patience` checks without progress on the validation rows.
+    """
+
+    critic: str = "joint"
+    width: Count = 256
+    hidden_layers: Count = 3
+    embedding: Count = 32
+    batch_size: Count = 64
+    learning_rate: Positive = 5e-4
+    standardize: bool | None = None
+    max_steps: Count = 10_000
+    patience: Count = 10
+
+    def __post_init__(self) -> None:
+        if self.batch_size < 2:
+            raise MibenchError("batch_size=1 leaves no unpaired samples; use 2 or more")
+        # A size that the critic ignores must not make two jobs of one in a grid.
+        for key in set(ARCHITECTURE) - set(self._architecture()):
+            object.__setattr__(self, key, getattr(type(self), key))
+
+    @abstractmethod
+    def value(self, scores: Tensor) -> Tensor:
+        """The estimate in nats from one (B, B) score matrix."""
+
+    @abstractmethod
+    def objective(self) -> Objective:
+        """What the critic is trained for."""
+
+    def ceiling_nats(self, batch_size: float) -> float:
+        """The most that `value` can be."""
+        return math.inf
+
+    def training(self) -> Training:
+        return Training(
+            self.objective(),
+            self.critic,
+            tuple(self._architecture().items()),
+            self.batch_size,
+            self.learning_rate,
+            self.standardize,
+            self.max_steps,
+            self.patience,
+        )
+
+    def estimate(self, x: Array, y: Array, *, rng: np.random.Generator) -> Estimate:
+        from mibench.estimators.neural.sample import estimate_sample
+
+        return estimate_sample([self], x, y, rng, torch.device("cpu"))[0]
+
+    def _architecture(self) -> dict[str, int]:
+        wanted = inspect.signature(CRITICS.get(self.critic)).parameters
+        return {key: getattr(self, key) for key in ARCHITECTURE if key in wanted}

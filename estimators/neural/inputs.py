@@ -1,0 +1,27 @@
+"""Turning the rows of one variable into the flat float32 input of a network."""
+
+import torch
+from torch import Tensor
+
+
+def flatten(rows: Tensor) -> Tensor:
+    return rows.reshape(len(rows), -1).float()
+
+
+class Standardizer:
+    """Centres every feature and scales it to unit variance, by the statistics of `reference`.
+
+    The pixels of an image share one scale: on its own, a pixel that is nearly always black
+    would be blown up into a huge outlier.
+    """
+
+    def __init__(self, reference: Tensor) -> None:
+        flat = reference.reshape(len(reference), -1)
+        precise = flat if flat.dtype == torch.float32 else flat.double()
+        variance, self._mean = torch.var_mean(precise, dim=0, correction=0)
+        if reference.ndim == 4:
+            variance = variance.mean()
+        self._scale = torch.where(variance > 0, variance.rsqrt(), 1.0)
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return (rows.reshape(len(rows), -1) - self._mean).mul_(self._scale).float()

@@ -1,0 +1,91 @@
+"""The variational estimators: each pairs a training objective with a reported value."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from annotated_types import Gt, Interval
+from torch import Tensor
+
+from mibench.core.settings import ALWAYS_SHOWN
+from mibench.estimators.neural import bounds
+from mibench.estimators.neural.base import NeuralEstimator
+from mibench.estimators.neural.objectives import MineObjective, Objective
+
+
+class InfoNce(NeuralEstimator):
+    """The contrastive bound: low in variance, and never above log(batch_size)."""
+
+    lower_bound = True
+
+    def value(self, scores: Tensor) -> Tensor:
+        return bounds.infonce(scores)
+
+    def objective(self) -> Objective:
+        return Objective(bounds.infonce)
+
+    def ceiling_nats(self, batch_size: float) -> float:
+        return math.log(batch_size)
+
+
+class Nwj(NeuralEstimator):
+    """The Nguyen–Wainwright–Jordan bound, whose variance grows exponentially with the MI."""
+
+    lower_bound = True
+
+    def value(self, scores: Tensor) -> Tensor:
+        return bounds.nwj(scores)
+
+    def objective(self) -> Objective:
+        return Objective(bounds.nwj)
+
+
+class Dv(NeuralEstimator):
+    """The Donsker–Varadhan value of each batch, which can exceed the MI and can diverge."""
+
+    def value(self, scores: Tensor) -> Tensor:
+        return bounds.dv(scores)
+
+    def objective(self) -> Objective:
+        return Objective(bounds.dv)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mine(Dv):
+    """The Donsker–Varadhan value, with a moving average that steadies its gradient.
+
+    Settings:
+        decay: The weight of the past in that average.
+    """
+
+    decay: Annotated[float, Interval(gt=0, lt=1)] = 0.9
+
+    def objective(self) -> Objective:
+        return MineObjective(bounds.dv, self.decay)
+
+
+class Js(NeuralEstimator):
+    """The NWJ bound of a critic that is trained with the Jensen–Shannon objective."""
+
+    lower_bound = True
+
+    def value(self, scores: Tensor) -> Tensor:
+        return bounds.js(scores)
+
+    def objective(self) -> Objective:
+        return Objective(bounds.jensen_shannon)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Smile(Js):
+    """The clipped Donsker–Varadhan value of the same critic as `js`. It can overshoot.
+
+    Settings:
+        clip: Unpaired scores are clipped to ±clip. `inf` clips nothing.
+    """
+
+    lower_bound = False
+    clip: Annotated[float, Gt(0)] = field(default=5.0, metadata=ALWAYS_SHOWN)
+
+    def value(self, scores: Tensor) -> Tensor:
+        return bounds.smile(scores, self.clip)

@@ -1,0 +1,1 @@
+"""Which mutual-information estimator can I trust, on what data?"""

@@ -1,0 +1,1 @@
+"""Interfaces and plain data that every other part of mibench builds on."""

@@ -1,0 +1,107 @@
+"""The two contracts of the suite: a task makes data with known MI, an estimator measures it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mibench.core.errors import MibenchError
+from mibench.core.results import Estimate, Quantity, Truth
+from mibench.core.seeds import torch_generator
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
+
+Array: TypeAlias = NDArray[Any]
+Seed: TypeAlias = int | np.random.Generator
+
+Progress: TypeAlias = Callable[[float], object]
+"""Receives the fraction of a piece of work that was done since the last call."""
+
+
+def no_progress(fraction: float) -> None:
+    """A `Progress` for callers that show none."""
+
+
+class Batch(NamedTuple):
+    """Paired rows, and the hidden variables that decide their pointwise MI."""
+
+    x: Tensor
+    y: Tensor
+    x_latent: Tensor
+    y_latent: Tensor
+
+
+Sampler: TypeAlias = Callable[[int, "torch.Generator"], Batch]
+"""Draws the given number of pairs from the given generator."""
+
+
+class Sample(NamedTuple):
+    """Paired rows, with the true pointwise MI of each pair."""
+
+    x: Array
+    y: Array
+    pointwise_nats: Array
+
+
+class Task(ABC):
+    """A joint distribution with known MI, or a staircase of them. Subclasses are frozen dataclasses."""
+
+    version: ClassVar[int] = 1
+    """Raised whenever the same settings and seed come to give other data."""
+
+    @property
+    def levels(self) -> tuple[Task, ...]:
+        """The single-level tasks of the staircase, in order."""
+        return (self,)
+
+    @property
+    @abstractmethod
+    def truth(self) -> Truth:
+        """The MI of a single-level task."""
+
+    @abstractmethod
+    def sampler(self, device: torch.device) -> Sampler:
+        """Move what the task needs to `device`, where its batches are then drawn."""
+
+    @abstractmethod
+    def pointwise_nats(self, x_latent: Tensor, y_latent: Tensor) -> Tensor:
+        """log p(x, y) − log p(x) p(y), broadcast over all axes but the last."""
+
+    def data_checksum(self) -> str:
+        """Load the data that the task draws from, if any, and identify its content."""
+        return ""
+
+    def preview(self) -> tuple[Array, Array]:
+        """What the report draws: two columns for a scatter plot, or two stacks of pictures."""
+        x, y, _ = self.sample(500)
+        return x.reshape(500, -1)[:, 0], y.reshape(500, -1)[:, 0]
+
+    def sample(self, n: int, rng: Seed = 0) -> Sample:
+        """Draw `n` pairs from a single-level task, as NumPy arrays."""
+        import torch
+
+        if n < 1:
+            raise MibenchError(f"cannot draw {n} pairs; n must be at least 1")
+        generator = torch_generator(np.random.default_rng(rng), "cpu")
+        batch = self.sampler(torch.device("cpu"))(n, generator)
+        pointwise = self.pointwise_nats(batch.x_latent, batch.y_latent)
+        return Sample(batch.x.numpy(), batch.y.numpy(), pointwise.numpy())
+
+
+class Estimator(ABC):
+    """A way to measure dependence from samples alone. Subclasses are frozen dataclasses."""
+
+    quantity: ClassVar[Quantity] = "shannon_mi"
+    lower_bound: ClassVar[bool] = False
+    version: ClassVar[int] = 1
+    """Raised whenever the same settings, data and seed come to give another result."""
+
+    @abstractmethod
+    def estimate(self, x: Array, y: Array, *, rng: np.random.Generator) -> Estimate:
+        """Estimate from paired rows, which stay untouched."""

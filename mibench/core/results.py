@@ -1,0 +1,54 @@
+"""What a task knows and what an estimator finds."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from mibench.core.units import to_bits
+
+Status = Literal["ok", "diverged", "skipped", "error"]
+Quantity = Literal["shannon_mi", "sliced_mi", "v_information"]
+
+
+@dataclass(frozen=True)
+class Truth:
+    """A task's MI. A `ceiling` is the true value only if X and Y both reveal their classes."""
+
+    nats: float
+    kind: Literal["exact", "ceiling"]
+
+    @property
+    def bits(self) -> float:
+        return to_bits(self.nats)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An estimator's answer, or the reason why it has none.
+
+    Attributes:
+        nats: The value, or None unless the status is `ok`.
+        interval_nats: A 95% interval for the estimator's own mean, which need not be the truth.
+        batch_sd_nats: In the stream protocol, the standard deviation of per-batch estimates.
+        reason: Why the status is not `ok`.
+    """
+
+    nats: float | None
+    interval_nats: tuple[float, float] | None = None
+    batch_sd_nats: float | None = None
+    status: Status = "ok"
+    reason: str | None = None
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def failed(cls, status: Status, reason: str) -> "Estimate":
+        return cls(None, status=status, reason=reason)
+
+    @property
+    def bits(self) -> float | None:
+        return None if self.nats is None else to_bits(self.nats)
+
+    @property
+    def interval_bits(self) -> tuple[float, float] | None:
+        if self.interval_nats is None:
+            return None
+        return to_bits(self.interval_nats[0]), to_bits(self.interval_nats[1])

@@ -1,0 +1,32 @@
+"""Random generators derived from names, so that nothing uses a global one."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import torch
+
+
+def digest(*parts: object) -> str:
+    """A hash of JSON-like data that is the same in every process and release."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def derive_rng(*parts: str | int) -> np.random.Generator:
+    """A generator that depends on `parts` alone."""
+    return np.random.default_rng(int(digest(*parts), 16))
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**63))
+
+
+def torch_generator(rng: np.random.Generator, device: torch.device | str) -> torch.Generator:
+    import torch
+
+    return torch.Generator(device).manual_seed(draw_seed(rng))
