@@ -3,7 +3,8 @@
     MIBENCH_DATA=... python benchmarks/training_step.py
 
 Both draw their batches from mibench's sampler, inside the timed step, and train InfoNCE in the
-published set-up. They take turns, so that a busy machine slows both alike.
+published set-up. They take turns, so that a busy machine slows both alike. mibench skips ReLUs
+that training has silenced, so it is timed twice: with a new critic, and with a trained one.
 """
 
 import argparse
@@ -28,7 +29,7 @@ from mibench.estimators.neural.variants import InfoNce
 
 Step = Callable[[], object]
 SETUP = InfoNce()
-FAST_STEPS_PER_TURN = 10
+FAST_STEPS_PER_TURN = 5
 
 
 def fast_step(draw: Sampler, generator: torch.Generator) -> Step:
@@ -70,22 +71,25 @@ def milliseconds(step: Step, repeats: int, device: torch.device) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tasks", nargs="*", default=["gaussian", "mnist", "imdb_bert"])
-    parser.add_argument("--turns", type=int, default=15)
+    parser.add_argument("--turns", type=int, default=25)
+    parser.add_argument("--trained-for", type=int, default=2000, metavar="STEPS")
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     device = resolve_device(options.device)
     print(f"{platform.machine()}, {os.cpu_count()} cores, {device}, torch {torch.__version__}")
-    print(f"{'task':<10} {'plain ms':>9} {'mibench ms':>11} {'speed-up':>9}")
+    print("| Task | Plain | mibench, new critic | mibench, trained critic |\n|---|---|---|---|")
     for name in options.tasks:
         draw = build(TASKS, name, {"bits": 4}).sampler(device)
         generator = torch.Generator(device).manual_seed(0)
-        plain, fast = plain_step(draw, generator), fast_step(draw, generator)
-        turns = [
-            (milliseconds(plain, 1, device), milliseconds(fast, FAST_STEPS_PER_TURN, device))
-            for _ in range(options.turns)
-        ]
-        slow_ms, fast_ms = map(statistics.median, zip(*turns, strict=True))
-        print(f"{name:<10} {slow_ms:>9.1f} {fast_ms:>11.1f} {slow_ms / fast_ms:>8.1f}×")
+        plain = plain_step(draw, generator)
+        new, trained = fast_step(draw, generator), fast_step(draw, generator)
+        for _ in range(options.trained_for):
+            trained()
+        rivals = [(plain, 1), (new, FAST_STEPS_PER_TURN), (trained, FAST_STEPS_PER_TURN)]
+        turns = [[milliseconds(*rival, device) for rival in rivals] for _ in range(options.turns)]
+        plain_ms, *fast_ms = np.median(turns, axis=0)
+        cells = " | ".join(f"{ms:.1f} ms, {plain_ms / ms:.1f}×" for ms in fast_ms)
+        print(f"| `{name}` | {plain_ms:.1f} ms | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

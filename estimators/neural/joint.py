@@ -1,12 +1,14 @@
 """The joint critic, without ever building the B² concatenated pairs."""
 
-import itertools
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from mibench.estimators.neural.critics import mlp
+
+WORTH_SKIPPING = 0.08
+"""Below this share of silent units, leaving them out costs more than it saves."""
 
 
 class Joint(nn.Module):
@@ -24,47 +26,71 @@ class Joint(nn.Module):
         self.y_weight = nn.Parameter(y_weight.contiguous())
         self.bias = first.bias
         self.later = nn.ModuleList(later)
-        self._workspace: list[Tensor] = []
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        from_x = nn.functional.linear(x, self.x_weight, self.bias)
-        from_y = nn.functional.linear(y, self.y_weight)
-        shape = (len(x) * len(y), from_x.shape[1])
-        if not self._workspace or self._workspace[0].shape != shape:
-            self._workspace = [from_x.new_empty(shape) for _ in range(len(self.later) + 1)]
-        scores: Tensor = _AllPairs.apply(self._workspace, from_x, from_y, *self.later.parameters())
+        from_x = (self.x_weight @ x.T).T.contiguous() + self.bias
+        from_y = (self.y_weight @ y.T).T.contiguous()
+        scores: Tensor = _AllPairs.apply(from_x, from_y, *self.later.parameters())
         return scores
 
 
 class _AllPairs(torch.autograd.Function):
-    """The layers after the first, on every pair, in buffers that outlive the step.
+    """The layers after the first, on every pair.
 
-    Fresh (B², width) tensors cost more in page faults than the ReLUs cost in arithmetic.
-    Autograd refuses a backward pass if another forward pass has overwritten the buffers.
+    A ReLU that is zero for every pair of the batch adds nothing to the scores or to any
+    gradient, and training silences many. On the CPU they are left out of all products.
     """
 
     @staticmethod
-    def forward(ctx: Any, workspace: list[Tensor], x: Tensor, y: Tensor, *later: Tensor) -> Tensor:
-        ctx.scratch, *hidden = workspace
+    def forward(ctx: Any, x: Tensor, y: Tensor, *later: Tensor) -> Tensor:
         weights, biases = later[::2], later[1::2]
-        torch.add(x[:, None], y[None], out=hidden[0].view(len(x), len(y), -1)).relu_()
-        for layer, (before, after) in enumerate(itertools.pairwise(hidden)):
-            torch.addmm(biases[layer], before, weights[layer].T, out=after).relu_()
+        live = [_live_units(x.amax(0, keepdim=True) + y.amax(0, keepdim=True))]
+        pairs = _columns(x, live[0])[:, None] + _columns(y, live[0])
+        hidden = [pairs.relu_().flatten(0, 1)]
+        for weight, bias in zip(weights[:-1], biases, strict=False):
+            outputs = torch.addmm(bias, hidden[-1], _columns(weight, live[-1]).T)
+            live.append(_live_units(outputs))
+            hidden.append(_columns(outputs, live[-1]).relu_())
+        ctx.live = live
         ctx.save_for_backward(*weights, *hidden)
-        return (hidden[-1] @ weights[-1][0] + biases[-1]).view(len(x), len(y))
+        scores = hidden[-1] @ _columns(weights[-1], live[-1])[0] + biases[-1]
+        return scores.view(len(x), len(y))
 
     @staticmethod
-    def backward(ctx: Any, *outputs: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, *outputs: Tensor) -> tuple[Tensor, ...]:
         (score_grads,) = outputs
-        saved = ctx.saved_tensors
-        weights, hidden = saved[: len(saved) // 2], saved[len(saved) // 2 :]
-        delta = score_grads.reshape(-1, 1)
+        saved, layers = ctx.saved_tensors, len(ctx.live)
+        width = saved[0].shape[1]
+        delta, live_outputs = score_grads.reshape(-1, 1), None
         grads: list[Tensor] = []
-        for weight, inputs in zip(weights[::-1], hidden[::-1], strict=True):
-            grads = [delta.T @ inputs, delta.sum(0), *grads]
-            product = torch.mul if len(weight) == 1 else torch.mm
-            product(delta, weight, out=ctx.scratch)
-            # The ReLU's derivative, written over activations that are no longer needed.
-            delta = torch.ops.aten.threshold_backward(ctx.scratch, inputs, 0, grad_input=inputs)
-        by_pair = delta.view(*score_grads.shape, -1)
-        return None, by_pair.sum(1), by_pair.sum(0), *grads
+        for layer in reversed(range(layers)):
+            weight, inputs, live_inputs = saved[layer], saved[layers + layer], ctx.live[layer]
+            weight_grad = _spread(delta.T @ inputs, 1, live_inputs, width)
+            grads[:0] = [_spread(g, 0, live_outputs, width) for g in (weight_grad, delta.sum(0))]
+            used = _columns(weight if live_outputs is None else weight[live_outputs], live_inputs)
+            delta = delta * used if len(weight) == 1 else delta @ used
+            torch.ops.aten.threshold_backward(delta, inputs, 0, grad_input=delta)  # The ReLU.
+            live_outputs = live_inputs
+        by_pair = delta.unflatten(0, score_grads.shape)
+        return *(_spread(by_pair.sum(axis), 1, live_outputs, width) for axis in (1, 0)), *grads
+
+
+def _live_units(preactivations: Tensor) -> Tensor | None:
+    """The columns that are ever positive (or NaN), or None to keep all."""
+    if not preactivations.is_cpu:  # A shape that depends on values would make a GPU wait.
+        return None
+    live = (~(preactivations.amax(0) <= 0)).nonzero()[:, 0]
+    return live if len(live) < (1 - WORTH_SKIPPING) * preactivations.shape[1] else None
+
+
+def _columns(matrix: Tensor, live: Tensor | None) -> Tensor:
+    return matrix if live is None else matrix.gather(1, live.expand(len(matrix), -1))
+
+
+def _spread(values: Tensor, axis: int, live: Tensor | None, width: int) -> Tensor:
+    """Put zeros back for the units that were left out."""
+    if live is None:
+        return values
+    shape = list(values.shape)
+    shape[axis] = width
+    return values.new_zeros(shape).index_copy_(axis, live, values)

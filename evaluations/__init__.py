@@ -1,0 +1,1 @@
+"""Running estimators on tasks: jobs, sweeps and the store of their results."""

@@ -1,0 +1,108 @@
+"""Reading a sweep file into jobs. Every mistake in it is found here, before any work starts."""
+
+import itertools
+import tomllib
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mibench.core.errors import MibenchError, unknown
+from mibench.core.interfaces import Estimator, Task
+from mibench.core.registry import Registry, build
+from mibench.core.specs import parse_spec
+from mibench.datasets_gen import TASKS
+from mibench.estimators import ESTIMATORS
+from mibench.evaluations.jobs import Component, Job, Protocol
+from mibench.evaluations.studies import shipped_studies
+
+T = TypeVar("T", Task, Estimator)
+
+KEYS = ("tasks", "estimators", "steps", "samples", "seeds")
+
+
+def read_grid(study: str | PathLike[str]) -> dict[str, Any]:
+    """A TOML file, or the shipped study of that name."""
+    shipped = shipped_studies()
+    if str(study) in shipped:
+        return tomllib.loads(shipped[str(study)])
+    path = Path(study)
+    if not path.exists():
+        if path.suffix:
+            raise MibenchError(f"there is no file {path}")
+        raise unknown("study", str(study), shipped)
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise MibenchError(f"cannot read {path} as TOML: {error}") from None
+
+
+def expand_grid(grid: Mapping[str, Any]) -> list[Job]:
+    """Every task with every estimator, size and seed. The tasks' data is loaded, to check it."""
+    for key in grid:
+        if key not in KEYS:
+            raise unknown("key", key, KEYS)
+    steps, samples = _whole_numbers(grid, "steps", 1), _whole_numbers(grid, "samples", 1)
+    if not steps and not samples:
+        raise MibenchError("set steps (fresh batches at every step) or samples (one fixed sample)")
+    seeds = _seeds(grid)
+    built_tasks = _build_all(TASKS, grid.get("tasks"))
+    built_estimators = _build_all(ESTIMATORS, grid.get("estimators"))
+    for name, task in built_tasks:
+        if steps and min(steps) < len(task.levels):
+            raise MibenchError(f"steps={min(steps)} is fewer than the {len(task.levels)} levels of {name}")
+    sizes: list[tuple[Protocol, int]] = [("stream", size) for size in steps]
+    sizes += [("sample", size) for size in samples]
+    tasks = [Component.describe(*each) for each in built_tasks]
+    estimators = [Component.describe(*each) for each in built_estimators]
+    jobs = (
+        Job(task, estimator, protocol, size, seed)
+        for seed, (protocol, size), task, estimator in itertools.product(
+            seeds, sizes, tasks, estimators
+        )
+    )
+    return list({job.key: job for job in jobs}.values())
+
+
+def _build_all(registry: Registry[type[T]], entries: object) -> list[tuple[str, T]]:
+    if not entries:
+        raise MibenchError(f"{registry.kind}s is missing: list at least one")
+    return [
+        (name, build(registry, name, values))
+        for entry in _listed(entries)
+        for name, values in _combinations(registry.kind, entry)
+    ]
+
+
+def _combinations(kind: str, entry: object) -> Iterator[tuple[str, dict[str, object]]]:
+    """A spec, or a table in which every list is an axis of the grid."""
+    table = {"name": entry} if isinstance(entry, str) else entry
+    if not isinstance(table, Mapping) or "name" not in table:
+        raise MibenchError(f"each of {kind}s is a spec or a table with a name, unlike {entry!r}")
+    for key, value in table.items():
+        if value == []:
+            raise MibenchError(f"{key} = [] leaves no {kind} to run")
+    for combination in itertools.product(*map(_listed, table.values())):
+        values = dict(zip(table, combination, strict=True))
+        name, in_spec = parse_spec(str(values.pop("name")))
+        if twice := in_spec.keys() & values.keys():
+            raise MibenchError(f"{min(twice)!r} is set twice for the {kind} {name}")
+        yield name, {**in_spec, **values}
+
+
+def _seeds(grid: Mapping[str, Any]) -> list[int]:
+    """A count stands for the seeds from 0."""
+    if isinstance(grid.get("seeds"), list | tuple | range):
+        return _whole_numbers(grid, "seeds", 0)
+    return list(range(_whole_numbers(grid, "seeds", 1)[0])) if "seeds" in grid else [0]
+
+
+def _whole_numbers(grid: Mapping[str, Any], key: str, least: int) -> list[int]:
+    numbers = _listed(grid.get(key, []))
+    if key in grid and not (numbers and all(type(n) is int and n >= least for n in numbers)):
+        raise MibenchError(f"{key} takes whole numbers from {least} up, not {grid[key]!r}")
+    return numbers
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | range) else [value]

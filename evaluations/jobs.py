@@ -1,0 +1,98 @@
+"""Jobs and their records: plain data that can be hashed, stored and sent to a worker."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from mibench.core.interfaces import Estimator, Task
+from mibench.core.results import Estimate, Quantity, Truth
+from mibench.core.seeds import digest
+from mibench.core.settings import resolved_settings, shown_settings
+from mibench.core.specs import format_spec
+
+Protocol = Literal["stream", "sample"]
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Component:
+    """A task or an estimator.
+
+    Attributes:
+        label: The shortest spec that builds it.
+        settings: All of them, defaults included.
+        version: That of its code and, for a task, a checksum of its data.
+    """
+
+    name: str
+    label: str
+    settings: dict[str, Any]
+    version: str
+
+    @classmethod
+    def describe(cls, name: str, built: Task | Estimator) -> Self:
+        version = str(built.version)
+        if isinstance(built, Task) and (checksum := built.data_checksum()):
+            version += f"+{checksum}"
+        label = format_spec(name, shown_settings(built))
+        return cls(name, label, resolved_settings(built), version)
+
+    @functools.cached_property
+    def key(self) -> str:
+        return digest(self.name, self.settings, self.version)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One estimator on all levels of one task.
+
+    Attributes:
+        size: The steps of a stream, over all levels, or the pairs in each level's sample.
+    """
+
+    task: Component
+    estimator: Component
+    protocol: Protocol
+    size: int
+    seed: int
+
+    @functools.cached_property
+    def key(self) -> str:
+        return digest(self.task.key, self.estimator.key, self.protocol, self.size, self.seed)
+
+    def __str__(self) -> str:
+        return f"{self.estimator.label} on {self.task.label}, seed {self.seed}"
+
+
+@dataclass(frozen=True)
+class Level:
+    truth: Truth
+    estimate: Estimate
+    seconds: float = 0.0
+    steps: int | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    """What became of a job.
+
+    Attributes:
+        shared_by: The number of jobs that the training served. Each states its whole time.
+        trace_steps: The length of the job's trace of per-batch values, or 0 if it has none.
+    """
+
+    job: Job
+    levels: tuple[Level, ...]
+    quantity: Quantity
+    lower_bound: bool
+    shared_by: int
+    trace_steps: int
+    device: str
+    versions: dict[str, str]
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def error(self) -> str | None:
+        """The reason, if the job met an error. Such a job runs again when its sweep resumes."""
+        reasons = (each.estimate.reason for each in self.levels if each.estimate.status == "error")
+        return next(reasons, None)

@@ -1,0 +1,63 @@
+"""`mibench list`."""
+
+import dataclasses
+import inspect
+from argparse import Namespace
+from typing import Any
+
+from mibench.core.errors import unknown
+from mibench.core.registry import Registry
+from mibench.core.specs import format_value
+from mibench.datasets_gen import TASKS
+from mibench.estimators import CRITICS, ESTIMATORS
+from mibench.evaluations.studies import shipped_studies
+
+REGISTRIES: tuple[Registry[Any], ...] = (TASKS, ESTIMATORS, CRITICS)
+
+
+def show(options: Namespace) -> int:
+    print(_overview() if options.name is None else _details(options.name))
+    return 0
+
+
+def _overview() -> str:
+    sections = {f"{registry.kind}s".capitalize(): registry.summaries() for registry in REGISTRIES}
+    sections["Studies"] = {
+        name: text.partition("\n")[0].removeprefix("# ") for name, text in shipped_studies().items()
+    }
+    lines = []
+    for title, summaries in sections.items():
+        lines += [title, *(f"  {name:<14} {summary}" for name, summary in summaries.items()), ""]
+    return "\n".join([*lines, "`mibench list NAME` gives the settings, or a study's file."])
+
+
+def _details(name: str) -> str:
+    studies = shipped_studies()
+    found = [_describe(name, each) for each in REGISTRIES if name in each.summaries()]
+    if name in studies:
+        found.append(studies[name].rstrip())
+    if not found:
+        raise unknown("name", name, [*(n for each in REGISTRIES for n in each.summaries()), *studies])
+    return "\n\n".join(found)
+
+
+def _describe(name: str, registry: Registry[Any]) -> str:
+    """The entry's own documentation, then that of the bases which document its settings."""
+    from mibench.core.settings import default_of
+
+    entry = registry.get(name)
+    parts = [f"{registry.kind} {name}: {registry.summaries()[name]}"]
+    for base in getattr(entry, "__mro__", [entry]):
+        text = inspect.cleandoc(base.__doc__ or "")
+        is_generated = text.startswith(f"{base.__name__}(")
+        if text and not is_generated and (base is entry or "Settings" in text):
+            parts.append(text)
+    if dataclasses.is_dataclass(entry):
+        defaults = {field.name: default_of(field) for field in dataclasses.fields(entry)}
+        shown = [
+            f"{key}={format_value(value)}"
+            for key, value in defaults.items()
+            if value not in (dataclasses.MISSING, None, (), "")
+        ]
+        parts += [f"Defaults: {', '.join(shown)}"] * bool(shown)
+    return "\n\n".join(parts)
