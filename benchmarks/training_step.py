@@ -58,7 +58,7 @@ def plain_step(draw: Sampler, generator: torch.Generator) -> Step:
 
 
 def milliseconds(step: Step, repeats: int, device: torch.device) -> float:
-    """The median of `repeats` steps, after one that brings caches and memory back from the rival."""
+    """The median of `repeats` steps, after one that wins the caches back from the rival."""
     clock = []
     for _ in range(repeats + 1):
         step()

@@ -29,7 +29,7 @@ class Examples:
         ranks = torch.randint(2**62, classes.shape, generator=generator, device=classes.device)
         rows = self._starts[classes] + ranks % self._counts[classes]
         drawn = self._items.index_select(0, rows.flatten()).float()
-        return (drawn.div_(255) if self._is_pixels else drawn).unflatten(0, classes.shape)
+        return torch.unflatten(drawn.div_(255) if self._is_pixels else drawn, 0, classes.shape)
 
 
 def grid_shape(sources: int) -> tuple[int, int]:
@@ -46,7 +46,7 @@ def mosaic(tiles: Tensor) -> Tensor:
     """(B, S, C, h, w) tiles as (B, C, rows·h, columns·w) images, in reading order."""
     batch, sources, channels, height, width = tiles.shape
     rows, columns = grid_shape(sources)
-    grid = tiles.unflatten(1, (rows, columns)).permute(0, 3, 1, 4, 2, 5)
+    grid = torch.unflatten(tiles, 1, (rows, columns)).permute(0, 3, 1, 4, 2, 5)
     return grid.reshape(batch, channels, rows * height, columns * width)
 
 

@@ -50,7 +50,9 @@ def expand_grid(grid: Mapping[str, Any]) -> list[Job]:
     built_estimators = _build_all(ESTIMATORS, grid.get("estimators"))
     for name, task in built_tasks:
         if steps and min(steps) < len(task.levels):
-            raise MibenchError(f"steps={min(steps)} is fewer than the {len(task.levels)} levels of {name}")
+            raise MibenchError(
+                f"steps={min(steps)} is fewer than the {len(task.levels)} levels of {name}"
+            )
     sizes: list[tuple[Protocol, int]] = [("stream", size) for size in steps]
     sizes += [("sample", size) for size in samples]
     tasks = [Component.describe(*each) for each in built_tasks]

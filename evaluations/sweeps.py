@@ -4,6 +4,7 @@ import contextlib
 import logging
 import sys
 from collections.abc import Sequence
+from typing import Never
 
 import torch
 from tqdm import tqdm
@@ -51,12 +52,17 @@ def run_sweep(
     return [records[job.key] for job in jobs]
 
 
-def progress_bar(runs: int) -> "tqdm[object]":
+def progress_bar(runs: int) -> "tqdm[Never]":
     """A bar on standard error that moves within a run, and writes seldom to a log file."""
     layout = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} runs [{elapsed}<{remaining}]"
     seconds = 0.1 if sys.stderr.isatty() else 30
     return tqdm(
-        total=runs, bar_format=layout, disable=not runs, smoothing=0, mininterval=seconds, miniters=0
+        total=runs,
+        bar_format=layout,
+        disable=not runs,
+        smoothing=0,
+        mininterval=seconds,
+        miniters=0,
     )
 
 

@@ -37,7 +37,9 @@ def _details(name: str) -> str:
     if name in studies:
         found.append(studies[name].rstrip())
     if not found:
-        raise unknown("name", name, [*(n for each in REGISTRIES for n in each.summaries()), *studies])
+        raise unknown(
+            "name", name, [*(n for each in REGISTRIES for n in each.summaries()), *studies]
+        )
     return "\n\n".join(found)
 
 

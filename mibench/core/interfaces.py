@@ -50,7 +50,7 @@ class Sample(NamedTuple):
 
 
 class Task(ABC):
-    """A joint distribution with known MI, or a staircase of them. Subclasses are frozen dataclasses."""
+    """A distribution with known MI, or a staircase of them. Subclasses are frozen dataclasses."""
 
     version: ClassVar[int] = 1
     """Raised whenever the same settings and seed come to give other data."""

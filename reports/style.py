@@ -1,0 +1,66 @@
+"""The look of all figures, and one colour for each estimator."""
+
+import contextlib
+import itertools
+import textwrap
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+import seaborn as sns
+
+PALETTE = sns.color_palette("colorblind").as_hex()
+MARKERS = "osD^vPX<>*"
+
+_USUAL_COLOURS = {
+    "infonce": 0,
+    "nwj": 1,
+    "mine": 2,
+    "dv": 3,
+    "js": 4,
+    "smile:clip=1": 5,
+    "smile:clip=5": 9,
+    "smile:clip=inf": 7,
+}
+_SPARE_ORDER = [0, 1, 2, 3, 4, 9, 5, 7, 6, 8]  # Yellow shows least on white.
+
+
+class Look(NamedTuple):
+    colour: str
+    marker: str
+
+
+def assign_looks(estimators: Iterable[str]) -> dict[str, Look]:
+    """The published eight keep their colours from report to report. Markers tell apart those
+    that share a colour, once the palette has run out."""
+    labels = sorted(set(estimators))
+    slots = {label: _USUAL_COLOURS[label] for label in labels if label in _USUAL_COLOURS}
+    every = (turn + colour for turn in itertools.count(0, len(PALETTE)) for colour in _SPARE_ORDER)
+    spare = (slot for slot in every if slot not in slots.values())
+    for label in labels:
+        if label not in slots:
+            slots[label] = next(spare)
+    looks = {}
+    for label in labels:
+        turn, colour = divmod(slots[label], len(PALETTE))
+        looks[label] = Look(PALETTE[colour], MARKERS[(colour + turn) % len(MARKERS)])
+    return looks
+
+
+def figure_style() -> contextlib.AbstractContextManager[None]:
+    settings: dict[Any, Any] = {
+        **sns.axes_style("whitegrid"),
+        **sns.plotting_context("paper", font_scale=1.1),
+        "font.sans-serif": ["DejaVu Sans"],
+        "grid.color": "0.92",
+        "figure.constrained_layout.use": True,
+        "pdf.fonttype": 42,
+        "savefig.dpi": 130,
+    }
+    return mpl.rc_context(settings)
+
+
+def plain(label: object, width: int = 32) -> str:
+    """A user's label, wrapped after commas, and safe from matplotlib's math mode."""
+    lines = textwrap.wrap(str(label).replace(",", ", "), width)
+    return "\n".join(lines).replace(", ", ",").replace("$", r"\$")

@@ -1,0 +1,31 @@
+"""A sweep's results as plain text."""
+
+import pandas as pd
+
+from mibench.reports.labels import EXPERIMENT, protocol_text, shorten_estimators
+
+
+def summary_text(results: pd.DataFrame) -> str:
+    """A table for each experiment: estimators by levels, with the mean over seeds in bits."""
+    results, shared = shorten_estimators(results)
+    blocks = [f"Estimates in bits. {shared}".strip()]
+    for (protocol, size, task), rows in results.groupby(EXPERIMENT, sort=False):
+        truths = rows.groupby("level")["truth_bits"].first()
+        lines = [["truth", *(f"{bits:.2f}" for bits in truths)]]
+        for (estimator, quantity), own in rows.groupby(["estimator", "quantity"], sort=False):
+            name = str(estimator) + ("" if quantity == "shannon_mi" else f" ({quantity})")
+            lines.append([name, *(_cell(level) for _, level in own.groupby("level"))])
+        width = max(len(line[0]) for line in lines)
+        text = [f"  {name:<{width}}" + "".join(f" {c:>8}" for c in cells) for name, *cells in lines]
+        blocks.append("\n".join([f"{task}, {protocol_text(protocol, size)}", *text]))
+    is_ok = results.assign(ok=results["status"] == "ok")
+    if is_ok.groupby([*EXPERIMENT, "estimator", "level"])["ok"].nunique().max() > 1:
+        blocks.append("* Some seeds failed, and are left out of this mean.")
+    return "\n\n".join(blocks) + "\n"
+
+
+def _cell(seeds: pd.DataFrame) -> str:
+    is_ok = seeds["status"] == "ok"
+    if not is_ok.any():
+        return str(seeds["status"].iloc[0])
+    return f"{seeds['estimate_bits'].mean():.2f}{'' if is_ok.all() else '*'}"

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import mibench
+from mibench.datasets_gen import sources
+from mibench.datasets_gen.sources import Source
+
+
+def table(shades=(10, 200, 30)):
+    import datasets
+
+    images = [Image.new("L", (5, 4), shade) for shade in shades]
+    features = {"picture": datasets.Image(), "label": datasets.ClassLabel(names=["dark", "light"])}
+    rows = {"picture": images, "label": [0, 1, -1]}
+    return datasets.Dataset.from_dict(rows, datasets.Features(features))
+
+
+@pytest.fixture(autouse=True)
+def data(tmp_path, monkeypatch):
+    monkeypatch.setenv("MIBENCH_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("MIBENCH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """Stands in for the Hub, and lists what was asked of it."""
+    asked = []
+    monkeypatch.setattr(
+        "datasets.load_dataset", lambda name, split: asked.append((name, split)) or table()
+    )
+    return asked
+
+
+def shades(source):
+    sources._load.cache_clear()
+    return source.load().items[:, 0, 0, 0].tolist()
+
+
+def test_local_data_comes_first_and_a_change_in_it_is_noticed(data):
+    table((1, 2, 3)).to_parquet(data / "mnist" / "train.parquet")
+    assert shades(Source("mnist")) == [1, 2]
+    before = mibench.task("mnist").data_checksum()
+    table((7, 8, 9)).to_parquet(data / "mnist" / "train.parquet")
+    assert shades(Source("mnist")) == [7, 8]
+    assert mibench.task("mnist").data_checksum() != before
+
+
+def test_the_hub_is_asked_once_unless_the_cache_is_damaged(hub, tmp_path):
+    assert shades(Source("mnist")) == shades(Source("mnist")) == [10, 200]
+    assert hub == [("ylecun/mnist", "train")]
+    (cached,) = (tmp_path / "cache").glob("*.npz")
+    cached.write_bytes(cached.read_bytes()[:100])
+    assert shades(Source("mnist")) == [10, 200]
+    assert len(hub) == 2
+
+
+def test_id_split_and_classes_can_be_chosen(hub):
+    task = mibench.task("mnist:dataset=a/b,split=test,classes=light/0,sources=1,size=4")
+    x, y, _ = task.sample(50)
+    assert hub == [("a/b", "test")]
+    assert set(np.round(x * 255).ravel()) == {10, 200}
+    assert np.array_equal(x, y)
+
+
+@pytest.mark.parametrize("name", ["mnist", "imdb_bert"])
+def test_missing_data_says_where_to_put_it(name, data, cli):
+    result = cli("run", "--task", name, "--estimator", "dv", "--steps", 5)
+    assert result.status == 2
+    assert str(data / name) in result.err.splitlines()[-1]
+
+
+def test_an_image_folder_of_mixed_sizes_and_modes(tmp_path):
+    for label, mode, size in (("cat", "L", (30, 20)), ("dog", "RGB", (300, 200))):
+        (tmp_path / "pets" / label).mkdir(parents=True)
+        Image.new(mode, size, "white" if label == "cat" else "red").save(
+            tmp_path / "pets" / label / "a.png"
+        )
+    task = mibench.task(f"pairing:dataset={tmp_path / 'pets'},sources=1")
+    x, _, _ = task.sample(20)
+    assert (task.truth.bits, x.shape) == (1, (20, 3, 64, 64))
+    assert {tuple(pixel) for pixel in x[:, :, 9, 9]} == {(1, 1, 1), (1, 0, 0)}
+
+
+@pytest.mark.parametrize(
+    ("arrays", "settings", "cause"),
+    [
+        ({"x": np.eye(2), "labels": [0, 1]}, "", "no array 'features'"),
+        ({"features": np.eye(2), "labels": [0, 1, 1]}, "", "one label a row"),
+        ({"features": [[np.nan], [1]], "labels": [0, 1]}, "", "1 NaN"),
+        ({"features": np.array([{}, {}]), "labels": [0, 1]}, "", "allow_pickle"),
+        ({"features": np.full((2, 3, 3), 9.0), "labels": [0, 1]}, "", "between 0 and 1"),
+        ({"features": np.eye(2), "labels": [3, 7]}, ",classes=0/1", "choose from 3, 7"),
+        ({"features": np.eye(2), "labels": [0, 1]}, ",classes=1/1", "twice"),
+        ({"features": np.eye(2), "labels": [0, 1]}, ",size=8", "holds vectors"),
+        ({"features": np.eye(2), "labels": [0, 1]}, ",nuisance=1", "needs grey or RGB"),
+    ],
+)
+def test_a_bad_archive_names_its_cause(tmp_path, arrays, settings, cause):
+    np.savez(tmp_path / "own.npz", **arrays)
+    with pytest.raises(mibench.MibenchError, match=cause):
+        mibench.task(f"pairing:dataset={tmp_path / 'own.npz'}{settings}").sample(1)
