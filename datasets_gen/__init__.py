@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from os import PathLike
 from typing import TYPE_CHECKING
 
-from mibench.core.registry import Builtin, Registry
+from mibench.core.registry import Builtin, Registry, build
 
 if TYPE_CHECKING:
     from mibench.core.interfaces import Task
 
 _BUILTINS = {
     "gaussian": ("gaussian:Gaussian", "Correlated Gaussians, with an optional cubic map"),
+    "bivariate_normal": ("laws:BivariateNormal", "Two correlated normal numbers"),
+    "dense_normal": ("laws:DenseNormal", "A Gaussian whose coordinates are all correlated"),
+    "sparse_normal": ("laws:SparseNormal", "A Gaussian with two correlated pairs of coordinates"),
+    "additive_noise": ("laws:AdditiveNoise", "A uniform number, and the same with uniform noise"),
+    "student": ("laws:Student", "Heavy tails, with a shared scale"),
+    "independent": ("laws:Independent", "No dependence at all"),
+    "mixture": ("mixture:Mixture", "A Gaussian mixture as X, and its component as Y"),
     "digits": ("pairing:Digits", "scikit-learn's 8×8 digits, paired by class; no download"),
     "mnist": ("pairing:Mnist", "MNIST digits, paired by class"),
     "fashion_mnist": ("pairing:FashionMnist", "Fashion-MNIST images, paired by class"),
@@ -24,3 +33,14 @@ TASKS: Registry[type[Task]] = Registry(
     "task",
     {name: Builtin(f"{__name__}.{path}", summary) for name, (path, summary) in _BUILTINS.items()},
 )
+
+
+def build_task(name: str, values: Mapping[str, object]) -> Task:
+    """Like `build`, but `dataset` may also be data in memory."""
+    if not isinstance(data := values.get("dataset", ""), str | PathLike):
+        from mibench.datasets_gen.sources import keep_in_cache
+
+        rest = dict(values)
+        columns = [str(rest.pop(key, "")) for key in ("column", "label_column")]
+        values = {**rest, "dataset": keep_in_cache(data, *columns)}
+    return build(TASKS, name, values)

@@ -1,13 +1,40 @@
-"""The symmetric channel that turns the class behind X into the class behind Y."""
+"""Random classes, and the symmetric channel that turns the class behind X into that behind Y."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import torch
 from scipy.optimize import brentq
 from scipy.special import entr
+from torch import Tensor
 
+from mibench.core.errors import MibenchError
 from mibench.core.interfaces import Array
+
+
+def normalized_prior(weights: tuple[float, ...], classes: int) -> tuple[float, ...]:
+    """No weights stand for equal ones."""
+    if classes < 2:
+        raise MibenchError("there must be at least two classes")
+    if weights and len(weights) != classes:
+        raise MibenchError(f"prior has {len(weights)} values for {classes} classes")
+    total = math.fsum(weights) or classes
+    return tuple(weight / total for weight in weights or (1,) * classes)
+
+
+def class_drawer(
+    prior: tuple[float, ...], device: torch.device
+) -> Callable[[tuple[int, ...], torch.Generator], Tensor]:
+    edges = torch.tensor(prior, dtype=torch.float64, device=device).cumsum(0)[:-1]
+
+    def draw(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+        uniform = torch.rand(shape, generator=generator, device=device, dtype=torch.float64)
+        return torch.bucketize(uniform, edges, right=True)
+
+    return draw
 
 
 @dataclass(frozen=True)

@@ -32,9 +32,7 @@ class Gaussian(Staircase):
     cubic: bool = False
 
     def __post_init__(self) -> None:
-        if not self.bits:
-            raise MibenchError("bits needs at least one value")
-        if max(self.bits) > MAX_BITS_PER_DIM * self.dim:
+        if max(self.bits, default=0) > MAX_BITS_PER_DIM * self.dim:
             raise MibenchError(
                 f"bits={max(self.bits):g} is above {MAX_BITS_PER_DIM} bits a dimension, "
                 "which float32 cannot carry; raise dim"

@@ -1,8 +1,8 @@
 """Same-class pairing (Lee & Rhee, 2024): real data whose MI is known by construction."""
 
 import functools
-import math
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -12,7 +12,7 @@ from mibench.core.interfaces import Array, Batch, Sampler
 from mibench.core.results import Truth
 from mibench.core.settings import Count, NonNegative, Positive
 from mibench.core.units import to_bits, to_nats
-from mibench.datasets_gen.channel import Channel
+from mibench.datasets_gen.channel import Channel, class_drawer, normalized_prior
 from mibench.datasets_gen.layouts import Layout
 from mibench.datasets_gen.sources import Source
 from mibench.datasets_gen.staircase import Staircase
@@ -36,6 +36,7 @@ class Pairing(Staircase):
         layout: How images are joined: `mosaic` (the default), `channels` or `vector`.
         size: The side, or height/width, of the mosaic or of each image that is not in one.
         nuisance: The strength η of a CIFAR-10 background.
+        y: `example`, or `label` for Y to be the classes C′ themselves.
         dataset: An .npz file, a folder of images or of Parquet files, or a Hub id.
         split, column, label_column: Where the examples and labels are in the data set.
     """
@@ -46,6 +47,7 @@ class Pairing(Staircase):
     layout: Layout | None = None
     size: tuple[Count, ...] = ()
     nuisance: NonNegative = 0.0
+    y: Literal["example", "label"] = "example"
     dataset: str
     split: str = "train"
     column: str = ""
@@ -54,11 +56,7 @@ class Pairing(Staircase):
     def __post_init__(self) -> None:
         if len(self.size) > 2:
             raise MibenchError("size is one side, or height/width")
-        count = len(self._classes)
-        if count < 2:
-            raise MibenchError("pairing needs at least two classes, such as classes=0/1")
-        if self.prior and len(self.prior) != count:
-            raise MibenchError(f"prior has {len(self.prior)} values for {count} classes")
+        count = len(self._prior)
         if max(self.bits, default=0) > (most := to_bits(self._most_nats)) + 1e-9:
             raise MibenchError(
                 f"bits={max(self.bits):g} is above the {most:.6g} bits that sources={self.sources} "
@@ -74,17 +72,17 @@ class Pairing(Staircase):
         render_x = x_view.renderer(device)
         render_y = render_x if y_view == x_view else y_view.renderer(device)
         count, flip = len(self._prior), self._channel.flip
-        edges = torch.tensor(self._prior, dtype=torch.float64, device=device).cumsum(0)[:-1]
+        draw_classes = class_drawer(self._prior, device)
 
         def draw(n: int, generator: torch.Generator) -> Batch:
             shape = (n, self.sources)
-            pick, noise = torch.rand(
-                (2, *shape), generator=generator, device=device, dtype=torch.float64
-            )
+            sent = draw_classes(shape, generator)
+            noise = torch.rand(shape, generator=generator, device=device, dtype=torch.float64)
             shift = torch.randint(1, count, shape, generator=generator, device=device)
-            sent = torch.bucketize(pick, edges, right=True)
             received = (sent + shift * (noise < flip)) % count
-            return Batch(render_x(sent, generator), render_y(received, generator), sent, received)
+            x = render_x(sent, generator)
+            y = received.clone() if self.y == "label" else render_y(received, generator)
+            return Batch(x, y, sent, received)
 
         return draw
 
@@ -97,7 +95,7 @@ class Pairing(Staircase):
 
     def preview(self) -> tuple[Array, Array]:
         x, y, _ = self.sample(4)
-        return self._pictures(x), self._pictures(y)
+        return self._pictures(x), y if self.y == "label" else self._pictures(y)
 
     def _pictures(self, rows: Array) -> Array:
         """Images as they are, and vectors with a row of up to 32 coordinates for each source."""
@@ -117,9 +115,7 @@ class Pairing(Staircase):
 
     @property
     def _prior(self) -> tuple[float, ...]:
-        weights = self.prior or (1.0,) * len(self._classes)
-        total = math.fsum(weights)
-        return tuple(weight / total for weight in weights)
+        return normalized_prior(self.prior, len(self._classes))
 
     @property
     def _most_nats(self) -> float:

@@ -3,8 +3,10 @@
 import functools
 import os
 import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import platformdirs
@@ -69,6 +71,30 @@ class Source:
         return None
 
 
+def keep_in_cache(data: Any, column: str = "", label_column: str = "") -> Path:
+    """Save labelled data from memory under a hash of its content, where workers can read it.
+
+    Args:
+        data: A Hugging Face data set, or a mapping with `features` and `labels`.
+    """
+    if isinstance(data, Mapping) and {"features", "labels"} <= data.keys():
+        features, labels = (np.asarray(data[key]) for key in ("features", "labels"))
+        pool = Pool.from_arrays(features, labels)
+    elif hasattr(data, "with_format") and hasattr(data, "features"):
+        from mibench.datasets_gen.decoding import decode
+
+        pool = decode(data, column, label_column)
+    else:
+        raise MibenchError(
+            "dataset is a name, a path, one split of a Hugging Face data set, or "
+            '{"features": ..., "labels": ...}'
+        )
+    path = cache_folder() / "own" / f"{digest(pool.checksum, pool.names, pool.items.shape)}.pool"
+    if _read_cached(path) is None:
+        _write_cached(path, pool)
+    return path
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("MIBENCH_CACHE") or platformdirs.user_cache_path("mibench"))
 
@@ -78,6 +104,8 @@ def _load(source: Source, origin: str, state: tuple[object, ...], cache: Path) -
     """The pool at `origin`. `state` describes its files, so that a change in them is noticed."""
     if origin.endswith(".npz"):
         return _read_archive(source, origin)
+    if origin.endswith(".pool") and (pool := _read_cached(Path(origin))):
+        return pool
     key = digest(origin, state, source.split, source.column, source.label_column, DECODER_VERSION)
     path = cache / f"{key}.npz"
     if pool := _read_cached(path):
@@ -87,8 +115,7 @@ def _load(source: Source, origin: str, state: tuple[object, ...], cache: Path) -
         if pool := _read_cached(path):
             return pool
         pool = _decode(source, origin, on_hub=not Path(origin).is_absolute())
-        with atomic_write(path) as file:
-            np.savez(file, items=pool.items, codes=pool.codes, names=pool.names)
+        _write_cached(path, pool)
     return pool
 
 
@@ -106,6 +133,11 @@ def _decode(source: Source, origin: str, on_hub: bool) -> Pool:
             f"the Hub ({cause}): {source.where_to_put_it()}"
         ) from error
     return decoding.decode(table, source.column, source.label_column)
+
+
+def _write_cached(path: Path, pool: Pool) -> None:
+    with atomic_write(path) as file:
+        np.savez(file, items=pool.items, codes=pool.codes, names=pool.names)
 
 
 def _read_cached(path: Path) -> Pool | None:

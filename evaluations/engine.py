@@ -13,12 +13,15 @@ from typing import Any
 import loky
 import torch
 
+from mibench.core.registry import Registry
+from mibench.estimators import CRITICS, ESTIMATORS
 from mibench.evaluations.jobs import Job
 from mibench.evaluations.runner import Outcome, fail_group, run_group
 
 GroupProgress = Callable[[int, float], object]
 """Receives a group's index, and the fraction of it that was done since the last call."""
 
+_EXTENSIBLE: tuple[Registry[Any], ...] = (ESTIMATORS, CRITICS)
 _progress_queue: Any = None
 
 
@@ -52,6 +55,7 @@ def _run_in_workers(
         initargs=(queue, os.getpid()),
         env={f"{library}_NUM_THREADS": threads for library in ("OMP", "MKL", "OPENBLAS")},
     )
+    plugins = [registry.registered for registry in _EXTENSIBLE]
     waiting = deque(range(len(groups)))
     idle = [new_worker() for _ in range(workers)]
     running: dict[Future[list[Outcome]], tuple[int, Any]] = {}
@@ -59,7 +63,7 @@ def _run_in_workers(
         while waiting or running:
             while waiting and idle:
                 index, worker = waiting.popleft(), idle.pop()
-                running[worker.submit(_work, index, groups[index], device)] = index, worker
+                running[worker.submit(_work, index, groups[index], device, plugins)] = index, worker
             ended, _ = wait(running, timeout=0.25, return_when=FIRST_COMPLETED)
             while not queue.empty():
                 progress(*queue.get())
@@ -91,5 +95,10 @@ def _exit_with(parent: int) -> None:
     os._exit(1)
 
 
-def _work(index: int, group: Sequence[Job], device: torch.device) -> list[Outcome]:
+def _work(
+    index: int, group: Sequence[Job], device: torch.device, plugins: list[dict[str, Any]]
+) -> list[Outcome]:
+    """Plug-ins travel with the work, since a worker cannot import one from a script or notebook."""
+    for registry, entries in zip(_EXTENSIBLE, plugins, strict=True):
+        registry.registered.update(entries)
     return run_group(group, device, lambda fraction: _progress_queue.put((index, fraction)))

@@ -24,6 +24,7 @@ def to_frame(records: Sequence[Record]) -> pd.DataFrame:
     estimators = _distinct_labels(record.job.estimator for record in records)
     frame = pd.DataFrame(row for record in records for row in _rows(record, tasks, estimators))
     numbers = ["estimate_bits", "interval_low_bits", "interval_high_bits", "batch_sd_bits"]
+    numbers += ["pair_rmse_bits", "pair_rank_correlation"]
     frame = frame.astype({**dict.fromkeys(numbers, float), "steps": "Int64"})
     order = ["protocol", "size", "task", "estimator", "seed", "level"]
     return frame.sort_values(order, ignore_index=True)
@@ -59,6 +60,8 @@ def _rows(
             "truth_bits": rounded_truth_bits(level.truth.nats),
             "truth_kind": level.truth.kind,
             **_findings(level.estimate),
+            "pair_rmse_bits": level.pairs and to_bits(level.pairs.rmse_nats),
+            "pair_rank_correlation": level.pairs and level.pairs.rank_correlation,
             "seconds": level.seconds,
             "steps": level.steps,
             **about_job,

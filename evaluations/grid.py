@@ -5,24 +5,21 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from mibench.core.errors import MibenchError, unknown
-from mibench.core.interfaces import Estimator, Task
-from mibench.core.registry import Registry, build
+from mibench.core.registry import build, search_folder
 from mibench.core.specs import parse_spec
-from mibench.datasets_gen import TASKS
+from mibench.datasets_gen import build_task
 from mibench.estimators import ESTIMATORS
 from mibench.evaluations.jobs import Component, Job, Protocol
 from mibench.evaluations.studies import shipped_studies
-
-T = TypeVar("T", Task, Estimator)
 
 KEYS = ("tasks", "estimators", "steps", "samples", "seeds")
 
 
 def read_grid(study: str | PathLike[str]) -> dict[str, Any]:
-    """A TOML file, or the shipped study of that name."""
+    """A TOML file, or the shipped study of that name. Plug-ins may lie beside the file."""
     shipped = shipped_studies()
     if str(study) in shipped:
         return tomllib.loads(shipped[str(study)])
@@ -31,6 +28,7 @@ def read_grid(study: str | PathLike[str]) -> dict[str, Any]:
         if path.suffix:
             raise MibenchError(f"there is no file {path}")
         raise unknown("study", str(study), shipped)
+    search_folder(path.resolve().parent)
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
@@ -46,8 +44,10 @@ def expand_grid(grid: Mapping[str, Any]) -> list[Job]:
     if not steps and not samples:
         raise MibenchError("set steps (fresh batches at every step) or samples (one fixed sample)")
     seeds = _seeds(grid)
-    built_tasks = _build_all(TASKS, grid.get("tasks"))
-    built_estimators = _build_all(ESTIMATORS, grid.get("estimators"))
+    built_tasks = [(name, build_task(name, own)) for name, own in _entries("task", grid)]
+    built_estimators = [
+        (name, build(ESTIMATORS, name, own)) for name, own in _entries("estimator", grid)
+    ]
     for name, task in built_tasks:
         if steps and min(steps) < len(task.levels):
             raise MibenchError(
@@ -66,14 +66,10 @@ def expand_grid(grid: Mapping[str, Any]) -> list[Job]:
     return list({job.key: job for job in jobs}.values())
 
 
-def _build_all(registry: Registry[type[T]], entries: object) -> list[tuple[str, T]]:
-    if not entries:
-        raise MibenchError(f"{registry.kind}s is missing: list at least one")
-    return [
-        (name, build(registry, name, values))
-        for entry in _listed(entries)
-        for name, values in _combinations(registry.kind, entry)
-    ]
+def _entries(kind: str, grid: Mapping[str, Any]) -> list[tuple[str, dict[str, object]]]:
+    if not (entries := grid.get(f"{kind}s")):
+        raise MibenchError(f"{kind}s is missing: list at least one")
+    return [each for entry in _listed(entries) for each in _combinations(kind, entry)]
 
 
 def _combinations(kind: str, entry: object) -> Iterator[tuple[str, dict[str, object]]]:

@@ -21,7 +21,7 @@ class Component:
     Attributes:
         label: The shortest spec that builds it.
         settings: All of them, defaults included.
-        version: That of its code and, for a task, a checksum of its data.
+        version: That of its code and a checksum of a task's data or of a user's critic or model.
     """
 
     name: str
@@ -31,9 +31,8 @@ class Component:
 
     @classmethod
     def describe(cls, name: str, built: Task | Estimator) -> Self:
-        version = str(built.version)
-        if isinstance(built, Task) and (checksum := built.data_checksum()):
-            version += f"+{checksum}"
+        checksum = built.data_checksum() if isinstance(built, Task) else built.parts_checksum()
+        version = f"{built.version}+{checksum}".rstrip("+")
         label = format_spec(name, shown_settings(built))
         return cls(name, label, resolved_settings(built), version)
 
@@ -65,11 +64,20 @@ class Job:
 
 
 @dataclass(frozen=True)
+class PairErrors:
+    """Values for each pair against the true ones. A constant side has no rank correlation."""
+
+    rmse_nats: float
+    rank_correlation: float | None
+
+
+@dataclass(frozen=True)
 class Level:
     truth: Truth
     estimate: Estimate
     seconds: float = 0.0
     steps: int | None = None
+    pairs: PairErrors | None = None
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,20 @@
 """Which mutual-information estimator can I trust, on what data?
 
-The names below are the public interface. Every submodule is internal.
+The names below and `mibench.testing` are the public interface. Other submodules are internal.
 """
 
-from mibench.api import load_results, sweep, task
-from mibench.core.errors import MibenchError
+from mibench.api import estimate, load_results, sweep, task
+from mibench.core.errors import MibenchError, UnsupportedError
+from mibench.registration import register_bound, register_critic, register_estimator
 
-__all__ = ["MibenchError", "load_results", "sweep", "task"]
+__all__ = [
+    "MibenchError",
+    "UnsupportedError",
+    "estimate",
+    "load_results",
+    "register_bound",
+    "register_critic",
+    "register_estimator",
+    "sweep",
+    "task",
+]

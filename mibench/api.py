@@ -9,22 +9,83 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mibench.core.interfaces import Task
+    from mibench.core.interfaces import Estimator, Task
+    from mibench.evaluations.own_data.estimating import Labels, Result
+
+DEFAULT_ESTIMATOR = "ksg"
 
 
-def task(spec: str) -> Task:
-    """The task that a spec describes.
+def estimate(
+    x: Any,
+    y: Any,
+    estimator: str | Mapping[str, Any] | Any = DEFAULT_ESTIMATOR,
+    *,
+    labels: Labels = "auto",
+    groups: Any = None,
+    block: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> Result:
+    """Estimate the MI between paired rows.
 
-    >>> gaussian = task("gaussian:dim=5,bits=2")
+    >>> result = estimate(["a", "a", "b", "b"], [0, 0, 1, 1])
+    >>> result.bits, result.quantity
+    (1.0, 'shannon_mi')
+
+    Args:
+        x, y: Arrays, tensors, DataFrames, Series or lists, with a row for each sample.
+        estimator: A spec; a dictionary of its `name` and settings; or your own function or
+            dataclass.
+        labels: Which of `x`, `y`, `both` or `none` to read as labels. By default text is, and
+            so are a few distinct whole numbers.
+        groups: A value for each row. Splits and intervals keep equal ones together.
+        block: For a time series, the same for runs of this many rows.
+        device: Where networks train: `auto`, `cpu`, `cuda` or `cuda:N`.
+    """
+    from mibench.core.devices import using_device
+    from mibench.evaluations.own_data.estimating import estimate_own
+
+    label, built = build_estimator(estimator)
+    with using_device(device):
+        return estimate_own(x, y, built, label, labels, groups, block, seed)
+
+
+def build_estimator(estimator: Any) -> tuple[str, Estimator]:
+    """The label and the estimator for whatever `estimate` accepts as one."""
+    import dataclasses
+
+    from mibench.core.registry import build
+    from mibench.core.settings import configure, shown_settings
+    from mibench.core.specs import format_spec, parse_spec
+    from mibench.estimators import ESTIMATORS
+    from mibench.estimators.plugins import as_estimator
+
+    if isinstance(estimator, str | Mapping):
+        settings = {"name": estimator} if isinstance(estimator, str) else dict(estimator)
+        name, in_spec = parse_spec(settings.pop("name", ""))
+        built = build(ESTIMATORS, name, {**in_spec, **settings})
+    elif dataclasses.is_dataclass(estimator) and not isinstance(estimator, type):
+        fields = [field.name for field in dataclasses.fields(estimator) if field.init]
+        built = as_estimator(type(estimator))(**{key: getattr(estimator, key) for key in fields})
+        name = type(estimator).__name__
+    else:
+        built, name = configure(as_estimator(estimator), {}), estimator.__name__
+    return format_spec(name, shown_settings(built)), built
+
+
+def task(spec: str, **settings: Any) -> Task:
+    """The task that a spec describes. Settings may also be given as keywords.
+
+    >>> gaussian = task("gaussian:dim=5", bits=2)
     >>> x, y, pointwise_nats = gaussian.sample(1000, rng=0)
     >>> x.shape, gaussian.truth.bits, gaussian.truth.kind
     ((1000, 5), 2.0, 'exact')
     """
-    from mibench.core.registry import build
     from mibench.core.specs import parse_spec
-    from mibench.datasets_gen import TASKS
+    from mibench.datasets_gen import build_task
 
-    return build(TASKS, *parse_spec(spec))
+    name, in_spec = parse_spec(spec)
+    return build_task(name, {**in_spec, **settings})
 
 
 def sweep(

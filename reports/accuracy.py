@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mibench.reports.labels import EXPERIMENT, protocol_text
+from mibench.reports.shortfall import is_oracle
 
 STATUSES = ["ok", "diverged", "skipped", "error"]
 
@@ -17,6 +18,7 @@ def accuracy(results: pd.DataFrame) -> pd.DataFrame:
     flagged = results.assign(
         failed=results["status"].isin(["diverged", "error"]),
         within=results["batch_sd_bits"] ** 2,
+        is_oracle=is_oracle(results),
     )
     groups = flagged.groupby([*EXPERIMENT, "estimator", "quantity", "level"], sort=False)
     table = groups.agg(
@@ -26,6 +28,7 @@ def accuracy(results: pd.DataFrame) -> pd.DataFrame:
         ok=("estimate_bits", "count"),
         failed=("failed", "sum"),
     )
+    table["is_oracle"] = groups["is_oracle"].first()
     table["variance_bits2"] = groups["estimate_bits"].var(ddof=0) + table["within"].fillna(0)
     table = table.reset_index()
     is_shannon = table["quantity"] == "shannon_mi"
@@ -35,12 +38,21 @@ def accuracy(results: pd.DataFrame) -> pd.DataFrame:
     return table.drop(columns="within")
 
 
+def pair_errors(results: pd.DataFrame) -> pd.DataFrame:
+    """For estimators that score single pairs, their agreement with the true pointwise MI."""
+    keys = ["estimator", "quantity", "truth_bits"]
+    scored = results.dropna(subset="pair_rmse_bits").groupby(keys, sort=False)
+    return scored[["pair_rmse_bits", "pair_rank_correlation"]].mean().reset_index()
+
+
 def leaders(levels: pd.DataFrame) -> pd.DataFrame:
-    """For each experiment, the best of the estimators that have an error at every level."""
+    """For each experiment, the best estimators with an error at every level. No oracle counts."""
     rows = []
     for (protocol, size, task), table in levels.groupby(EXPERIMENT, sort=False):
-        complete = table.groupby("estimator").filter(
-            lambda own: own["mse_bits2"].notna().all() and not own["failed"].any()
+        complete = (
+            table[~table["is_oracle"]]
+            .groupby("estimator")
+            .filter(lambda own: own["mse_bits2"].notna().all() and not own["failed"].any())
         )
         row: dict[str, object] = {"Task": task, "Protocol": protocol_text(protocol, size)}
         for winner, figure, errors in (

@@ -1,21 +1,24 @@
 """The report of a store: one HTML page that needs no other file."""
 
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
+from matplotlib.figure import Figure
 
 from mibench.core.files import atomic_write
 from mibench.core.seeds import digest
 from mibench.evaluations.frames import load_frame
 from mibench.evaluations.store import Store
-from mibench.reports.accuracy import accuracy, leaders, run_times, status_counts
+from mibench.reports.accuracy import accuracy, leaders, pair_errors, run_times, status_counts
 from mibench.reports.assets import Assets, ShownFigure, ShownTable, file_stem
 from mibench.reports.comparisons import MEASURES, error_figure, time_figure
 from mibench.reports.labels import EXPERIMENT, protocol_text, shorten_estimators
 from mibench.reports.pairs import pairs_figure
+from mibench.reports.shortfall import shortfall, shortfall_figure
 from mibench.reports.staircase import staircase_figure
 from mibench.reports.style import assign_looks, figure_style
 
@@ -27,6 +30,11 @@ HEADINGS = {
     "truth_bits": "Truth (bits)",
     "estimate_bits": "Estimate (bits)",
     **MEASURES,
+    "pair_rmse_bits": "RMSE by pair (bits)",
+    "pair_rank_correlation": "Rank correlation",
+    "oracle_bits": "With oracle (bits)",
+    "bound_loss_bits": "Lost by bound (bits)",
+    "critic_loss_bits": "Lost by critic (bits)",
     "ok": "OK",
     "failed": "Failed",
     "diverged": "Diverged",
@@ -90,37 +98,7 @@ class _Report:
         first = rows.iloc[0]
         stem = f"{file_stem(first['task'])}-{first['protocol']}-{first['size']}"
         stem += f"-{digest(first['task'])[:4]}"
-        levels = accuracy(rows)
-        figures = []
-        if len(traced := rows.dropna(subset="steps")):
-            figure = staircase_figure(traced, self.store.trace_nats, self.looks)
-            caption = "Estimates from each batch during training, against the truth."
-            figures.append(self.assets.figure(f"{stem}-staircase", figure, caption))
-        if len(
-            scored := levels[
-                levels["bias_bits"].notna().groupby(levels["estimator"]).transform("any")
-            ]
-        ):
-            unit = "one batch" if first["protocol"] == "stream" else "one sample"
-            caption = f"Bias, variance and mean squared error of the estimate from {unit}."
-            figures.append(
-                self.assets.figure(f"{stem}-errors", error_figure(scored, self.looks), caption)
-            )
-        if pairs := self.store.preview(first["task_key"]):
-            caption = f"Sample pairs at {rows['truth_bits'].iloc[-1]:.3g} bits."
-            caption += " A vector has a row for each source." * (pairs[1].ndim == 3)
-            figures.append(self.assets.figure(f"{stem}-pairs", pairs_figure(*pairs), caption))
-        columns = [
-            "estimator",
-            "quantity",
-            "truth_bits",
-            "estimate_bits",
-            *MEASURES,
-            "ok",
-            "failed",
-        ]
-        if (levels["quantity"] == "shannon_mi").all():
-            columns.remove("quantity")
+        levels, losses = accuracy(rows), shortfall(rows)
         warned = rows.explode("warnings").dropna(subset="warnings")
         return {
             "id": stem,
@@ -128,10 +106,45 @@ class _Report:
             "protocol": protocol_text(first["protocol"], first["size"]),
             "seeds": rows["seed"].nunique(),
             "is_ceiling": first["truth_kind"] == "ceiling",
-            "figures": figures,
+            "figures": [
+                self.assets.figure(f"{stem}-{kind}", figure, caption)
+                for kind, figure, caption in self._figures(rows, levels, losses)
+            ],
             "warnings": warned.groupby(["estimator", "warnings"])["truth_bits"].unique().to_dict(),
-            "table": self._table(f"{stem}-levels", levels[columns], "OK and Failed count seeds."),
+            "tables": {
+                title: self._table(f"{stem}-{kind}", table, caption)
+                for kind, title, table, caption in _tables(rows, levels, losses)
+                if len(table)
+            },
         }
+
+    def _figures(
+        self, rows: pd.DataFrame, levels: pd.DataFrame, losses: pd.DataFrame
+    ) -> Iterator[tuple[str, Figure, str]]:
+        first = rows.iloc[0]
+        if len(traced := rows.dropna(subset="steps")):
+            figure = staircase_figure(traced, self.store.trace_nats, self.looks)
+            yield (
+                "staircase",
+                figure,
+                "Estimates from each batch during training, against the truth.",
+            )
+        with_errors = levels.dropna(subset="bias_bits")["estimator"]
+        if len(scored := levels[levels["estimator"].isin(with_errors)]):
+            unit = "one batch" if first["protocol"] == "stream" else "one sample"
+            caption = f"Bias, variance and mean squared error of the estimate from {unit}."
+            if (levels["quantity"] != "shannon_mi").any():
+                caption += " Estimators of other quantities than Shannon MI are in the table alone."
+            yield "errors", error_figure(scored, self.looks), caption
+        if len(losses):
+            caption = "What each estimate lacks of the truth, split by means of the oracle critic."
+            yield "shortfall", shortfall_figure(losses, self.looks), caption
+        if pairs := self.store.preview(first["task_key"]):
+            caption = f"Sample pairs at {rows['truth_bits'].iloc[-1]:.3g} bits."
+            caption += " A vector has a row for each source." * (
+                3 in (pairs[0].ndim, pairs[1].ndim)
+            )
+            yield "pairs", pairs_figure(*pairs), caption
 
     def _failures(self) -> list[ShownTable]:
         counts = status_counts(self.results)
@@ -156,3 +169,18 @@ class _Report:
             protocols = list(map(protocol_text, table["protocol"], table["size"]))
             table = table.assign(protocol=protocols).drop(columns="size")
         return self.assets.table(name, table.rename(columns=HEADINGS), caption)
+
+
+def _tables(
+    rows: pd.DataFrame, levels: pd.DataFrame, losses: pd.DataFrame
+) -> Iterator[tuple[str, str, pd.DataFrame, str]]:
+    """Each table's kind, title, content and caption."""
+    columns = ["estimator", "quantity", "truth_bits", "estimate_bits", *MEASURES, "ok", "failed"]
+    if (levels["quantity"] == "shannon_mi").all():
+        columns.remove("quantity")
+    title = "Estimate, bias, variance and MSE for each level"
+    yield "levels", title, levels[columns], "OK and Failed count seeds."
+    caption = "A negative loss is an overshoot."
+    yield "shortfall", "What the bound loses, and what the critic failed to learn", losses, caption
+    caption = "For a quantity other than Shannon MI, the RMSE is a distance and not an error."
+    yield "by-pair", "Values for single pairs, against the true ones", pair_errors(rows), caption

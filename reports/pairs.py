@@ -14,15 +14,21 @@ def pairs_figure(x: Array, y: Array) -> Figure:
         figure = Figure(figsize=(3.4, 2.8))
         axes = sns.scatterplot(x=x, y=y, s=9, color="0.25", alpha=0.6, lw=0, ax=figure.subplots())
         axes.set(xlabel="First coordinate of X", ylabel="First coordinate of Y")
+        if y.dtype.kind == "i":
+            axes.set(ylabel="Class Y")
+            axes.locator_params("y", integer=True)
         return figure
-    x, y = _pictures(x), _pictures(y)
-    heights = [np.clip(side.shape[1] / side.shape[2], 0.2, 1) for side in (x, y)]
-    figure = Figure(figsize=(8, 0.5 + 1.85 * sum(heights)))
-    rows = figure.subplots(2, len(x), height_ratios=heights)
-    for name, row, side in zip("XY", rows, (x, y), strict=True):
+    has_labels = y.ndim == 2
+    sides = [_pictures(x)] if has_labels else [_pictures(x), _pictures(y)]
+    heights = [np.clip(side.shape[1] / side.shape[2], 0.2, 1) for side in sides]
+    figure = Figure(figsize=(8, 0.5 + 0.25 * has_labels + 1.85 * sum(heights)))
+    rows = figure.subplots(len(sides), len(x), height_ratios=heights, squeeze=False)
+    for name, row, side in zip("XY", rows, sides, strict=False):
         for index, (axes, picture) in enumerate(zip(row, side, strict=True)):
             axes.imshow(picture, interpolation="nearest")
             axes.set(xticks=[], yticks=[], title=f"Pair {index + 1}" * (name == "X"))
+            if has_labels:
+                axes.set_xlabel(f"Y = {' '.join(map(str, y[index, :10]))}{'…' * (y.shape[1] > 10)}")
         row[0].set_ylabel(name, rotation=0, labelpad=10)
     return figure
 

@@ -50,7 +50,7 @@ def test_a_nan_is_not_taken_for_a_silent_unit():
     assert critic(torch.ones(3, 2), torch.ones(3, 2)).isnan().all()
 
 
-@pytest.mark.parametrize("name", CRITICS.summaries())
+@pytest.mark.parametrize("name", sorted(CRITICS.builtins.keys() - {"oracle"}))
 def test_an_entry_scores_its_own_pair_alone(name):
     x, y = torch.randn(2, 5, 3, generator=torch.Generator().manual_seed(0))
     trainer = Trainer(Dv(critic=name, width=8).training(), x, y, False, np.random.default_rng(0))

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import mibench
-from mibench.estimators.neural import sample
+from mibench.estimators.neural import fitting, sample
 from mibench.estimators.neural.inputs import Standardizer
 from mibench.estimators.neural.stream import read_levels
 from mibench.estimators.neural.trainer import Trainer
@@ -77,22 +77,23 @@ def test_a_level_is_read_from_its_end_and_survives_a_later_divergence():
 
 
 def test_fitting_selection_and_the_value_use_different_rows(monkeypatch):
-    seen = {"step": set(), "read": []}
-    step, read = Trainer.step, sample._read
+    seen = {Trainer: set(), fitting: set(), sample: set()}
 
-    def spy_step(self, x, y):
-        seen["step"] |= set(x[:, 0].tolist())
-        return step(self, x, y)
+    def spy(owner, name):
+        original = getattr(owner, name)
 
-    def spy_read(trainer, rows, *rest):
-        seen["read"].append(set(rows.x[:, 0].tolist()))
-        return read(trainer, rows, *rest)
+        def recording(first, rows, *rest):
+            seen[owner] |= set(getattr(rows, "x", rows)[:, 0].tolist())
+            return original(first, rows, *rest)
 
-    monkeypatch.setattr(Trainer, "step", spy_step)
-    monkeypatch.setattr(sample, "_read", spy_read)
+        monkeypatch.setattr(owner, name, recording)
+
+    spy(Trainer, "step")
+    spy(fitting, "read_batches")
+    spy(sample, "read_batches")
     rows = np.arange(200.0)[:, None]
     estimate = InfoNce(width=8, max_steps=30).estimate(rows, rows, rng=np.random.default_rng(0))
-    parts = [seen["step"], set().union(*seen["read"][:-1]), seen["read"][-1]]
+    parts = seen.values()
     assert [len(part) for part in parts] == [120, 30, 50]
     assert len(set().union(*parts)) == 200
     assert "raise max_steps" in estimate.warnings[-1]

@@ -4,9 +4,9 @@ import inspect
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from mibench.core.errors import MibenchError
@@ -16,16 +16,17 @@ from mibench.core.settings import Count, Positive
 from mibench.estimators import CRITICS
 from mibench.estimators.neural.objectives import Objective
 from mibench.estimators.neural.trainer import Training
+from mibench.estimators.plugins import source_version
 
 ARCHITECTURE = ("width", "hidden_layers", "embedding")
 
 
 @dataclass(frozen=True, kw_only=True)
-class NeuralEstimator(Estimator):
-    """A bound that reads the scores of a trained critic. The defaults are Lee & Rhee's.
+class TrainedCritic(Estimator):
+    """An estimator that rests on a critic.
 
     Settings:
-        critic: `joint`, `separable`, `bilinear` or `inner`.
+        critic: `joint`, `separable`, `bilinear`, `inner`, `conditional`, `oracle`, or your own.
         width, hidden_layers: The size of the critic's ReLU networks.
         embedding: The size of the separable critic's outputs.
         batch_size, learning_rate: For Adam.
@@ -53,21 +54,13 @@ class NeuralEstimator(Estimator):
             object.__setattr__(self, key, getattr(type(self), key))
 
     @abstractmethod
-    def value(self, scores: Tensor) -> Tensor:
-        """The estimate in nats from one (B, B) score matrix."""
-
-    @abstractmethod
     def objective(self) -> Objective:
         """What the critic is trained for."""
-
-    def ceiling_nats(self, batch_size: float) -> float:
-        """The most that `value` can be."""
-        return math.inf
 
     def training(self) -> Training:
         return Training(
             self.objective(),
-            self.critic,
+            CRITICS.get(self.critic),
             tuple(self._architecture().items()),
             self.batch_size,
             self.learning_rate,
@@ -76,11 +69,34 @@ class NeuralEstimator(Estimator):
             self.patience,
         )
 
-    def estimate(self, x: Array, y: Array, *, rng: np.random.Generator) -> Estimate:
-        from mibench.estimators.neural.sample import estimate_sample
-
-        return estimate_sample([self], x, y, rng, torch.device("cpu"))[0]
+    def parts_checksum(self) -> str:
+        return "" if self.critic in CRITICS.builtins else source_version(CRITICS.get(self.critic))
 
     def _architecture(self) -> dict[str, int]:
         wanted = inspect.signature(CRITICS.get(self.critic)).parameters
         return {key: getattr(self, key) for key in ARCHITECTURE if key in wanted}
+
+
+class NeuralEstimator(TrainedCritic):
+    """A bound that reads the scores of a trained critic. The defaults are Lee & Rhee's."""
+
+    best_offset: ClassVar[float] = 0.0
+    """The best critic is the pointwise MI plus this."""
+
+    @abstractmethod
+    def value(self, scores: Tensor) -> Tensor:
+        """The estimate in nats from one (B, B) score matrix."""
+
+    def ceiling_nats(self, batch_size: float) -> float:
+        """The most that `value` can be."""
+        return math.inf
+
+    def check_applies(self, y_is_labels: bool) -> None:
+        """Raise `UnsupportedError` if the estimator makes no sense here."""
+
+    def estimate(
+        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+    ) -> Estimate:
+        from mibench.estimators.neural.sample import estimate_sample
+
+        return estimate_sample([self], x, y, rng, groups)[0]

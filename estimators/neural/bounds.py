@@ -41,6 +41,16 @@ def smile(scores: Tensor, clip: float) -> Tensor:
     return scores.diagonal().mean() - log_partition(scores.clamp(-clip, clip))
 
 
+def club(scores: Tensor) -> Tensor:
+    """An upper bound if the scores are the true log p(y|x) (Cheng et al., 2020)."""
+    return scores.diagonal().mean() - unpaired(scores).mean()
+
+
+def paired_mean(scores: Tensor) -> Tensor:
+    """The log-likelihood, if the scores are log q(y|x). It is not an MI."""
+    return scores.diagonal().mean()
+
+
 def jensen_shannon(scores: Tensor) -> Tensor:
     """The f-GAN objective, greatest at f = log r (Nowozin et al., 2016). It is not an MI."""
     return -softplus(-scores.diagonal()).mean() - softplus(unpaired(scores)).mean()

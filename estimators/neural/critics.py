@@ -56,3 +56,29 @@ class Separable(nn.Module):
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         scores: Tensor = self.g(x) @ self.h(y).T
         return scores
+
+
+class Conditional(nn.Module):
+    """f(x, y) = log N(y; μ(x), σ²(x)) with a diagonal σ², up to a constant."""
+
+    LOG_VARIANCE_LIMIT = 8
+
+    def __init__(self, x_dim: int, y_dim: int, width: int, hidden_layers: int) -> None:
+        super().__init__()
+        self.network = mlp(x_dim, width, hidden_layers, 2 * y_dim)
+
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        mean, spread = self.network(x).chunk(2, dim=1)
+        log_variance = self.LOG_VARIANCE_LIMIT * torch.tanh(spread / self.LOG_VARIANCE_LIMIT)
+        precision = torch.exp(-log_variance)
+        own = (precision * mean**2 + log_variance).sum(1, keepdim=True)
+        scores: Tensor = (precision * mean) @ y.T - (precision @ y.T**2 + own) / 2
+        return scores
+
+
+def oracle(x_dim: int, y_dim: int) -> nn.Module:
+    """The task's true pointwise MI, which shows what a bound loses with the best critic.
+
+    Estimators never see the task, so a run or a sweep supplies these scores itself.
+    """
+    raise UnsupportedError("the oracle critic serves only a bound, on a task whose truth is known")

@@ -1,7 +1,27 @@
 """Turning the rows of one variable into the flat float32 input of a network."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
+
+
+def preparer(reference: Tensor, standardize: bool) -> Callable[[Tensor], Tensor]:
+    if not reference.is_floating_point():
+        return OneHot(reference)
+    return Standardizer(reference) if standardize else flatten
+
+
+class OneHot:
+    """An indicator for each value that each column of labels has in `reference`."""
+
+    def __init__(self, reference: Tensor) -> None:
+        values = [column.unique() for column in reference.reshape(len(reference), -1).T]
+        self._values = torch.cat(values)
+        self._columns = torch.cat([torch.full_like(own.long(), i) for i, own in enumerate(values)])
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return (rows.reshape(len(rows), -1)[:, self._columns] == self._values).float()
 
 
 def flatten(rows: Tensor) -> Tensor:

@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from scipy.special import stdtrit
 
 from mibench.core.interfaces import Array
 from mibench.core.results import Estimate
 from mibench.core.units import to_bits, to_nats
+from mibench.estimators import intervals
 
 RUNAWAY_NATS = to_nats(100)
 """Per-batch values that scatter by more than this have diverged, even while they are finite."""
@@ -16,19 +16,21 @@ NEAR_CEILING = 0.9
 BLOCKS = 20
 
 
-def has_run_away(values: Array) -> bool:
-    with np.errstate(over="ignore", invalid="ignore"):
-        return not values.std() <= RUNAWAY_NATS
+def runaway_reason(values: Array) -> str | None:
+    """Why per-batch values have no meaningful mean, if they have none."""
+    if not np.isfinite(values).all():
+        return "per-batch values are not all finite"
+    with np.errstate(over="ignore"):
+        if values.std() > RUNAWAY_NATS:
+            return f"per-batch values scatter by more than {to_bits(RUNAWAY_NATS):.0f} bits"
+    return None
 
 
 def summarize(values: Array, ceiling_nats: float = math.inf) -> Estimate:
-    """The mean of `values`, with a t interval over blocks, as neighbours may be correlated."""
+    """The mean of `values`, with an interval over blocks, as neighbours may be correlated."""
     mean = float(values.mean())
-    interval = None
-    if (count := min(BLOCKS, len(values))) > 1:
-        blocks = np.array([block.mean() for block in np.array_split(values, count)])
-        margin = float(stdtrit(count - 1, 0.975) * blocks.std(ddof=1) / math.sqrt(count))
-        interval = (mean - margin, mean + margin)
+    blocks = [block.mean() for block in np.array_split(values, min(BLOCKS, len(values)))]
+    interval = intervals.from_replicates(mean, np.array(blocks))
     warnings = []
     if mean > NEAR_CEILING * ceiling_nats:
         warnings.append(

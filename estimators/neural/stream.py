@@ -12,13 +12,15 @@ from torch import Tensor
 from mibench.core.interfaces import Array, Progress, no_progress
 from mibench.core.results import Estimate
 from mibench.estimators.neural.base import NeuralEstimator
-from mibench.estimators.neural.readings import RUNAWAY_NATS, has_run_away, summarize
+from mibench.estimators.neural.readings import RUNAWAY_NATS, runaway_reason, summarize
 from mibench.estimators.neural.trainer import Trainer
 
 STEPS_PER_CHECK = 100
 """Values stay on the device, and are fetched and checked this many at a time."""
 
-STANDARDIZING_ROWS = 1024
+REFERENCE_ROWS = 1024
+"""The first rows of a stream show the scale of measurements and the classes of labels."""
+
 LONGEST_WINDOW = 2000
 
 
@@ -45,8 +47,11 @@ def train_on_stream(
 ) -> Traces:
     """Carry one critic through all levels. The estimators must have equal trainings."""
     training = estimators[0].training()
-    ahead = -(-STANDARDIZING_ROWS // training.batch_size) if training.standardize else 1
-    first = list(itertools.islice(batches, ahead))
+    first = [next(batches)]
+    y_is_labels = not first[0][1].is_floating_point()
+    estimators[0].check_applies(y_is_labels)
+    if training.standardize or y_is_labels:
+        first += itertools.islice(batches, (REFERENCE_ROWS - 1) // training.batch_size)
     x, y = (torch.cat(side) for side in zip(*first, strict=True))
     trainer = Trainer(training, x, y, bool(training.standardize), rng)
     batches = itertools.chain(first, batches)
@@ -74,21 +79,21 @@ def read_levels(estimator: NeuralEstimator, trace: Array, steps: Sequence[int]) 
     estimates = []
     for length, stop in zip(steps, itertools.accumulate(steps), strict=True):
         window = trace[stop - min(LONGEST_WINDOW, (length + 1) // 2) : stop]
-        if has_run_away(window):
-            estimates.append(Estimate.failed("diverged", _divergence(trace[:stop], length)))
+        if reason := runaway_reason(window):
+            estimates.append(Estimate.failed("diverged", _with_step(reason, trace[:stop], length)))
         else:
             estimate = summarize(window, estimator.ceiling_nats(estimator.batch_size))
             estimates.append(replace(estimate, batch_sd_nats=float(window.std())))
     return estimates
 
 
-def _divergence(trace: Array, level_steps: int) -> str:
+def _with_step(reason: str, trace: Array, level_steps: int) -> str:
     if np.isnan(trace[-1]):
         step = len(trace) - np.logical_and.accumulate(np.isnan(trace[::-1])).sum() + 1
         return f"the loss stopped being finite at step {step}"
     wild = ~(np.abs(trace[-level_steps:]) <= RUNAWAY_NATS)
     step = len(trace) - level_steps + wild.argmax() + 1
-    return f"per-batch values scatter by more than 100 bits, from step {step}"
+    return f"{reason}, from step {step}"
 
 
 def _chunks(level_steps: Sequence[int]) -> Iterator[tuple[int, int, int]]:

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mibench.core.seeds import draw_seed
-from mibench.estimators import CRITICS
-from mibench.estimators.neural.inputs import Standardizer, flatten
+from mibench.core.errors import MibenchError
+from mibench.core.seeds import seeded_torch
+from mibench.estimators.neural.inputs import preparer
 from mibench.estimators.neural.objectives import Objective
 
 
@@ -18,7 +18,7 @@ class Training:
     """Everything that shapes a trained critic. Estimators with equal trainings share one."""
 
     objective: Objective
-    critic: str
+    critic: Callable[..., nn.Module]
     architecture: tuple[tuple[str, int], ...]
     batch_size: int
     learning_rate: float
@@ -33,13 +33,10 @@ class Trainer:
     def __init__(
         self, training: Training, x: Tensor, y: Tensor, standardize: bool, rng: np.random.Generator
     ) -> None:
-        self.prepare_x: Callable[[Tensor], Tensor] = Standardizer(x) if standardize else flatten
-        self.prepare_y: Callable[[Tensor], Tensor] = Standardizer(y) if standardize else flatten
+        self.prepare_x, self.prepare_y = preparer(x, standardize), preparer(y, standardize)
         dims = self.prepare_x(x[:1]).shape[1], self.prepare_y(y[:1]).shape[1]
-        # Layers take their initial weights from the global generator, which is put back after.
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(draw_seed(rng))
-            critic = CRITICS.get(training.critic)(*dims, **dict(training.architecture))
+        with seeded_torch(rng):
+            critic = training.critic(*dims, **dict(training.architecture))
         self.critic: nn.Module = critic.to(x.device)
         self._loss = training.objective.new_loss()
         self.optimizer = None
@@ -49,6 +46,10 @@ class Trainer:
 
     def scores(self, x: Tensor, y: Tensor) -> Tensor:
         scores: Tensor = self.critic(self.prepare_x(x), self.prepare_y(y))
+        if scores.shape != (len(x), len(y)):
+            raise MibenchError(
+                f"a critic must score all {len(x)} × {len(y)} pairs, not give {tuple(scores.shape)}"
+            )
         return scores
 
     def step(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,8 @@ from typing import Annotated
 from annotated_types import Gt, Interval
 from torch import Tensor
 
-from mibench.core.settings import ALWAYS_SHOWN
+from mibench.core.errors import UnsupportedError
+from mibench.core.settings import ALWAYS_SHOWN, Count
 from mibench.estimators.neural import bounds
 from mibench.estimators.neural.base import NeuralEstimator
 from mibench.estimators.neural.objectives import MineObjective, Objective
@@ -32,6 +33,7 @@ class Nwj(NeuralEstimator):
     """The Nguyen–Wainwright–Jordan bound, whose variance grows exponentially with the MI."""
 
     lower_bound = True
+    best_offset = 1.0
 
     def value(self, scores: Tensor) -> Tensor:
         return bounds.nwj(scores)
@@ -89,3 +91,27 @@ class Smile(Js):
 
     def value(self, scores: Tensor) -> Tensor:
         return bounds.smile(scores, self.clip)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Club(NeuralEstimator):
+    """How much likelier a Gaussian model of Y given X finds true pairs than shuffled ones.
+
+    It is an upper bound only if the model is right, and then often a loose one.
+    """
+
+    reads_labels = False
+    critic: str = "conditional"
+    hidden_layers: Count = 1
+
+    def value(self, scores: Tensor) -> Tensor:
+        return bounds.club(scores)
+
+    def objective(self) -> Objective:
+        return Objective(bounds.paired_mean)
+
+    def check_applies(self, y_is_labels: bool) -> None:
+        if self.critic not in ("conditional", "oracle"):
+            raise UnsupportedError(f"club needs a density, which the {self.critic} critic is not")
+        if y_is_labels:
+            raise UnsupportedError("club models y as Gaussian, and this y holds labels")

@@ -27,7 +27,7 @@ def _overview() -> str:
     }
     lines = []
     for title, summaries in sections.items():
-        lines += [title, *(f"  {name:<14} {summary}" for name, summary in summaries.items()), ""]
+        lines += [title, *(f"  {name:<16} {summary}" for name, summary in summaries.items()), ""]
     return "\n".join([*lines, "`mibench list NAME` gives the settings, or a study's file."])
 
 
@@ -55,7 +55,9 @@ def _describe(name: str, registry: Registry[Any]) -> str:
         if text and not is_generated and (base is entry or "Settings" in text):
             parts.append(text)
     if dataclasses.is_dataclass(entry):
-        defaults = {field.name: default_of(field) for field in dataclasses.fields(entry)}
+        defaults = {
+            field.name: default_of(field) for field in dataclasses.fields(entry) if field.init
+        }
         shown = [
             f"{key}={format_value(value)}"
             for key, value in defaults.items()

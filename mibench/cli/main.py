@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from mibench.api import DEFAULT_ESTIMATOR
 from mibench.core.errors import MibenchError
 
 BAD_INPUT = 2
@@ -62,8 +63,6 @@ def _parser() -> argparse.ArgumentParser:
     size = run.add_mutually_exclusive_group(required=True)
     size.add_argument("--steps", type=int, metavar="N", help="fresh batches, over all levels")
     size.add_argument("--samples", type=int, metavar="N", help="a fixed sample for each level")
-    run.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
-    run.add_argument("--json", action="store_true", help="print JSON in place of a table")
 
     sweep = command("sweep", "sweeping:sweep", "Run a grid of jobs, or resume it.")
     sweep.add_argument("study", metavar="STUDY|FILE.toml")
@@ -73,8 +72,36 @@ def _parser() -> argparse.ArgumentParser:
     report = command("report", "sweeping:report", "Write DIR/report/index.html from a store.")
     report.add_argument("folder", metavar="DIR")
 
-    for computing in (demo, run, sweep):
+    estimate = command("estimate", "estimating:estimate", "Estimate MI between a file's columns.")
+    _add_estimate_arguments(estimate)
+
+    check = command("check", "checking:check", "Test that an estimator behaves as one should.")
+    check.add_argument(
+        "estimators", nargs="*", metavar="MODULE:NAME", help="or a SPEC; default: all"
+    )
+
+    for single in (run, estimate):
+        single.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+        single.add_argument("--json", action="store_true", help="print JSON alone")
+    for computing in (demo, run, sweep, estimate):
         computing.add_argument(
             "--device", default="auto", metavar="D", help="auto (default), cpu, cuda or cuda:N"
         )
     return parser
+
+
+def _add_estimate_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="CSV, TSV, Parquet or NPZ")
+    for side in "xy":
+        add(f"--{side}", required=True, metavar="COLUMNS", help="names such as age,'pixel_*'")
+    add("--estimator", default=DEFAULT_ESTIMATOR, metavar="SPEC", help="default: %(default)s")
+    sides = ["auto", "x", "y", "both", "none"]
+    add("--labels", default="auto", choices=sides, help="which variables are class labels")
+    dependence = parser.add_mutually_exclusive_group().add_argument
+    dependence("--groups", metavar="COLUMN", help="keep rows with equal values together")
+    dependence("--block", type=int, metavar="N", help="for a time series: keep runs of N together")
+    add("--drop-missing", action="store_true", help="leave out rows that lack a value")
+    add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file is ambiguous")
+    add("--encoding", default="utf-8", metavar="NAME", help="default: %(default)s")
+    add("--no-header", action="store_true", help="the columns are named 1, 2, 3, …")

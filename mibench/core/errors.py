@@ -12,6 +12,10 @@ class UnsupportedError(MibenchError):
     """An estimator does not apply to this data. A sweep records the job as `skipped`."""
 
 
+class DivergedError(Exception):
+    """Training broke down. That is a finding, which is recorded as `diverged`."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> MibenchError:
     """The error for a name that is not among `known`.
 
@@ -31,4 +35,5 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> MibenchError:
 def one_line(error: BaseException) -> str:
     """The first line of an error's message, after its type unless the error is ours."""
     message = str(error).strip().partition("\n")[0]
-    return message if isinstance(error, MibenchError) else f"{type(error).__name__}: {message}"
+    is_ours = isinstance(error, MibenchError | DivergedError)
+    return message if is_ours else f"{type(error).__name__}: {message}"

@@ -82,14 +82,18 @@ class Task(ABC):
         x, y, _ = self.sample(500)
         return x.reshape(500, -1)[:, 0], y.reshape(500, -1)[:, 0]
 
-    def sample(self, n: int, rng: Seed = 0) -> Sample:
-        """Draw `n` pairs from a single-level task, as NumPy arrays."""
+    def draw(self, n: int, rng: Seed) -> Batch:
+        """`n` pairs from a single-level task, on the CPU."""
         import torch
 
         if n < 1:
             raise MibenchError(f"cannot draw {n} pairs; n must be at least 1")
         generator = torch_generator(np.random.default_rng(rng), "cpu")
-        batch = self.sampler(torch.device("cpu"))(n, generator)
+        return self.sampler(torch.device("cpu"))(n, generator)
+
+    def sample(self, n: int, rng: Seed = 0) -> Sample:
+        """`n` pairs from a single-level task, as NumPy arrays. Labels are integers."""
+        batch = self.draw(n, rng)
         pointwise = self.pointwise_nats(batch.x_latent, batch.y_latent)
         return Sample(batch.x.numpy(), batch.y.numpy(), pointwise.numpy())
 
@@ -99,9 +103,23 @@ class Estimator(ABC):
 
     quantity: ClassVar[Quantity] = "shannon_mi"
     lower_bound: ClassVar[bool] = False
-    version: ClassVar[int] = 1
-    """Raised whenever the same settings, data and seed come to give another result."""
+    reads_labels: ClassVar[bool] = True
+    """Whether a few distinct whole numbers from a user are better taken as labels."""
+    version: ClassVar[int | str] = 1
+    """Changed whenever the same settings, data and seed come to give another result."""
 
     @abstractmethod
-    def estimate(self, x: Array, y: Array, *, rng: np.random.Generator) -> Estimate:
-        """Estimate from paired rows, which stay untouched."""
+    def estimate(
+        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+    ) -> Estimate:
+        """Estimate from paired rows, which stay untouched.
+
+        Args:
+            x, y: Floats for measurements, and integers for labels.
+            groups: If given, rows with equal values depend on each other, so that splits and
+                intervals must keep them together.
+        """
+
+    def parts_checksum(self) -> str:
+        """Identify the code of any part that a user supplied, such as a critic."""
+        return ""

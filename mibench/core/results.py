@@ -1,7 +1,9 @@
 """What a task knows and what an estimator finds."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from numpy.typing import NDArray
 
 from mibench.core.units import to_bits
 
@@ -52,3 +54,10 @@ class Estimate:
         if self.interval_nats is None:
             return None
         return to_bits(self.interval_nats[0]), to_bits(self.interval_nats[1])
+
+
+@dataclass(frozen=True)
+class PointwiseEstimate(Estimate):
+    """An estimate that is the mean of a value for each row."""
+
+    pointwise_nats: NDArray[Any] = field(kw_only=True, compare=False, repr=False)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,3 +32,13 @@ def torch_generator(rng: np.random.Generator, device: torch.device | str) -> tor
     import torch
 
     return torch.Generator(device).manual_seed(draw_seed(rng))
+
+
+@contextlib.contextmanager
+def seeded_torch(rng: np.random.Generator) -> Iterator[None]:
+    """For torch code that takes no generator: seed the CPU's global one, and put it back after."""
+    import torch
+
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(draw_seed(rng))
+        yield

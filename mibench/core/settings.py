@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
 from annotated_types import Ge, Interval
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from mibench.core.errors import MibenchError, unknown
 from mibench.core.specs import format_value
@@ -30,18 +30,7 @@ def configure(kind: type[T], values: Mapping[str, object]) -> T:
     for key, value in values.items():
         if key not in fields:
             raise unknown("setting", key, fields)
-        adapter, is_list = _adapter(kind, key)  # type: ignore[arg-type]
-        # As text, `true` is refused where a number is wanted, and 3 accepted where text is.
-        text = None if value is None else format_value(value)
-        if is_list and isinstance(value, list | tuple):
-            given: object = [format_value(item) for item in value]
-        else:
-            given = text.split("/") if is_list and text else text
-        try:
-            checked[key] = adapter.validate_python(given)
-        except ValidationError as error:
-            problems = dict.fromkeys(problem["msg"] for problem in error.errors())
-            raise MibenchError(f"{key}={text}: {'; or '.join(problems).lower()}") from None
+        checked[key] = _checked(kind, key, value)
     for key, field in fields.items():
         if key not in checked and default_of(field) is dataclasses.MISSING:
             raise MibenchError(f"the setting {key!r} is required")
@@ -71,11 +60,31 @@ def _fields(kind: Any) -> dict[str, dataclasses.Field[Any]]:
     return {field.name: field for field in dataclasses.fields(kind) if field.init}
 
 
+def _checked(kind: Any, key: str, value: object) -> object:
+    adapter, is_list = _adapter(kind, key)
+    if adapter is None:
+        return value
+    # As text, `true` is refused where a number is wanted, and 3 accepted where text is.
+    text = None if value is None else format_value(value)
+    if is_list and isinstance(value, list | tuple):
+        given: object = [format_value(item) for item in value]
+    else:
+        given = text if text is None or not is_list else text.split("/") if text else []
+    try:
+        return adapter.validate_python(given)
+    except ValidationError as error:
+        problems = dict.fromkeys(problem["msg"] for problem in error.errors())
+        raise MibenchError(f"{key}={text}: {'; or '.join(problems).lower()}") from None
+
+
 @functools.cache
-def _adapter(kind: type, key: str) -> tuple[TypeAdapter[Any], bool]:
-    """A field's validator, and whether the field holds a list."""
+def _adapter(kind: type, key: str) -> tuple[TypeAdapter[Any] | None, bool]:
+    """A field's validator, unless it takes anything, and whether the field holds a list."""
     hint = typing.get_type_hints(kind, include_extras=True)[key]
-    return TypeAdapter(hint), typing.get_origin(hint) in (tuple, list)
+    if hint in (Any, object):
+        return None, False
+    adapter = TypeAdapter(hint, config=ConfigDict(arbitrary_types_allowed=True))
+    return adapter, (typing.get_origin(hint) or hint) in (tuple, list)
 
 
 def _plain(value: object) -> object:
@@ -83,4 +92,8 @@ def _plain(value: object) -> object:
         return [_plain(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
-    return value if isinstance(value, int | str | None) else str(value)
+    if isinstance(value, int | str | None):
+        return value
+    raise MibenchError(
+        f"a sweep cannot store a {type(value).__name__} as a setting; name it as module:Name"
+    )

@@ -1,0 +1,46 @@
+"""The MI of the Gaussian with the data's covariance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mibench.core.errors import UnsupportedError
+from mibench.core.interfaces import Array, Estimator
+from mibench.core.results import Estimate
+from mibench.estimators import intervals
+from mibench.estimators.classical.chance import chance_warnings
+from mibench.estimators.scaling import scaled
+from mibench.estimators.variables import columns, is_labels
+
+MOST_COLUMNS = 5000
+
+
+@dataclass(frozen=True)
+class Cca(Estimator):
+    """−½ Σ log(1 − ρ²) over the canonical correlations ρ. It sees linear dependence alone."""
+
+    reads_labels = False
+
+    def estimate(
+        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+    ) -> Estimate:
+        if is_labels(x) or is_labels(y):
+            raise UnsupportedError("cca models Gaussian measurements, not labels; try ksg")
+        if (width := max(columns(x).shape[1], columns(y).shape[1])) > MOST_COLUMNS:
+            raise UnsupportedError(
+                f"cca takes up to {MOST_COLUMNS} columns a side, not {width}; try infonce"
+            )
+        nats, parameters = _gaussian_nats(x, y)
+        interval = intervals.from_parts(
+            nats, lambda rows: _gaussian_nats(x[rows], y[rows])[0], len(x), rng, groups
+        )
+        return Estimate(nats, interval, warnings=chance_warnings(nats, parameters, len(x)))
+
+
+def _gaussian_nats(x: Array, y: Array) -> tuple[float, int]:
+    """The estimate, and the number of correlations that it rests on."""
+    if len(x) <= (width := columns(x).shape[1] + columns(y).shape[1]):
+        raise UnsupportedError(f"cca needs more rows than its {width} columns, not {len(x)}")
+    cross = scaled(x, whiten=True).T @ scaled(y, whiten=True) / len(x)
+    unexplained = 1 - np.linalg.svd(cross, compute_uv=False) ** 2
+    return float(-np.log(unexplained.clip(1e-12, 1)).sum() / 2), cross.size

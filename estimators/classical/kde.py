@@ -1,0 +1,117 @@
+"""Leave-one-out kernel density estimates."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mibench.core.errors import UnsupportedError
+from mibench.core.interfaces import Array, Estimator
+from mibench.core.results import Estimate, PointwiseEstimate
+from mibench.core.settings import Positive
+from mibench.estimators import intervals
+from mibench.estimators.classical.discrete import Discrete
+from mibench.estimators.scaling import scaled
+from mibench.estimators.variables import columns, is_labels, repeating_codes
+
+MOST_ROWS = 200_000
+MOST_WORK = 1e13  # Rows² × columns.
+BLOCK_ENTRIES = 2**19
+TUNING_ROWS = 1500
+TUNING_FACTORS = 2.0 ** np.arange(-3, 3.1, 0.5)  # Times Scott's bandwidth.
+
+
+@dataclass(frozen=True)
+class Kde(Estimator):
+    """The mean of log p̂(x, y) − log p̂(x) − log p̂(y), with each row left out of its own densities.
+
+    All three densities use one Gaussian kernel on standardised columns. Against labels, the
+    value is log p̂(y|x) − log p̂(y); for two sets of labels it is the plug-in.
+
+    Settings:
+        bandwidth: In standard deviations. `scott` is N^(−1/(d + 4)), and `auto` is the multiple
+            of it that shows the most dependence in a subsample.
+        whiten: Decorrelate each variable first, so that no invertible linear map matters.
+    """
+
+    bandwidth: Literal["auto", "scott"] | Positive = "auto"
+    whiten: bool = False
+
+    def estimate(
+        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+    ) -> Estimate:
+        if is_labels(x) and is_labels(y):
+            return Discrete().estimate(x, y, rng=rng, groups=groups)
+        _check_size(len(x), columns(x).shape[1] + columns(y).shape[1])
+        a, b = (
+            repeating_codes(v, name) if is_labels(v) else scaled(v, self.whiten)
+            for name, v in sorted({"x": x, "y": y}.items(), key=lambda side: is_labels(side[1]))
+        )
+        bandwidth = self._bandwidth(a, b, rng)
+        (pointwise,) = _pointwise_nats(a, b, [bandwidth])
+        nats = float(pointwise.mean())
+        interval = intervals.of_mean(pointwise, groups)
+        return PointwiseEstimate(nats, interval, pointwise_nats=pointwise)
+
+    def _bandwidth(self, x: Array, y: Array, rng: np.random.Generator) -> float:
+        if not isinstance(self.bandwidth, str):
+            return self.bandwidth
+        exponent = -1 / (x.shape[1] + (0 if is_labels(y) else y.shape[1]) + 4)
+        factor = 1.0
+        if self.bandwidth == "auto":
+            rows = rng.permutation(len(x))[:TUNING_ROWS]
+            trials = _pointwise_nats(x[rows], y[rows], TUNING_FACTORS * len(rows) ** exponent)
+            factor = TUNING_FACTORS[trials.mean(axis=1).argmax()]
+        return float(factor * len(x) ** exponent)
+
+
+def _pointwise_nats(x: Array, y: Array, bandwidths: Sequence[float] | Array) -> Array:
+    """(bandwidths, N) values, from a few rows of the N × N kernel matrices at a time."""
+    n = len(x)
+    nats = torch.empty(len(bandwidths), n, dtype=torch.float64)
+    codes = torch.from_numpy(y) if is_labels(y) else None
+    y_blocks = _log_kernels(y) if codes is None else None
+    for rows, near_x in _log_kernels(x):
+        near_y = next(y_blocks)[1] if y_blocks else None
+        for index, bandwidth in enumerate(bandwidths):
+            in_x = near_x / bandwidth**2
+            if near_y is not None:
+                in_y = near_y / bandwidth**2
+                ratio = (in_x + in_y).logsumexp(1) - in_x.logsumexp(1) - in_y.logsumexp(1)
+                nats[index, rows] = ratio + math.log(n - 1)
+            elif codes is not None:
+                nats[index, rows] = _against_labels(in_x, codes[rows, None] == codes)
+    return nats.numpy()
+
+
+def _against_labels(in_x: Tensor, is_same: Tensor) -> Tensor:
+    """A row that is alone in its class scores 0: the others say nothing about it."""
+    others = is_same.sum(1) - 1
+    posterior = in_x.masked_fill(~is_same, -torch.inf).logsumexp(1) - in_x.logsumexp(1)
+    return torch.where(others > 0, posterior - (others.double() / (in_x.shape[1] - 1)).log(), 0)
+
+
+def _log_kernels(points: Array) -> Iterator[tuple[slice, Tensor]]:
+    """Blocks of rows of −‖a − b‖²/2, with −∞ where a row meets itself."""
+    every = torch.from_numpy(points)
+    halves = every.square().sum(1) / 2
+    step = max(8, BLOCK_ENTRIES // len(points))
+    for start in range(0, len(points), step):
+        rows = slice(start, start + step)
+        block = torch.addmm(-halves, every[rows], every.T).sub_(halves[rows, None])
+        block.diagonal(start).fill_(-torch.inf)
+        yield rows, block
+
+
+def _check_size(rows: int, width: int) -> None:
+    if rows < 3:
+        raise UnsupportedError(f"kde needs at least 3 rows, not {rows}")
+    if rows > (most := min(MOST_ROWS, int((MOST_WORK / width) ** 0.5))):
+        raise UnsupportedError(
+            f"kde compares all pairs of rows, and on {width} columns takes up to {most:,} rows, "
+            f"not {rows:,}; use fewer, or try pmi"
+        )

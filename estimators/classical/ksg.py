@@ -1,0 +1,157 @@
+"""Nearest-neighbour estimators."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import digamma
+
+from mibench.core.errors import UnsupportedError
+from mibench.core.interfaces import Array, Estimator
+from mibench.core.results import Estimate
+from mibench.core.settings import Count
+from mibench.core.units import to_bits
+from mibench.estimators import intervals
+from mibench.estimators.classical.discrete import Discrete
+from mibench.estimators.scaling import scaled
+from mibench.estimators.variables import columns, is_labels, repeating_codes
+
+JITTER = 1e-10
+"""Noise, in standard deviations, that breaks ties and is too small to hide anything else."""
+
+TREE_COLUMNS = 8
+MOST_WORK = 3e11
+"""With more than `TREE_COLUMNS` columns a tree prunes little, and time goes as rows² × columns."""
+
+
+@dataclass(frozen=True)
+class Ksg(Estimator):
+    """Kraskov, Stögbauer and Grassberger's first estimator (2004), on standardised columns.
+
+    Against labels it is Ross's (2014), and for two sets of labels the plug-in. The value is
+    raw, so it can be negative.
+
+    Settings:
+        k: The number of neighbours. More give less variance and more bias.
+    """
+
+    k: Count = 3
+
+    def estimate(
+        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+    ) -> Estimate:
+        if is_labels(x) and is_labels(y):
+            return Discrete().estimate(x, y, rng=rng, groups=groups)
+        _check_size(len(x), sum(columns(v).shape[1] for v in (x, y) if not is_labels(v)))
+        method: Callable[[Array, Array, int], float]
+        if is_labels(x) or is_labels(y):
+            labels, name, points = (x, "x", y) if is_labels(x) else (y, "y", x)
+            a, b = _untied(scaled(points), rng), repeating_codes(labels, name)
+            method, ceiling = _ross, np.inf
+        else:
+            # In an order of their own, so that swapping x and y changes no tie-break.
+            a, b = (_untied(v, rng) for v in sorted([scaled(x), scaled(y)], key=_content))
+            method, ceiling = _kraskov, digamma(len(x)) - digamma(self.k)
+        nats = method(a, b, self.k)
+        interval = intervals.from_parts(
+            nats, lambda rows: method(a[rows], b[rows], self.k), len(a), rng, groups
+        )
+        warnings = []
+        if nats > 0.75 * ceiling:
+            warnings.append(
+                f"the estimate is saturated: {len(x)} rows can show at most "
+                f"{to_bits(ceiling):.1f} bits, and the true value may be far higher or infinite"
+            )
+        return Estimate(nats, interval, warnings=tuple(warnings))
+
+
+def _kraskov(x: Array, y: Array, k: int) -> float:
+    if len(x) <= k:
+        raise UnsupportedError(f"ksg with k={k} needs more than {k} rows, not {len(x)}")
+    radii = _neighbour_distances(np.hstack([x, y]), k)
+    crowding = digamma(_closer_than(x, radii)) + digamma(_closer_than(y, radii))
+    return float(digamma(k) + digamma(len(x)) - crowding.mean())
+
+
+def _ross(x: Array, codes: Array, k: int) -> float:
+    """Rows that are alone in their class have no neighbour in it, and are left out."""
+    kept = np.bincount(codes)[codes] > 1
+    if not kept.any():
+        raise UnsupportedError("every class has size 1")
+    order = np.argsort(codes[kept], kind="stable")
+    x, codes = x[kept][order], codes[kept][order]
+    sizes = np.bincount(codes)[codes]
+    classes = np.split(x, np.flatnonzero(np.diff(codes)) + 1)
+    radii = np.concatenate([_neighbour_distances(own, min(k, len(own) - 1)) for own in classes])
+    local = digamma(np.minimum(k, sizes - 1)) - digamma(sizes) - digamma(_closer_than(x, radii))
+    return float(digamma(len(x)) + local.mean())
+
+
+def _neighbour_distances(points: Array, k: int) -> Array:
+    """From each point to its kth neighbour, in the maximum norm."""
+    tree = _tree(points)
+    distances = np.empty(len(points))
+    # In the tree's own order, one query finds in the cache what the last one used.
+    found, _ = tree.query(points[tree.indices], [k + 1], p=np.inf, workers=_workers(points))
+    distances[tree.indices] = np.ravel(found)
+    return distances
+
+
+def _closer_than(points: Array, radii: Array) -> Array:
+    """How many points, itself included, lie strictly within each point's radius."""
+    counts = np.empty(len(points), int)
+    if points.shape[1] > 1:
+        tree = _tree(points)
+        order, inside = tree.indices, np.nextafter(radii, 0)
+        counts[order] = tree.query_ball_point(
+            points[order], inside[order], p=np.inf, workers=_workers(points), return_length=True
+        )
+        return counts
+    order = np.argsort(points[:, 0])
+    line = points[order, 0]
+    # Shrunk by more than the rounding of a sum, so that the neighbour on the edge stays out.
+    inside = np.maximum(radii[order] - 2 * np.spacing(np.abs(line) + radii[order]), 0)
+    counts[order] = line.searchsorted(line + inside, "right") - line.searchsorted(line - inside)
+    return counts
+
+
+def _tree(points: Array) -> KDTree:
+    return KDTree(points, leafsize=16 if points.shape[1] <= 4 else 64, balanced_tree=False)
+
+
+def _workers(points: Array) -> int:
+    return -1 if points.size > 10_000 else 1
+
+
+def _untied(points: Array, rng: np.random.Generator) -> Array:
+    if points.shape[1] == 1:
+        points = _atoms_apart(points[:, 0])[:, None]
+    return points + JITTER * rng.standard_normal(points.shape)
+
+
+def _atoms_apart(line: Array) -> Array:
+    """Move values that pile up amid continuous ones, such as exact zeros, out of their way.
+
+    The map is injective, so it keeps the MI. Left in place, a pile would swamp the counts of
+    the points around it.
+    """
+    values, places, counts = np.unique(line, return_inverse=True, return_counts=True)
+    is_atom = counts > max(10, len(line) / 50)
+    if np.count_nonzero(counts == 1) <= counts[~is_atom].sum() / 2:  # Rounded, and so all piles.
+        return line
+    values[is_atom] = values[-1] + 10 * np.arange(1, is_atom.sum() + 1)
+    return np.asarray(values[places])
+
+
+def _content(points: Array) -> bytes:
+    return hashlib.sha256(points.astype(np.float32).tobytes()).digest()
+
+
+def _check_size(rows: int, width: int) -> None:
+    if width > TREE_COLUMNS and rows**2 * width > MOST_WORK:
+        raise UnsupportedError(
+            f"ksg on {width} columns takes up to {int((MOST_WORK / width) ** 0.5):,} rows, not "
+            f"{rows:,}; use fewer rows or columns, or try infonce:critic=separable"
+        )

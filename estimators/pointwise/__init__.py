@@ -1,0 +1,1 @@
+"""Estimators that learn to score single pairs: PMI, PSI and PVI."""

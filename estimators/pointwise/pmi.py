@@ -1,0 +1,78 @@
+"""Pointwise mutual information, from a critic that learns the density ratio."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from mibench.core.interfaces import Array
+from mibench.core.settings import Count, Positive
+from mibench.estimators.neural.base import TrainedCritic
+from mibench.estimators.neural.bounds import jensen_shannon, unpaired
+from mibench.estimators.neural.fitting import Rows, fit_critic, validation_split
+from mibench.estimators.neural.objectives import Objective
+from mibench.estimators.pointwise.base import PointwiseEstimator, Scorer
+
+ROWS_AT_ONCE = 128
+
+
+def classifier_likelihood(scores: Tensor) -> Tensor:
+    """Of telling the B paired entries from all others. Their prior odds are 1 to B − 1."""
+    size = len(scores)
+    logits = scores - math.log(size - 1)
+    return -softplus(-logits.diagonal()).mean() - (size - 1) * softplus(unpaired(logits)).mean()
+
+
+def ratio_fit(scores: Tensor) -> Tensor:
+    """Minus half the squared error of the density ratio, up to a constant."""
+    ratios = _ratios(scores)
+    return ratios.diagonal().mean() - unpaired(ratios).square().mean() / 2
+
+
+def _ratios(scores: Tensor) -> Tensor:
+    """Positive, so that they have a logarithm, and 1 at a score of 0."""
+    return softplus(scores) / math.log(2)
+
+
+GAINS = {"js": jensen_shannon, "classifier": classifier_likelihood, "density_ratio": ratio_fit}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pmi(TrainedCritic, PointwiseEstimator):
+    """log p(x, y) − log p(x) p(y), with the defaults of Wongso, Ghosh and Motani.
+
+    Settings:
+        method: `js`, `classifier` or `density_ratio`.
+    """
+
+    method: Literal["js", "classifier", "density_ratio"] = "js"
+    critic: str = "separable"
+    width: Count = 512
+    hidden_layers: Count = 1
+    embedding: Count = 128
+    batch_size: Count = 512
+    learning_rate: Positive = 1e-3
+
+    def objective(self) -> Objective:
+        return Objective(GAINS[self.method])
+
+    def fit(
+        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+    ) -> Scorer:
+        train, validation = (Rows.of(x[r], y[r]) for r in validation_split(len(x), rng, groups))
+        fit = fit_critic(self.training(), train, validation, rng)
+        if fit.gain <= fit.constant_gain:  # Nothing was learnt that holds on new rows.
+            return lambda x, y: np.zeros(len(x))
+
+        @torch.no_grad()
+        def score(x: Array, y: Array) -> Array:
+            chunks = zip(*(side.split(ROWS_AT_ONCE) for side in Rows.of(x, y)), strict=True)
+            scores = torch.cat([fit.trainer.scores(*chunk).diagonal().double() for chunk in chunks])
+            nats = _ratios(scores).log() if self.method == "density_ratio" else scores
+            return nats.cpu().numpy()
+
+        return score

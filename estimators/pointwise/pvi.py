@@ -1,0 +1,120 @@
+"""Pointwise V-information: what a family of classifiers can learn about a label."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from mibench.core.errors import MibenchError, UnsupportedError
+from mibench.core.interfaces import Array
+from mibench.core.registry import import_object
+from mibench.core.results import Estimate
+from mibench.core.seeds import digest
+from mibench.core.settings import Count, Positive
+from mibench.estimators.neural.fitting import validation_split
+from mibench.estimators.plugins import source_version
+from mibench.estimators.pointwise import classifiers
+from mibench.estimators.pointwise.base import LabelScorer, PointwiseEstimator
+from mibench.estimators.variables import Classes, is_labels
+
+SHARPEST = 10.0
+"""The largest inverse temperature."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pvi(PointwiseEstimator):
+    """log q(y|x) − log p(y), for a temperature-scaled classifier q and the label frequencies p.
+
+    Its mean is the V-information from X to Y, which is at most their Shannon MI.
+
+    Settings:
+        family: `linear` (logistic regression) or `mlp`.
+        model: Your own, in place of the family: a scikit-learn classifier, a torch module, or
+            a function from (inputs, classes) to either. In a spec, name it as `module:Name`.
+        whiten: For `linear`: decorrelate x first, so that no invertible linear map matters.
+        width, hidden_layers: For `mlp`.
+        batch_size, learning_rate, max_steps, patience: For `mlp` and for a torch module.
+    """
+
+    quantity = "v_information"
+    lower_bound = True
+
+    family: Literal["linear", "mlp"] = "linear"
+    model: Any = None
+    whiten: bool = False
+    width: Count = 256
+    hidden_layers: Count = 2
+    batch_size: Count = 128
+    learning_rate: Positive = 1e-3
+    max_steps: Count = 10_000
+    patience: Count = 10
+
+    def __post_init__(self) -> None:
+        if self.batch_size < 2:
+            raise MibenchError("batch_size must be 2 or more")
+        self._model()
+
+    def estimate(
+        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+    ) -> Estimate:
+        is_whole = not is_labels(y) and np.array_equal(y, np.round(y))
+        return super().estimate(x, y.astype(int) if is_whole else y, rng=rng, groups=groups)
+
+    def fit(
+        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+    ) -> LabelScorer:
+        if not is_labels(y):
+            raise UnsupportedError("pvi needs labels as y, and this y holds measurements")
+        train, validation = validation_split(len(x), rng, groups)
+        classes = Classes(y[train])
+        codes = classes.lookup(y[validation])
+        held_out = x[validation][codes >= 0], codes[codes >= 0]
+        if len(classes) == 1 or len(held_out[0]) < 2:
+            return Calibrated(lambda x: np.zeros((len(x), len(classes))), classes, 0)
+        model = self._model()
+        predict = classifiers.fit(self, model, (x[train], classes.codes), held_out, rng)
+        return Calibrated(predict, classes, _sharpness(predict(held_out[0]), held_out[1], classes))
+
+    def parts_checksum(self) -> str:
+        model = self._model()
+        return (
+            ""
+            if model is None
+            else source_version(model)
+            if callable(model)
+            else digest(repr(model))[:8]
+        )
+
+    def _model(self) -> Any:
+        return import_object(self.model) if isinstance(self.model, str) else self.model
+
+
+class Calibrated(LabelScorer):
+    def __init__(self, predict: classifiers.Predict, classes: Classes, sharpness: float) -> None:
+        self.classes, self._predict, self._sharpness = classes, predict, sharpness
+
+    def all_classes(self, x: Array) -> Array:
+        return _tempered(self._predict(x), self.classes, self._sharpness) - self.classes.log_prior
+
+
+def _tempered(logits: Array, classes: Classes, sharpness: float) -> Array:
+    """Log probabilities that fall back on the label frequencies as `sharpness` goes to 0."""
+    evidence = logits - classes.log_prior
+    return np.asarray(log_softmax(classes.log_prior + sharpness * evidence, axis=1))
+
+
+def _sharpness(logits: Array, codes: Array, classes: Classes) -> float:
+    """The inverse temperature with the best likelihood.
+
+    The rows count as if one more had a random label, so that a few easy rows do not make the
+    classifier certain.
+    """
+
+    def loss(sharpness: float) -> float:
+        log_q = _tempered(logits, classes, sharpness)
+        stray = log_q.mean(axis=0) @ np.exp(classes.log_prior)
+        return float(-log_q[np.arange(len(codes)), codes].sum() - stray)
+
+    return float(minimize_scalar(loss, bounds=(0, SHARPEST), options={"xatol": 1e-8}).x)

@@ -1,0 +1,36 @@
+"""Putting measurements on a common scale, for estimators that depend on distances."""
+
+import numpy as np
+
+from mibench.core.interfaces import Array
+from mibench.estimators.variables import columns
+
+
+class Scaling:
+    """Centres each column and scales it to unit variance, by the statistics of `reference`.
+
+    The pixels of an image share one scale. With `whiten`, the columns are also decorrelated and
+    redundant ones dropped, so that an invertible linear map of the input only rotates the output.
+    """
+
+    def __init__(self, reference: Array, whiten: bool = False) -> None:
+        flat = columns(reference).astype(float)
+        self._mean = flat.mean(axis=0)
+        variance = np.where(np.ptp(flat, axis=0) > 0, flat.var(axis=0), 0)
+        if reference.ndim == 4:
+            variance[:] = variance.mean()
+        self._scale = np.sqrt(np.where(variance > 0, variance, np.inf))
+        self._whitening: Array | None = None
+        if whiten:
+            scaled = self(reference)
+            variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
+            kept = variances > 1e-12 * variances[-1]
+            self._whitening = axes[:, kept] / np.sqrt(variances[kept])
+
+    def __call__(self, rows: Array) -> Array:
+        scaled: Array = (columns(rows) - self._mean) / self._scale
+        return scaled if self._whitening is None else scaled @ self._whitening
+
+
+def scaled(variable: Array, whiten: bool = False) -> Array:
+    return Scaling(variable, whiten)(variable)

@@ -1,0 +1,36 @@
+"""Splitting rows at random. Rows with the same group always stay together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mibench.core.errors import UnsupportedError
+from mibench.core.interfaces import Array
+
+FEWEST_ROWS = 20
+"""For an estimator that holds some out."""
+
+
+def split(
+    n: int, shares: Sequence[float], rng: np.random.Generator, groups: Array | None = None
+) -> list[Array]:
+    """Disjoint, shuffled and never empty sets of rows, in about the given proportions."""
+    units = np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
+    count, parts = units.max() + 1, len(shares)
+    if count < parts:
+        kind = "rows" if groups is None else "groups"
+        raise UnsupportedError(f"{count} {kind} are too few to split into {parts} parts")
+    edges = np.round(np.cumsum(shares)[:-1] / sum(shares) * count).astype(int)
+    steps = np.arange(1, parts)
+    edges = np.maximum.accumulate(np.clip(edges - steps, 0, count - parts)) + steps
+    part_of_row = np.searchsorted(edges, rng.permutation(count), side="right")[units]
+    return [rng.permutation(np.flatnonzero(part_of_row == part)) for part in range(parts)]
+
+
+def require_rows(n: int) -> None:
+    if n < FEWEST_ROWS:
+        raise UnsupportedError(f"a trained estimator needs at least {FEWEST_ROWS} rows, not {n}")
+
+
+def take(groups: Array | None, rows: Array) -> Array | None:
+    return None if groups is None else groups[rows]

@@ -1,0 +1,67 @@
+"""The two kinds of variable. An integer array holds labels, and a float array measurements."""
+
+import numpy as np
+
+from mibench.core.errors import UnsupportedError
+from mibench.core.interfaces import Array
+
+
+def is_labels(variable: Array) -> bool:
+    return variable.dtype.kind in "biu"
+
+
+def columns(variable: Array) -> Array:
+    """(N, d), whatever the shape of one row."""
+    return variable.reshape(len(variable), -1)
+
+
+def class_codes(variable: Array) -> Array:
+    """Numbers from 0 for the distinct rows.
+
+    >>> class_codes(np.array([[5, 1], [2, 2], [5, 1]]))
+    array([1, 0, 1])
+    """
+    flat = columns(variable)
+    if flat.shape[1] == 1:
+        return np.unique(flat[:, 0], return_inverse=True)[1]
+    return np.unique(flat, axis=0, return_inverse=True)[1].ravel()
+
+
+def repeating_codes(variable: Array, name: str) -> Array:
+    """`class_codes`, unless most rows are alone in their class and so teach nothing about it."""
+    codes = class_codes(variable)
+    sizes = np.bincount(codes)
+    if (alone := np.count_nonzero(sizes == 1)) > len(codes) / 2:
+        raise UnsupportedError(
+            f"{name} does not repeat as labels do: its {len(sizes)} classes have sizes from "
+            f"{sizes.min()} to {sizes.max()}, and {alone} of {len(codes)} rows are alone in theirs"
+        )
+    return codes
+
+
+def one_hot(labels: Array, like: Array) -> Array:
+    """An indicator for each value that each column has in `like`."""
+    pairs = zip(columns(labels).T, columns(like).T, strict=True)
+    return np.hstack([own[:, None] == np.unique(known) for own, known in pairs], dtype=float)
+
+
+class Classes:
+    """The classes of training labels, with their frequencies."""
+
+    def __init__(self, labels: Array) -> None:
+        self.values, codes, counts = np.unique(
+            columns(labels), axis=0, return_inverse=True, return_counts=True
+        )
+        self.codes: Array = codes.ravel()
+        self.counts: Array = counts
+        self.log_prior: Array = np.log(counts / len(labels))
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def lookup(self, labels: Array) -> Array:
+        """The codes of new labels, with −1 for a class that training never saw."""
+        joint = class_codes(np.vstack([self.values, columns(labels)]))
+        own = np.full(joint.max() + 1, -1)
+        own[joint[: len(self)]] = np.arange(len(self))
+        return np.asarray(own[joint[len(self) :]])

@@ -1,0 +1,92 @@
+"""Finding the table in a CSV or TSV file, among titles, notes and empty rows."""
+
+import csv
+import io
+import itertools
+import statistics
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from mibench.core.errors import MibenchError
+from mibench.evaluations.own_data.selection import select
+
+DELIMITERS = ",;\t|"
+HEADER_WITHIN_ROWS = 50
+
+Row = tuple[int, list[str]]
+"""A line number and its cells."""
+
+
+def read_cells(
+    path: Path, wanted: Sequence[str], encoding: str, has_header: bool
+) -> tuple[pd.DataFrame, str]:
+    """The table as text, indexed by line number, and its delimiter."""
+    try:
+        text = path.read_text(encoding=encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise MibenchError(
+            f"{path} is not {encoding} text ({error}); set --encoding, such as cp1252 or utf-16"
+        ) from None
+    delimiter, start, names = _find_header(text, wanted, has_header)
+    rows = {}
+    for line, cells in itertools.islice(_rows(text, delimiter), start, None):
+        if any(cells[len(names) :]):
+            raise MibenchError(
+                f"line {line} has {len(cells)} fields, and the table has {len(names)} columns; "
+                f"quote any value that holds {delimiter!r}"
+            )
+        cells = (cells + [""] * len(names))[: len(names)]
+        if cells != names or not has_header:  # Joined files and printed pages repeat the header.
+            rows[line] = cells
+    return pd.DataFrame(list(rows.values()), list(rows), names, dtype=object), delimiter
+
+
+def _find_header(text: str, wanted: Sequence[str], has_header: bool) -> tuple[str, int, list[str]]:
+    """The delimiter, the rows before the data, and the names.
+
+    The header is the first row that, under some delimiter, names all the wanted columns and is
+    as wide as the rows below it.
+    """
+    heads = {
+        each: [c for _, c in itertools.islice(_rows(text, each), HEADER_WITHIN_ROWS)]
+        for each in DELIMITERS
+    }
+    if not any(heads.values()):
+        raise MibenchError("the file is empty")
+    widths = {each: statistics.mode(map(_width, rows or [[]])) for each, rows in heads.items()}
+    # Decimal commas can make a file with another delimiter look comma-separated.
+    likeliest = max(DELIMITERS, key=lambda each: (widths[each] > 1, each != ",", widths[each]))
+    if not has_header:
+        return likeliest, 0, [str(n + 1) for n in range(widths[likeliest])]
+    for delimiter in dict.fromkeys([likeliest, *DELIMITERS]):
+        for index, names in enumerate(heads[delimiter]):
+            if _width(names) >= min(2, widths[delimiter]) and _has_all(wanted, names):
+                return delimiter, index + 1, names
+    # No row will do. The first full one gives the error that `select` then raises.
+    index, names = next(
+        (i, row) for i, row in enumerate(heads[likeliest]) if _width(row) >= widths[likeliest]
+    )
+    return likeliest, index + 1, names
+
+
+def _has_all(wanted: Sequence[str], names: list[str]) -> bool:
+    try:
+        return all(select(each, names) for each in wanted)
+    except MibenchError:
+        return False
+
+
+def _width(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _rows(text: str, delimiter: str) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for raw in reader:
+            if any(cells := [cell.strip() for cell in raw]):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise MibenchError(f"line {reader.line_num} is not valid CSV: {error}") from None

@@ -1,0 +1,163 @@
+"""`mibench.estimate`: one estimator on one user's sample."""
+
+import operator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from mibench.core.errors import DivergedError, MibenchError, unknown
+from mibench.core.interfaces import Array, Estimator
+from mibench.core.results import Estimate, PointwiseEstimate, Quantity
+from mibench.estimators.variables import columns, is_labels
+from mibench.evaluations.own_data.columns import Columns, read_columns
+
+Labels = Literal["auto", "x", "y", "both", "none"]
+
+ROWS_A_CELL = 20
+"""Whole numbers on both sides are taken as labels only if their table is this full."""
+
+RANKED_ROWS = 500
+FEWEST_RANKED_ROWS = 12
+
+_QUANTITIES = {
+    "shannon_mi": "Shannon mutual information",
+    "sliced_mi": "sliced mutual information, which is not comparable with Shannon's",
+    "v_information": "V-information, the part of Shannon's that the model can use",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Estimate):
+    """An estimate on a user's data.
+
+    Attributes:
+        estimator: Its spec.
+        lower_bound: Whether the estimator's mean is at most the quantity.
+        labels: Which variables were read as labels: `x`, `y`, `both` or `none`.
+        pointwise_nats: A value for each row, if the estimator gives them.
+    """
+
+    estimator: str
+    quantity: Quantity
+    lower_bound: bool
+    labels: str
+    rows: int
+    pointwise_nats: Array | None = field(compare=False, repr=False)
+
+    def __str__(self) -> str:
+        value = f"{self.status}: {self.reason}"
+        if self.nats is not None:
+            value = f"{self.bits:z.4f} bits ({self.nats:z.4f} nats)"
+        kind = "a lower bound on" if self.lower_bound else "an estimate of"
+        read = {"none": "", "both": "; x and y read as labels"}.get(
+            self.labels, f"; {self.labels} read as labels"
+        )
+        lines = [
+            value,
+            f"{self.estimator} on {self.rows:,} rows{read}",
+            f"It is {kind} {_QUANTITIES[self.quantity]}.",
+        ]
+        if self.interval_bits:
+            low, high = self.interval_bits
+            lines.append(f"95% interval: {low:z.4f} to {high:z.4f} bits (scatter only, not bias)")
+        return "\n".join([*lines, *(f"Warning: {warning}." for warning in self.warnings)])
+
+
+def estimate_own(
+    x: Any,
+    y: Any,
+    estimator: Estimator,
+    label: str,
+    labels: Labels,
+    groups: Any,
+    block: int | None,
+    seed: int,
+) -> Result:
+    if labels not in get_args(Labels):
+        raise unknown("labels", labels, get_args(Labels))
+    if operator.index(seed) < 0:
+        raise MibenchError(f"seed must be 0 or more, not {seed}")
+    a, b = read_columns(x, "x"), read_columns(y, "y")
+    if len(a) != len(b):
+        raise MibenchError(f"x has {len(a)} rows and y has {len(b)}; they must pair up")
+    grouping = _grouping(groups, block, len(a))
+    as_labels = _choose_labels(a, b, labels, estimator.reads_labels)
+    if constant := [side.name for side in (a, b) if side.is_constant()]:
+        estimate = Estimate(
+            0.0, warnings=(f"{constant[0]} is constant, so it holds no information",)
+        )
+    else:
+        x, y = (
+            side.as_labels() if side.name in as_labels else side.as_measurements()
+            for side in (a, b)
+        )
+        estimate = _run(estimator, x, y, np.random.default_rng(seed), grouping)
+    return Result(
+        estimate.nats,
+        estimate.interval_nats,
+        status=estimate.status,
+        reason=estimate.reason,
+        warnings=estimate.warnings,
+        estimator=label,
+        quantity=estimator.quantity,
+        lower_bound=estimator.lower_bound,
+        labels={"": "none", "xy": "both"}.get(as_labels, as_labels),
+        rows=len(a),
+        pointwise_nats=estimate.pointwise_nats if isinstance(estimate, PointwiseEstimate) else None,
+    )
+
+
+def _run(
+    estimator: Estimator, x: Array, y: Array, rng: np.random.Generator, groups: Array | None
+) -> Estimate:
+    warnings = []
+    if _rankings(x) & _rankings(y):
+        warnings.append(
+            "a column of y is an increasing or decreasing function of a column of x, so the true "
+            "MI is infinite and any estimate is saturated"
+        )
+    try:
+        estimate = estimator.estimate(x, y, rng=rng, groups=groups)
+    except DivergedError as error:
+        estimate = Estimate.failed("diverged", str(error))
+    if estimate.nats is not None and estimate.nats < 0:
+        warnings.append("MI is never negative: this raw value shows no dependence")
+    return replace(estimate, warnings=(*warnings, *estimate.warnings))
+
+
+def _choose_labels(x: Columns, y: Columns, labels: Labels, numbers_too: bool) -> str:
+    """The names of the variables to read as labels."""
+    if labels != "auto":
+        return {"both": "xy", "none": ""}.get(labels, labels)
+    x_classes, y_classes = x.guess_classes(numbers_too), y.guess_classes(numbers_too)
+    if x_classes and y_classes and x_classes * y_classes > max(4, len(x) / ROWS_A_CELL):
+        x_classes, y_classes = x.guess_classes(False), y.guess_classes(False)
+    return "x" * bool(x_classes) + "y" * bool(y_classes)
+
+
+def _grouping(groups: Any, block: int | None, n: int) -> Array | None:
+    if block is not None:
+        if groups is not None or operator.index(block) < 1:
+            raise MibenchError("give either groups, or a block of 1 or more rows")
+        return np.arange(n) // block
+    if groups is None:
+        return None
+    codes = pd.factorize(np.asarray(groups, object).ravel(), sort=True)[0]
+    if len(codes) != n or (codes < 0).any():
+        raise MibenchError(f"groups has {np.count_nonzero(codes >= 0)} values for {n} rows")
+    return codes
+
+
+def _rankings(variable: Array) -> set[bytes]:
+    """The order of some rows by each continuous column, whichever way that runs."""
+    if is_labels(variable) or len(variable) < FEWEST_RANKED_ROWS:
+        return set()
+    rows = columns(variable[:: 1 + len(variable) // RANKED_ROWS])
+    rankings = set()
+    for column in rows.T:
+        values, ranks = np.unique(column, return_inverse=True)
+        if len(values) > len(rows) / 2:
+            rankings.add(min(ranks.tobytes(), (len(values) - 1 - ranks).tobytes()))
+    return rankings

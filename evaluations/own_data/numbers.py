@@ -1,0 +1,87 @@
+"""Reading numbers as people write them, without guessing where two readings differ."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mibench.core.errors import MibenchError
+
+MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?", "."])
+
+_UNITS = re.compile(r"[$€£¥%]")
+_SPACES = re.compile(r"[\s'’]")
+_PATTERNS = {
+    decimal: re.compile(
+        rf"[+-]?(inf(inity)?|((\d+|[1-9]\d{{0,2}}(\{group}\d{{2,3}})*\{group}\d{{3}})(\{decimal}\d*)?"
+        rf"|\{decimal}\d+)(e[+-]?\d+)?)"
+    )
+    for decimal, group in (".,", ",.")
+}
+
+
+def read_column(
+    cells: "pd.Series[Any]", decimal: str | None, usual: str | None, as_text: bool
+) -> "pd.Series[Any]":
+    """Floats if the cells are numbers, and else text. A missing value is NaN in both.
+
+    Args:
+        decimal: The only decimal mark to accept, if the user gave one.
+        usual: The mark to take where both fit.
+        as_text: Whether numbers among words are labels, and not a mistake.
+    """
+    present = _present(cells)
+    readings = {mark: _numbers(present, mark) for mark in decimal or ".,"}
+    whole = [values for values in readings.values() if values.notna().all()]
+    if len(whole) == 2 and usual:
+        whole = [readings[usual]]
+    if len(whole) == 2 and not whole[0].equals(whole[1]) and not as_text:
+        line = present.index[whole[0] != whole[1]][0]
+        raise MibenchError(
+            f"column {cells.name!r}, line {line}: {cells[line]!r} is {whole[0][line]:g} or "
+            f"{whole[1][line]:g}; set --decimal . or --decimal ,"
+        )
+    if whole and len(present):
+        return whole[0].reindex(cells.index)
+    best = max(readings.values(), key=lambda values: values.count())
+    numeric = _numbers(present, ".").notna() | _numbers(present, ",").notna()
+    if as_text or numeric.sum() <= len(present) / 2:
+        return cells.where(cells != "")
+    line = present.index[best.isna()][0]
+    raise MibenchError(
+        f"column {cells.name!r}, line {line}: {cells[line]!r} is not a number like the others; "
+        "mend it, check --decimal, or set --labels to read the column as labels"
+    )
+
+
+def decimal_mark(table: pd.DataFrame) -> str | None:
+    """The mark that the file's columns of numbers agree on, where any of them shows it."""
+    shown = set()
+    for _, cells in table.head(200).items():
+        present = _present(cells)
+        marks = [mark for mark in ".," if _numbers(present, mark).notna().all()]
+        shown |= set(marks if len(marks) == 1 else [])
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _present(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    return cells[~cells.str.lower().isin(MISSING)]
+
+
+def _numbers(cells: "pd.Series[Any]", decimal: str) -> "pd.Series[float]":
+    """NaN where a cell is no number with this decimal mark."""
+    values = {cell: _number(cell, decimal) for cell in cells.unique()}
+    return cells.map(values).astype(float)
+
+
+def _number(cell: str, decimal: str) -> float:
+    plain = _UNITS.sub("", cell).strip().lower().replace("−", "-")
+    if plain.startswith("(") and plain.endswith(")"):  # An accountant's negative number.
+        plain = f"-{plain[1:-1].strip()}"
+    group = "," if decimal == "." else "."
+    plain = _SPACES.sub(group, plain)
+    if not _PATTERNS[decimal].fullmatch(plain):
+        return np.nan
+    value = float(plain.replace(group, "").replace(decimal, "."))
+    return value / 100 if "%" in cell else value

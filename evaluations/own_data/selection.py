@@ -1,0 +1,40 @@
+"""The COLUMNS of a command: names between commas, with * and ? as wildcards."""
+
+import fnmatch
+import unicodedata
+from collections.abc import Sequence
+
+from mibench.core.errors import MibenchError, unknown
+
+
+def select(wanted: str, names: Sequence[str]) -> list[int]:
+    """The positions of the wanted columns.
+
+    >>> select("age, f*", ["f1", "age", "f2", "size"])
+    [1, 0, 2]
+    """
+    found: list[int] = []
+    for pattern in [wanted] if _named(wanted, names) else wanted.split(","):
+        positions = _named(pattern, names)
+        if len(positions) > 1:
+            raise MibenchError(
+                f"{len(positions)} columns are named {pattern.strip()!r}; rename one"
+            )
+        literal = _tidy(pattern).replace("[", "[[]")
+        positions = positions or [
+            i for i, name in enumerate(names) if name and fnmatch.fnmatchcase(_tidy(name), literal)
+        ]
+        if not positions:
+            raise unknown("column", pattern.strip(), filter(None, names))
+        found += positions
+    return list(dict.fromkeys(found))
+
+
+def _named(wanted: str, names: Sequence[str]) -> list[int]:
+    """Case and spacing count only where they tell two columns apart."""
+    exact = [i for i, name in enumerate(names) if name and name == wanted.strip()]
+    return exact or [i for i, name in enumerate(names) if name and _tidy(name) == _tidy(wanted)]
+
+
+def _tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -1,0 +1,49 @@
+"""`mibench estimate`."""
+
+import contextlib
+import json
+import sys
+import time
+from argparse import Namespace
+from pathlib import Path
+
+import mibench
+from mibench.cli.output import as_json
+from mibench.evaluations.own_data.files import Reading, read_file
+
+
+def estimate(options: Namespace) -> int:
+    wanted = {
+        "x": options.x,
+        "y": options.y,
+        **({"groups": options.groups} if options.groups else {}),
+    }
+    declared = {"both": ("x", "y")}.get(options.labels, (options.labels,))
+    reading = Reading(
+        options.encoding,
+        options.decimal,
+        not options.no_header,
+        options.drop_missing,
+        (*declared, "groups"),
+    )
+    data = read_file(Path(options.file), wanted, reading)
+    began = time.perf_counter()
+    with contextlib.redirect_stdout(sys.stderr):
+        result = mibench.estimate(
+            data["x"],
+            data["y"],
+            options.estimator,
+            labels=options.labels,
+            groups=data.get("groups"),
+            block=options.block,
+            seed=options.seed,
+            device=options.device,
+        )
+    record = {
+        **as_json(result, result.quantity, result.lower_bound, time.perf_counter() - began),
+        "estimator": result.estimator,
+        "rows": result.rows,
+        "labels": result.labels,
+    }
+    print(json.dumps(record, indent=2) if options.json else result)
+    return 0

@@ -1,0 +1,75 @@
+"""Decorators that add users' estimators, bounds and critics. Each returns its object as it was."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from mibench.estimators import CRITICS, ESTIMATORS
+
+if TYPE_CHECKING:
+    from mibench.core.results import Quantity
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@overload
+def register_estimator(name: F) -> F: ...
+@overload
+def register_estimator(
+    name: str | None = None, *, quantity: Quantity = ..., lower_bound: bool = ...
+) -> Callable[[F], F]: ...
+def register_estimator(
+    name: Any = None, *, quantity: Quantity = "shannon_mi", lower_bound: bool = False
+) -> Any:
+    """Add a function of `(x, y)`, or a dataclass with `estimate(x, y)`, that returns nats.
+
+    `x` and `y` are (N, d) arrays: floats for measurements and integers for labels. Arguments
+    named `rng` and `groups` are supplied. Other arguments, or the fields, are its settings.
+
+    Args:
+        name: By default the object's own, in lower case.
+        quantity: `shannon_mi`, `sliced_mi` or `v_information`.
+    """
+    from mibench.estimators.plugins import adapt
+
+    return _decorator(
+        name, lambda key, f: ESTIMATORS.register(key, adapt(f, quantity, lower_bound))
+    )
+
+
+@overload
+def register_bound(name: F) -> F: ...
+@overload
+def register_bound(name: str | None = None, *, lower_bound: bool = ...) -> Callable[[F], F]: ...
+def register_bound(name: Any = None, *, lower_bound: bool = False) -> Any:
+    """Add a neural estimator: a function from a (B, B) tensor of scores to nats.
+
+    The paired samples are on the diagonal. Any critic is trained to maximise the function.
+    """
+    from mibench.estimators.neural.plugins import adapt_bound
+
+    return _decorator(name, lambda key, f: ESTIMATORS.register(key, adapt_bound(f, lower_bound)))
+
+
+@overload
+def register_critic(name: F) -> F: ...
+@overload
+def register_critic(name: str | None = None) -> Callable[[F], F]: ...
+def register_critic(name: Any = None) -> Any:
+    """Add a torch module that maps (B, x_dim) and (B, y_dim) inputs to (B, B) scores.
+
+    It is built from `(x_dim, y_dim)`, and whichever of `width`, `hidden_layers` and `embedding`
+    its constructor names.
+    """
+    return _decorator(name, CRITICS.register)
+
+
+def _decorator(name: Any, register: Callable[[str, Any], None]) -> Any:
+    """Serves both `@register` and `@register(...)`."""
+
+    def decorate(plugin: F) -> F:
+        register(name if isinstance(name, str) else plugin.__name__.lower(), plugin)
+        return plugin
+
+    return decorate if name is None or isinstance(name, str) else decorate(name)

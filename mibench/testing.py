@@ -1,0 +1,121 @@
+"""Checks that any estimator of dependence should pass."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mibench.api import build_estimator, task
+from mibench.core.errors import MibenchError, one_line
+from mibench.core.interfaces import Array, Estimator
+from mibench.core.units import to_bits
+
+__all__ = ["Check", "check_estimator"]
+
+ROWS = 2000
+TOLERANCE_BITS = 0.1
+
+
+class Check(NamedTuple):
+    name: str
+    passed: bool
+    detail: str
+
+
+def check_estimator(estimator: Any) -> list[Check]:
+    """Check a spec, a function or a dataclass, on the first kind of data that it accepts:
+    two measurements, a measurement and a label, or two labels."""
+    _, built = build_estimator(estimator)
+    trials = [_Trial(built, kind) for kind in ("measurements", "y labels", "labels")]
+    refusals = []
+    for trial in trials:
+        try:
+            trial.bits(*trial.data())
+        except Exception as error:
+            refusals.append(one_line(error))
+        else:
+            return [Check("runs", True, f"on {trial.kind}"), *map(trial.attempt, _CHECKS)]
+    return [Check("runs", False, refusals[0])]
+
+
+@dataclass(frozen=True)
+class _Trial:
+    estimator: Estimator
+    kind: str
+
+    def data(self, bits: float = 0.6) -> tuple[Array, Array]:
+        name = "gaussian" if self.kind == "measurements" else "mixture"
+        x, y, _ = task(f"{name}:dim=2,bits={bits}").sample(ROWS)
+        return (x.round().astype(int) if self.kind == "labels" else x.astype(float)), y
+
+    def bits(self, x: Array, y: Array) -> float:
+        estimate = self.estimator.estimate(x, y, rng=np.random.default_rng(0))
+        if estimate.nats is None:
+            raise MibenchError(f"{estimate.status}: {estimate.reason}")
+        return to_bits(estimate.nats)
+
+    def attempt(self, check: "Callable[[_Trial], tuple[bool, str]]") -> Check:
+        name = check.__name__.strip("_").replace("_", " ")
+        try:
+            return Check(name, *check(self))
+        except Exception as error:
+            return Check(name, False, one_line(error))
+
+
+def _determinism(trial: _Trial) -> tuple[bool, str]:
+    first, again = trial.bits(*trial.data()), trial.bits(*trial.data())
+    same = math.isclose(first, again, abs_tol=1e-9)
+    return same, f"one seed gives {first:.6f} and {again:.6f} bits" + "; draw only from rng" * (
+        not same
+    )
+
+
+def _untouched_inputs(trial: _Trial) -> tuple[bool, str]:
+    given = trial.data()
+    trial.bits(*given)
+    changed = [
+        n for n, a, b in zip("xy", given, trial.data(), strict=True) if not np.array_equal(a, b)
+    ]
+    return not changed, f"it wrote to {' and '.join(changed) or 'neither'}"
+
+
+def _independence(trial: _Trial) -> tuple[bool, str]:
+    bits = trial.bits(*trial.data(0))
+    return abs(bits) <= TOLERANCE_BITS, f"{bits:z.3f} bits where there are 0"
+
+
+def _scale_invariance(trial: _Trial) -> tuple[bool, str]:
+    x, y = trial.data()
+    before = trial.bits(x, y)
+    after = trial.bits(1000 * x, y / 1000 if trial.kind == "measurements" else y)
+    return abs(
+        after - before
+    ) <= TOLERANCE_BITS / 2, f"{before:.3f} bits, and {after:.3f} in other units"
+
+
+def _monotonicity(trial: _Trial) -> tuple[bool, str]:
+    levels = [trial.bits(*trial.data(bits)) for bits in (0.1, 0.5, 0.9)]
+    shown = ", ".join(f"{bits:.3f}" for bits in levels)
+    return all(a < b for a, b in itertools.pairwise(levels)), f"{shown} bits for 0.1, 0.5, 0.9"
+
+
+def _data_processing(trial: _Trial) -> tuple[bool, str]:
+    """Half the rows of x are swapped for others, which can only lose information."""
+    x, y = trial.data()
+    before = trial.bits(x.copy(), y.copy())
+    x[::2] = np.random.default_rng(0).permutation(x[::2])
+    after = trial.bits(x, y)
+    return after < before, f"{before:.3f} bits, and {after:.3f} after damage to x"
+
+
+_CHECKS = (
+    _determinism,
+    _untouched_inputs,
+    _independence,
+    _scale_invariance,
+    _monotonicity,
+    _data_processing,
+)
