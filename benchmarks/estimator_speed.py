@@ -25,6 +25,7 @@ def compare(work: str, rivals: dict[str, Callable[[], float]]) -> None:
     seconds: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(TURNS):
         for name, run in rivals.items():
+            time.sleep(0.5)  # Until the last rival's BLAS threads have stopped spinning.
             began = time.perf_counter()
             run()
             seconds[name].append(time.perf_counter() - began)

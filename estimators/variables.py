@@ -49,12 +49,10 @@ class Classes:
     """The classes of training labels, with their frequencies."""
 
     def __init__(self, labels: Array) -> None:
-        self.values, codes, counts = np.unique(
-            columns(labels), axis=0, return_inverse=True, return_counts=True
-        )
-        self.codes: Array = codes.ravel()
-        self.counts: Array = counts
-        self.log_prior: Array = np.log(counts / len(labels))
+        self.codes = class_codes(labels)
+        _, first, self.counts = np.unique(self.codes, return_index=True, return_counts=True)
+        self.values = columns(labels)[first]
+        self.log_prior: Array = np.log(self.counts / len(labels))
 
     def __len__(self) -> int:
         return len(self.counts)

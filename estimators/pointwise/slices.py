@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
+import torch
 
 from mibench.core.interfaces import Array
 from mibench.estimators.variables import columns
@@ -39,14 +40,18 @@ class Slices:
 
     def moments(self, rows: Array) -> tuple[Array, Array]:
         """Each projection's mean, and its sum of squared deviations."""
-        centred = self.centred(rows)
-        mean = centred.mean(axis=0)
+        # In torch, as scoring is: NumPy's idle BLAS threads would spin on the cores that it needs.
+        centred, directions = (
+            torch.from_numpy(self.centred(rows)),
+            torch.from_numpy(self.directions),
+        )
+        mean = centred.mean(0)
         centred -= mean
         if centred.shape[1] < min(len(rows), len(self)):  # Cheaper than projecting every row.
-            squares = (self.directions * (centred.T @ centred @ self.directions)).sum(axis=0)
+            squares = (directions * (centred.T @ centred @ directions)).sum(0)
         else:
-            squares = ((centred @ self.directions) ** 2).sum(axis=0)
-        return mean @ self.directions, np.maximum(squares, 0)
+            squares = (centred @ directions).square().sum(0)
+        return (mean @ directions).numpy(), squares.clamp(min=0).numpy()
 
     def deviation(self, rows: Array) -> Array:
         """Each projection's standard deviation, or 1 where it is constant."""
@@ -61,7 +66,7 @@ class Slices:
         """
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(counts)[:-1])
         means, squares = np.stack([self.moments(rows[own]) for own in members], axis=1)
-        total = (squares.sum(axis=0) + counts @ means**2) / len(rows)
+        total = (squares.sum(axis=0) + (counts[:, None] * means**2).sum(axis=0)) / len(rows)
         pooled = squares.sum(axis=0) / max(1, len(rows) - len(counts))
         variances = (squares + pooled) / counts[:, None] + 1e-10 * np.where(total > 0, total, 1)
         return means, np.sqrt(variances)

@@ -6,17 +6,21 @@ import numpy as np
 import torch
 
 from mibench.core.interfaces import Array
+from mibench.core.units import to_bits, to_nats
 from mibench.estimators.pointwise.base import LabelScorer
 from mibench.estimators.pointwise.slices import Slices
 from mibench.estimators.variables import Classes
 
-CACHED_ENTRIES = 2**18
-LOWEST_EXPONENT = -60.0
+CACHED_ENTRIES = 2**19
+LOWEST_EXPONENT = -80.0
 """A term this far below the largest is lost in any sum, and slow to exponentiate."""
 
 
 class GaussianLabels(LabelScorer):
-    """One Gaussian for each class and projection. The marginal is their mixture."""
+    """One Gaussian for each class and projection. The marginal is their mixture.
+
+    Logarithms are to base 2 until the end, because `exp2` is twice as fast as `exp`.
+    """
 
     def __init__(self, slices: Slices, x: Array, classes: Classes) -> None:
         self.classes, self._slices = classes, slices
@@ -25,23 +29,26 @@ class GaussianLabels(LabelScorer):
         self._slopes = torch.from_numpy(self._unit / deviations).float()
         self._offsets = torch.from_numpy(-means / deviations).float()
         self._log_weights = torch.from_numpy(
-            classes.log_prior[:, None] - np.log(deviations / self._unit)
+            to_bits(1) * classes.log_prior[:, None] - np.log2(deviations / self._unit)
         ).float()
 
     def all_classes(self, x: Array) -> Array:
         step = max(1, CACHED_ENTRIES // self._slopes.numel())
         centred = torch.from_numpy(self._slices.centred(x) / self._unit)
         directions = torch.from_numpy(self._slices.directions)
+        buffer = torch.empty(step, *self._slopes.shape)  # (rows, classes, P)
         log_posteriors = []
-        for rows in centred.split(64 * step):
+        for rows in centred.split(8 * step):
             for projected in (rows @ directions).float()[:, None].split(step):
-                z = torch.addcmul(self._offsets, projected, self._slopes)  # (rows, classes, P)
-                log_joint = torch.addcmul(self._log_weights, z, z, value=-0.5, out=z)
+                z = torch.addcmul(
+                    self._offsets, projected, self._slopes, out=buffer[: len(projected)]
+                )
+                log_joint = torch.addcmul(self._log_weights, z, z, value=to_bits(-0.5), out=z)
                 log_joint -= log_joint.amax(1, keepdim=True)
                 own = log_joint.mean(2)
-                marginal = log_joint.clamp_(min=LOWEST_EXPONENT).exp_().sum(1).log_()
+                marginal = log_joint.clamp_(min=LOWEST_EXPONENT).exp2_().sum(1).log2_()
                 log_posteriors.append(own - marginal.mean(1, keepdim=True))
-        return np.asarray(torch.cat(log_posteriors).numpy() - self.classes.log_prior)
+        return np.asarray(to_nats(1) * torch.cat(log_posteriors).numpy() - self.classes.log_prior)
 
 
 class GaussianPairs:

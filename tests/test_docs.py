@@ -1,0 +1,33 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from mibench.evaluations.grid import expand_grid
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_a_pages_python_runs(page, python, tmp_path):
+    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+    result = python("page.py")
+    assert result.status == 0, result.err
+    assert result.out
+
+
+def test_the_sweep_file_is_valid():
+    (text,) = blocks(ROOT / "docs/sweeps.md", "toml")
+    assert len(expand_grid(tomllib.loads(text))) == 2 * 3 * 3 * 9
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\(([^):#]+)[#)]", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
