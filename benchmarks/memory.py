@@ -7,7 +7,6 @@ The peak includes Python and its libraries. Trainings are cut short, which leave
 
 import resource
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 
 import mibench
@@ -38,17 +37,15 @@ def measure(estimator: str, task: str) -> str:
     x, y, _ = mibench.task(task).sample(ROWS)
     if estimator == "discrete":
         x, y = x > 0, y > 0
-    began = time.perf_counter()
     mibench.estimate(x, y, estimator, device="cpu")
-    seconds = time.perf_counter() - began
     unit = 1 if sys.platform == "darwin" else 1024
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
     against = "labels" if y.dtype.kind in "bi" else "10 columns"
-    return f"| `{estimator}` | {against} | {gigabytes:.2f} | {seconds:.0f} |"
+    return f"| `{estimator}` | {against} | {gigabytes:.2f} |"
 
 
 if __name__ == "__main__":
-    print("| Estimator | Y | Peak GB | Seconds |\n|---|---|---|---|")
+    print("| Estimator | Y | Peak GB |\n|---|---|---|")
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for case in CASES:
             if case[0] in sys.argv[1:] or not sys.argv[1:]:
