@@ -160,6 +160,19 @@ def test_a_bad_file_gets_one_line(run, name, content, cause):
     assert cause in err
 
 
+def test_likely_slips_in_labels_are_pointed_out(run):
+    assert bits(
+        run(CLEAN.replace("None", "No\xa0ne", 3).replace("None", "No ne"), "--y", "site")
+    ) == bits(run(CLEAN, "--y", "site"))
+    assert "['None', 'none']" in run(CLEAN.replace("None", "none", 2), "--y", "site").err
+    assert "the label 'Nome'" in run(CLEAN.replace("None", "Nome", 1), "--y", "site").err
+
+
+def test_accountants_negatives():
+    cells = pd.Series(["(1.5)", "2.5-", "-$3", "40%"], dtype=object)
+    assert read_column(cells, None, None, False).tolist() == [-1.5, -2.5, -3, 0.4]
+
+
 def test_an_archive_is_never_unpickled(run, tmp_path):
     np.savez(tmp_path / "a.npz", dose=np.array([{}, {}]), effect=[1, 2])
     assert "allow_pickle" in run(None, name="a.npz").err

@@ -86,7 +86,7 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for raw in reader:
-            if any(cells := [cell.strip() for cell in raw]):
+            if any(cells := [" ".join(cell.split()) for cell in raw]):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise MibenchError(f"line {reader.line_num} is not valid CSV: {error}") from None

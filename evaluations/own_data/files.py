@@ -84,12 +84,18 @@ def _check_total(name: object, column: "pd.Series[Any]") -> None:
 
 
 def _check_spelling(name: object, column: "pd.Series[Any]") -> None:
-    if column.dtype.kind != "f":
-        labels = pd.Series(column.dropna().unique())
-        for _, alike in labels.groupby(labels.str.casefold()):
-            if len(alike) > 1:
-                spellings = " and ".join(map(repr, alike))
-                logger.warning("column %r: %s count as different labels", name, spellings)
+    """Point out labels that look like slips of the pen."""
+    if column.dtype.kind == "f":
+        return
+    counts = column.value_counts()
+    labels = counts.index.to_series()
+    for _, alike in labels.groupby(labels.str.casefold()):
+        if len(alike) > 1:
+            logger.warning("column %r: %s count as different labels", name, list(alike))
+    if 0 < len(once := labels[counts == 1]) <= 3 and counts.max() >= 10:
+        logger.warning(
+            "column %r: only one row has the label %s", name, " or ".join(map(repr, once))
+        )
 
 
 def _read_parquet(path: Path, wanted: Mapping[str, str]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from mibench.core.errors import MibenchError
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?", "."])
 
 _UNITS = re.compile(r"[$€£¥%]")
+_ACCOUNTANTS_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _SPACES = re.compile(r"[\s'’]")
 _PATTERNS = {
     decimal: re.compile(
@@ -77,8 +78,8 @@ def _numbers(cells: "pd.Series[Any]", decimal: str) -> "pd.Series[float]":
 
 def _number(cell: str, decimal: str) -> float:
     plain = _UNITS.sub("", cell).strip().lower().replace("−", "-")
-    if plain.startswith("(") and plain.endswith(")"):  # An accountant's negative number.
-        plain = f"-{plain[1:-1].strip()}"
+    if negative := _ACCOUNTANTS_NEGATIVE.fullmatch(plain):
+        plain = f"-{(negative[1] or negative[2]).strip()}"
     group = "," if decimal == "." else "."
     plain = _SPACES.sub(group, plain)
     if not _PATTERNS[decimal].fullmatch(plain):
