@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-import textwrap
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -61,6 +61,10 @@ def figure_style() -> contextlib.AbstractContextManager[None]:
 
 
 def plain(label: object, width: int = 32) -> str:
-    """A user's label, wrapped after commas, and safe from matplotlib's math mode."""
-    lines = textwrap.wrap(str(label).replace(",", ", "), width)
-    return "\n".join(lines).replace(", ", ",").replace("$", r"\$")
+    """A user's label, wrapped after commas and colons, and safe from matplotlib's math mode."""
+    lines = [""]
+    for word in re.split(r"(?<=[,:/ ])", str(label)):
+        if lines[-1] and len(lines[-1] + word) > width:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(lines).replace("$", r"\$")

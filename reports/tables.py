@@ -53,7 +53,8 @@ def _shown(value: object) -> str:
         return "–"
     if isinstance(value, numbers.Integral) or not isinstance(value, float):
         return str(value)
-    return (f"{value:z.3f}" if abs(value) < 1e4 else f"{value:.2e}").replace("-", "−")
+    is_plain = 1e-3 <= abs(value) < 1e4 or abs(value) < 1e-12
+    return format(value, "z.3f" if is_plain else ".1e").replace("-", "−")
 
 
 def _inert(value: object) -> object:

@@ -64,12 +64,14 @@ def fit_critic(training: Training, train: Rows, validation: Rows, rng: np.random
 
     batches = _shuffled_batches(train, training.batch_size, rng)
     steps_per_check = int(np.clip(len(train.x) // training.batch_size, 10, 100))
+    losses = train.x.new_zeros(steps_per_check, dtype=torch.float64)
     best, best_state, stale = validate(), copy.deepcopy(trainer.critic.state_dict()), 0
     for done in range(0, training.max_steps if trainer.optimizer else 0, steps_per_check):
         chunk = itertools.islice(batches, min(steps_per_check, training.max_steps - done))
         trainer.critic.train()
         with seeded_torch(rng):  # For dropout in a user's network.
-            losses = torch.stack([trainer.step(*rows)[1] for rows in chunk])
+            for step, rows in enumerate(chunk):
+                losses[step] = trainer.step(*rows)[1]
         if len(broken := np.flatnonzero(~losses.isfinite().cpu().numpy())):
             raise DivergedError(f"the loss stopped being finite at step {done + broken[0] + 1}")
         gain = validate()
@@ -91,11 +93,12 @@ def read_batches(
     count = min(math.ceil(len(rows.x) / batch_size), len(rows.x) // 2)
     if not count:
         raise UnsupportedError("too few rows are held out to form a batch")
-    values = []
-    for x, y in zip(rows.x.tensor_split(count), rows.y.tensor_split(count), strict=True):
+    # One tensor for all: small ones that outlive each batch's large buffers fragment the heap.
+    values = rows.x.new_empty(count, len(readers), dtype=torch.float64)
+    for own, x, y in zip(values, *(side.tensor_split(count) for side in rows), strict=True):
         scores = critic(x, y)
-        values += [read(scores).double() for read in readers]
-    return torch.stack(values).view(count, -1).cpu().numpy()
+        torch.stack([read(scores).double() for read in readers], out=own)
+    return values.cpu().numpy()
 
 
 def _shuffled_batches(rows: Rows, batch_size: int, rng: np.random.Generator) -> Iterator[Rows]:

@@ -60,11 +60,13 @@ def train_on_stream(
     seconds = [0.0] * len(level_steps)
     for level, start, stop in _chunks(level_steps):
         began = time.perf_counter()
-        rows = []
-        for x, y in itertools.islice(batches, stop - start):
-            scores, loss = trainer.step(x, y)
-            rows += [loss.double(), *(each.value(scores).double() for each in estimators)]
-        losses, *values = torch.stack(rows).view(stop - start, -1).T.cpu().numpy()
+        table = x.new_empty(stop - start, 1 + len(estimators), dtype=torch.float64)
+        for row in table:
+            scores, loss = trainer.step(*next(batches))
+            torch.stack(
+                [loss.double(), *(each.value(scores).double() for each in estimators)], out=row
+            )
+        losses, *values = table.T.cpu().numpy()
         healthy = np.logical_and.accumulate(np.isfinite(losses))
         nats[:, start:stop] = np.where(healthy, values, np.nan)
         seconds[level] += time.perf_counter() - began

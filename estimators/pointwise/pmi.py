@@ -70,8 +70,12 @@ class Pmi(TrainedCritic, PointwiseEstimator):
 
         @torch.no_grad()
         def score(x: Array, y: Array) -> Array:
-            chunks = zip(*(side.split(ROWS_AT_ONCE) for side in Rows.of(x, y)), strict=True)
-            scores = torch.cat([fit.trainer.scores(*chunk).diagonal().double() for chunk in chunks])
+            rows = Rows.of(x, y)
+            scores = rows.x.new_empty(len(x), dtype=torch.float64)
+            for own, *pairs in zip(
+                *(each.split(ROWS_AT_ONCE) for each in (scores, *rows)), strict=True
+            ):
+                own.copy_(fit.trainer.scores(*pairs).diagonal())
             nats = _ratios(scores).log() if self.method == "density_ratio" else scores
             return nats.cpu().numpy()
 
