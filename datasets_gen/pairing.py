@@ -111,7 +111,7 @@ class Pairing(Staircase):
 
     @functools.cached_property
     def _classes(self) -> tuple[str, ...]:
-        return self._source.load().names if self.classes == ALL else self.classes
+        return self._source.load().present_names if self.classes == ALL else self.classes
 
     @property
     def _prior(self) -> tuple[float, ...]:

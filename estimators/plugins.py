@@ -1,13 +1,15 @@
 """Making estimators of users' functions and dataclasses."""
 
+import contextlib
 import dataclasses
+import functools
 import inspect
+import reprlib
 import typing
 from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
-from pydantic import Field
 
 from mibench.core.errors import MibenchError, unknown
 from mibench.core.interfaces import Array, Estimator
@@ -23,11 +25,21 @@ MARK = "__mibench_estimator__"
 SUPPLIED = ("rng", "groups")
 """Arguments that a plug-in gets if it asks for them. All others are its settings."""
 
+_SCALAR = int | float | bool | str | None
+_USUAL_HINTS: dict[type, Any] = {
+    bool: bool,
+    str: str,
+    **dict.fromkeys([int, float, type(None), type(dataclasses.MISSING)], _SCALAR),
+    **dict.fromkeys([tuple, list], tuple[_SCALAR, ...]),
+}
+"""For a setting with no annotation, by the type of its default."""
+
 
 def as_estimator(plugin: Any) -> type[Estimator]:
     if isinstance(plugin, type) and issubclass(plugin, Estimator):
         return plugin
-    return getattr(plugin, "__dict__", {}).get(MARK) or adapt(plugin)
+    owner, made = getattr(plugin, MARK, (None, None))  # A wrapper or subclass inherits the mark.
+    return cast("type[Estimator]", made) if owner is plugin and made else adapt(plugin)
 
 
 def adapt(
@@ -37,7 +49,9 @@ def adapt(
     if quantity not in typing.get_args(Quantity):
         raise unknown("quantity", quantity, typing.get_args(Quantity))
     is_class = isinstance(plugin, type) and dataclasses.is_dataclass(plugin)
-    if not (inspect.isfunction(plugin) or (is_class and hasattr(plugin, "estimate"))):
+    if not (
+        is_class and hasattr(plugin, "estimate") if isinstance(plugin, type) else callable(plugin)
+    ):
         raise MibenchError(
             f"{plugin!r} is neither a function of (x, y) nor a dataclass with estimate(x, y)"
         )
@@ -66,31 +80,48 @@ def define(plugin: Any, base: type, fields: list[Any], members: dict[str, Any]) 
     """A subclass of `base` that stands for `plugin`."""
     for name, *_ in fields:
         if hasattr(base, name):
-            raise MibenchError(f"{plugin.__name__} cannot call a setting {name!r}; rename it")
+            raise MibenchError(f"{name_of(plugin)} cannot call a setting {name!r}; rename it")
     namespace = {**members, "version": source_version(plugin), "__doc__": plugin.__doc__}
     made = dataclasses.make_dataclass(
-        plugin.__name__, fields, bases=(base,), namespace=namespace, frozen=True, kw_only=True
+        name_of(plugin), fields, bases=(base,), namespace=namespace, frozen=True, kw_only=True
     )
-    made.__module__, made.__qualname__ = plugin.__module__, plugin.__qualname__
-    setattr(plugin, MARK, made)
+    made.__module__, made.__qualname__ = _inner(plugin).__module__, _inner(plugin).__qualname__
+    with contextlib.suppress(AttributeError):  # A bound method takes no attributes.
+        setattr(plugin, MARK, (plugin, made))
     return cast("type[Estimator]", made)
 
 
+def name_of(plugin: Any) -> str:
+    return str(_inner(plugin).__name__)
+
+
+def _inner(plugin: Any) -> Any:
+    """The function or class that has a plug-in's name and code."""
+    if isinstance(plugin, functools.partial):
+        return _inner(plugin.func)
+    return plugin if hasattr(plugin, "__qualname__") else type(plugin)
+
+
 def source_version(plugin: Any) -> str:
-    """A hash of the plug-in's own source, so that a sweep does not resume across an edit."""
+    """A hash of a plug-in's own code and of the plain values that it closes over, so that a sweep
+    does not resume across an edit."""
+    inner = _inner(plugin)
+    members = vars(inner).values() if isinstance(inner, type) else [inner]
+    functions = [member for member in members if hasattr(member, "__code__")]
+    held = [cell.cell_contents for each in functions for cell in each.__closure__ or ()]
     try:
-        return digest(inspect.getsource(plugin))[:8]
+        code: object = inspect.getsource(getattr(inner, "__code__", inner))
     except (OSError, TypeError):  # It was typed at a prompt, or is a class in a notebook.
-        members = vars(plugin).values() if isinstance(plugin, type) else [plugin]
-        codes = [member.__code__ for member in members if inspect.isfunction(member)]
-        constants = [repr(c) for code in codes for c in code.co_consts if not inspect.iscode(c)]
-        return digest([(code.co_code.hex(), code.co_names) for code in codes], constants)[:8]
+        code = [(each.__code__.co_code.hex(), each.__code__.co_names) for each in functions]
+        held += [constant for each in functions for constant in each.__code__.co_consts]
+    wrapped = source_version(inner.__wrapped__) if hasattr(inner, "__wrapped__") else ""
+    return digest(code, wrapped, [v for v in held if isinstance(v, int | float | str)])[:8]
 
 
 def function_settings(function: Callable[..., Any], data_arguments: int) -> list[Any]:
     parameters = list(inspect.signature(function).parameters.values())
     if len(parameters) < data_arguments:
-        raise MibenchError(f"{function.__name__} must take {data_arguments} positional arguments")
+        raise MibenchError(f"{name_of(function)} must take {data_arguments} positional arguments")
     return [
         _setting(
             function, each.name, dataclasses.MISSING if each.default is each.empty else each.default
@@ -106,20 +137,16 @@ def _class_settings(kind: Any) -> list[Any]:
 
 
 def _setting(owner: Any, name: str, default: object) -> tuple[str, Any, Any]:
-    """A dataclass field. Without an annotation, its type is that of its default."""
+    """A dataclass field."""
     try:
         hint = typing.get_type_hints(owner, include_extras=True).get(name)
-    except NameError:  # An annotation names something that is imported for type checkers alone.
+    except (NameError, TypeError):  # Its types are imported for checkers alone, or it has none.
         hint = None
     if hint is None:
-        hint = type(default) if isinstance(default, bool | str) else _NUMBER_OR_TEXT
-        hint = Any if isinstance(default, list | tuple | dict) or callable(default) else hint
+        hint = _USUAL_HINTS.get(type(default), Any)
     if default is dataclasses.MISSING:
         return name, hint, dataclasses.field()
     return name, hint, dataclasses.field(default_factory=lambda: default)
-
-
-_NUMBER_OR_TEXT = typing.Annotated[int | float | str | None, Field(union_mode="left_to_right")]
 
 
 def _read_answer(answer: Any, n: int, groups: Array | None, ignores_groups: bool) -> Estimate:
@@ -128,9 +155,10 @@ def _read_answer(answer: Any, n: int, groups: Array | None, ignores_groups: bool
         values = np.asarray(answer.detach().cpu() if hasattr(answer, "detach") else answer, float)
     except (TypeError, ValueError):
         values = np.empty(0)
-    if answer is None or (values.size != 1 and values.shape != (n,)):
+    if answer is None or (values.size != 1 and values.shape not in ((n,), (n, 1))):
+        shown = f"shape {values.shape}" if values.size > 1 else reprlib.repr(answer)
         raise MibenchError(
-            f"an estimator returns nats, as one number or one for each row, not {answer!r:.60}"
+            f"an estimator returns nats, as one number or one for each row, not {shown}"
         )
     if not np.isfinite(values).all():
         return Estimate.failed("diverged", "the estimator returned NaN or infinity")
@@ -139,6 +167,7 @@ def _read_answer(answer: Any, n: int, groups: Array | None, ignores_groups: bool
     )
     if values.size == 1:
         return Estimate(values.item(), warnings=warnings)
+    values = values.ravel()
     interval = intervals.of_mean(values, groups)
     return PointwiseEstimate(
         float(values.mean()), interval, warnings=warnings, pointwise_nats=values

@@ -16,10 +16,11 @@ class Scaling:
     def __init__(self, reference: Array, whiten: bool = False) -> None:
         flat = columns(reference).astype(float)
         self._mean = flat.mean(axis=0)
-        variance = np.where(np.ptp(flat, axis=0) > 0, flat.var(axis=0), 0)
+        span = np.ptp(flat, axis=0)  # As a unit, it keeps the squares of any scale in range.
+        deviation = span * (flat / np.where(span > 0, span, 1)).std(axis=0)
         if reference.ndim == 4:
-            variance[:] = variance.mean()
-        self._scale = np.sqrt(np.where(variance > 0, variance, np.inf))
+            deviation[:] = np.sqrt(np.mean(deviation**2))
+        self._scale = np.where(deviation > 0, deviation, np.inf)
         self._whitening: Array | None = None
         if whiten:
             scaled = self(reference)

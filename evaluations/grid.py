@@ -7,8 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mibench.core.errors import MibenchError, unknown
 from mibench.core.registry import build, search_folder
+from mibench.core.settings import whole_number
 from mibench.core.specs import parse_spec
 from mibench.datasets_gen import build_task
 from mibench.estimators import ESTIMATORS
@@ -16,6 +19,7 @@ from mibench.evaluations.jobs import Component, Job, Protocol
 from mibench.evaluations.studies import shipped_studies
 
 KEYS = ("tasks", "estimators", "steps", "samples", "seeds")
+_LISTS = (list, tuple, range, np.ndarray)
 
 
 def read_grid(study: str | PathLike[str]) -> dict[str, Any]:
@@ -78,7 +82,7 @@ def _combinations(kind: str, entry: object) -> Iterator[tuple[str, dict[str, obj
     if not isinstance(table, Mapping) or "name" not in table:
         raise MibenchError(f"each of {kind}s is a spec or a table with a name, unlike {entry!r}")
     for key, value in table.items():
-        if value == []:
+        if not _listed(value):
             raise MibenchError(f"{key} = [] leaves no {kind} to run")
     for combination in itertools.product(*map(_listed, table.values())):
         values = dict(zip(table, combination, strict=True))
@@ -90,17 +94,16 @@ def _combinations(kind: str, entry: object) -> Iterator[tuple[str, dict[str, obj
 
 def _seeds(grid: Mapping[str, Any]) -> list[int]:
     """A count stands for the seeds from 0."""
-    if isinstance(grid.get("seeds"), list | tuple | range):
+    if isinstance(grid.get("seeds"), _LISTS):
         return _whole_numbers(grid, "seeds", 0)
     return list(range(_whole_numbers(grid, "seeds", 1)[0])) if "seeds" in grid else [0]
 
 
 def _whole_numbers(grid: Mapping[str, Any], key: str, least: int) -> list[int]:
-    numbers = _listed(grid.get(key, []))
-    if key in grid and not (numbers and all(type(n) is int and n >= least for n in numbers)):
-        raise MibenchError(f"{key} takes whole numbers from {least} up, not {grid[key]!r}")
-    return numbers
+    if key not in grid:
+        return []
+    return [whole_number(number, key, least) for number in _listed(grid[key]) or [grid[key]]]
 
 
 def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple | range) else [value]
+    return list(value) if isinstance(value, _LISTS) else [value]

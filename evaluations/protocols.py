@@ -71,7 +71,7 @@ def run_sample(
         began = time.perf_counter()
         try:
             estimates = _estimate(estimators, level, sample, derive_rng("estimator", job.seed))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             estimates = [as_failure(error)] * len(estimators)
         seconds = time.perf_counter() - began
         levels.append(

@@ -46,7 +46,7 @@ def run_group(
         estimators = [_estimator(job) for job in jobs]
         with using_device(str(device)):
             findings = PROTOCOLS[jobs[0].protocol](jobs[0], _task(jobs[0]), estimators, progress)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return fail_group(jobs, device, error)
     return [_outcome(*each, len(jobs), device) for each in zip(jobs, findings, strict=True)]
 

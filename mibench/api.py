@@ -58,18 +58,18 @@ def build_estimator(estimator: Any) -> tuple[str, Estimator]:
     from mibench.core.settings import configure, shown_settings
     from mibench.core.specs import format_spec, parse_spec
     from mibench.estimators import ESTIMATORS
-    from mibench.estimators.plugins import as_estimator
+    from mibench.estimators.plugins import as_estimator, name_of
 
     if isinstance(estimator, str | Mapping):
         settings = {"name": estimator} if isinstance(estimator, str) else dict(estimator)
-        name, in_spec = parse_spec(settings.pop("name", ""))
+        name, in_spec = parse_spec(str(settings.pop("name", "")))
         built = build(ESTIMATORS, name, {**in_spec, **settings})
     elif dataclasses.is_dataclass(estimator) and not isinstance(estimator, type):
         fields = [field.name for field in dataclasses.fields(estimator) if field.init]
         built = as_estimator(type(estimator))(**{key: getattr(estimator, key) for key in fields})
         name = type(estimator).__name__
     else:
-        built, name = configure(as_estimator(estimator), {}), estimator.__name__
+        built, name = configure(as_estimator(estimator), {}), name_of(estimator)
     return format_spec(name, shown_settings(built)), built
 
 

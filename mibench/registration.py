@@ -68,8 +68,10 @@ def register_critic(name: Any = None) -> Any:
 def _decorator(name: Any, register: Callable[[str, Any], None]) -> Any:
     """Serves both `@register` and `@register(...)`."""
 
+    from mibench.estimators.plugins import name_of
+
     def decorate(plugin: F) -> F:
-        register(name if isinstance(name, str) else plugin.__name__.lower(), plugin)
+        register(name if isinstance(name, str) else name_of(plugin).lower(), plugin)
         return plugin
 
     return decorate if name is None or isinstance(name, str) else decorate(name)

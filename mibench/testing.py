@@ -11,6 +11,7 @@ import numpy as np
 from mibench.api import build_estimator, task
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.interfaces import Array, Estimator
+from mibench.core.seeds import derive_rng
 from mibench.core.units import to_bits
 
 __all__ = ["Check", "check_estimator"]
@@ -52,7 +53,7 @@ class _Trial:
         return (x.round().astype(int) if self.kind == "labels" else x.astype(float)), y
 
     def bits(self, x: Array, y: Array) -> float:
-        estimate = self.estimator.estimate(x, y, rng=np.random.default_rng(0))
+        estimate = self.estimator.estimate(x, y, rng=derive_rng("check"))
         if estimate.nats is None:
             raise MibenchError(f"{estimate.status}: {estimate.reason}")
         return to_bits(estimate.nats)

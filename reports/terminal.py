@@ -28,4 +28,5 @@ def _cell(seeds: pd.DataFrame) -> str:
     is_ok = seeds["status"] == "ok"
     if not is_ok.any():
         return str(seeds["status"].iloc[0])
-    return f"{seeds['estimate_bits'].mean():.2f}{'' if is_ok.all() else '*'}"
+    mean = seeds["estimate_bits"].mean()
+    return format(mean, ".2f" if abs(mean) < 1e4 else ".1e") + "*" * (not is_ok.all())

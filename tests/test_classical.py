@@ -98,7 +98,7 @@ def test_the_plug_in_equals_scikit_learn(pairs):
 def test_the_plug_in_says_how_much_is_chance():
     x, y = np.random.default_rng(0).integers(10, size=(2, 200))
     result = mibench.estimate(x, y, "discrete")
-    assert result.warnings == ("with only 200 rows, independent data would give about 0.29 bits",)
+    assert "independent data would give about 0.3" in result.warnings[0]
     assert result.bits == pytest.approx(0.29, abs=0.1)
 
 

@@ -71,7 +71,9 @@ def test_a_fair_coin_against_itself():
     coin = np.random.default_rng(0).permutation(np.arange(1000) % 2)
     result = mibench.estimate(coin * 1.0, coin)
     assert (result.nats, result.warnings) == (pytest.approx(np.log(2)), ())
-    assert mibench.estimate(coin, coin, labels="none").nats == pytest.approx(np.log(2), abs=0.05)
+    assert mibench.estimate(coin - 0.5, coin - 0.5).nats == pytest.approx(np.log(2))
+    untied = [mibench.estimate(coin, coin, labels="none", seed=seed).nats for seed in range(20)]
+    assert np.mean(untied) == pytest.approx(np.log(2), abs=0.02)
 
 
 def test_three_labels():
@@ -145,3 +147,44 @@ def test_blocks_widen_the_interval_of_a_time_series(estimator):
 def test_bad_data_names_the_column_and_the_count(x, cause):
     with pytest.raises(mibench.MibenchError, match=cause):
         mibench.estimate(x, [1, 2, 3])
+
+
+def test_data_that_was_simulated_with_the_estimators_seed():
+    x, y = normals(2, 5000, seed=0).round(1)
+    assert mibench.estimate(x, y, seed=0).bits == pytest.approx(0, abs=0.04)
+
+
+def test_an_outlier_or_a_heavy_tail_is_pointed_out():
+    x, y = normals(2, 2000).cumsum(axis=0)
+    assert mibench.estimate(x, y).warnings == ()
+    assert (
+        "scale of a column of x and of y" in mibench.estimate(np.exp(2 * x), np.exp(y)).warnings[0]
+    )
+    x[0] = 999
+    heavy, misfit = mibench.estimate(x, y, "psi").warnings
+    assert "extreme rows" in heavy
+    assert "does not fit" in misfit
+
+
+def test_cca_notices_an_exact_linear_relation():
+    x = normals(100, 2)
+    assert "infinite" in mibench.estimate(x, x.sum(axis=1), "cca").warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("estimator", "scale", "dtype"),
+    [
+        ("ksg", 1e160, float),
+        ("kde", 1e-170, float),
+        ("infonce:width=8,max_steps=50", 1e25, np.float32),
+    ],
+)
+def test_extreme_scales(estimator, scale, dtype):
+    x, y = normals(2, 500).cumsum(axis=0)
+    plain, scaled = (mibench.estimate(v.astype(dtype), y, estimator) for v in (x, scale * x))
+    assert scaled.nats == pytest.approx(plain.nats, abs=1e-4)
+
+
+def test_long_integers_stay_distinct():
+    ids = np.arange(100) % 2 + 10**18
+    assert mibench.estimate(ids, pd.Series(ids)).bits == pytest.approx(1)

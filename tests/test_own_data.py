@@ -170,7 +170,7 @@ def test_likely_slips_in_labels_are_pointed_out(run):
 
 def test_accountants_negatives():
     cells = pd.Series(["(1.5)", "2.5-", "-$3", "40%"], dtype=object)
-    assert read_column(cells, None, None, False).tolist() == [-1.5, -2.5, -3, 0.4]
+    assert read_column(cells, None, None).tolist() == [-1.5, -2.5, -3, 0.4]
 
 
 def test_an_archive_is_never_unpickled(run, tmp_path):
@@ -192,7 +192,7 @@ def test_groups_come_from_a_column(run):
 )
 def test_grouped_numbers_read_back(cents, marks):
     written = [f"{n / 100:,.2f}".translate(str.maketrans(",.", marks)) for n in cents]
-    values = read_column(pd.Series(written, dtype=object), None, None, False)
+    values = read_column(pd.Series(written, dtype=object), None, None)
     assert values.tolist() == pytest.approx([n / 100 for n in cents])
 
 
@@ -224,3 +224,24 @@ def test_labelled_data_in_memory_becomes_a_task(tmp_path):
     entry = {"name": "pairing", "dataset": arrays, "sources": 1}
     results = mibench.sweep({"samples": 3000, "tasks": entry, "estimators": "discrete"}, tmp_path)
     assert results["estimate_bits"].item() == pytest.approx(np.log2(3), abs=0.01)
+
+
+@pytest.mark.parametrize("marks", [{40: '"hi'}, {40: '"', 41: '"'}])
+def test_a_stray_quote_loses_no_rows_silently(run, marks):
+    rows = [f"{line},{marks.get(n, 'note')}" for n, line in enumerate(CLEAN.splitlines())]
+    assert "line 41 opens a quote" in run("\n".join(rows)).err
+    assert bits(run(TABLE.assign(note="two\nlines, 2").to_csv())) == bits(run(CLEAN))
+
+
+def test_a_named_row_of_means_is_refused(run):
+    assert "line 122 is marked 'Mean'" in run(CLEAN + "1000,0.1,Mean\n").err
+
+
+def test_a_wildcard_leaves_out_y(run):
+    assert bits(run("# " + CLEAN, "--x", "*", "--y", "site")) == bits(
+        run(CLEAN, "--x", "dose,effect", "--y", "site")
+    )
+
+
+def test_declared_labels_are_compared_as_text(run):
+    assert bits(run("dose,effect\n" + "a,1.1\nb,1.10\n" * 9, "--labels", "y")) == pytest.approx(1)

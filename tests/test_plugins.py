@@ -1,7 +1,10 @@
 import dataclasses
+import functools
 import json
+import math
 import sys
 import textwrap
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -186,3 +189,50 @@ def overwriting(x, y):
 )
 def test_each_check_catches_its_fault(estimator, failures):
     assert [check.name for check in check_estimator(estimator) if not check.passed] == failures
+
+
+@pytest.mark.parametrize(
+    ("hint", "default", "given", "expected"),
+    [
+        (typing.Literal[1, 2], 1, "2", 2),
+        (tuple[int, ...] | None, None, "8/8", (8, 8)),
+        (int | None, 3, "none", None),
+        (int | str, "auto", "8", 8),
+        (str, "a", "8", "8"),
+        (typing.Callable, max, min, min),
+        (dict | None, None, {"a": 1}, {"a": 1}),
+        (None, (4, 4), "8/0.5", (8, 0.5)),
+        (None, 1, "0.5", 0.5),
+        (None, np.ones(2), [3], [3]),
+    ],
+)
+def test_a_setting_arrives_as_its_signature_asks(hint, default, given, expected):
+    seen = []
+
+    def own(x, y, setting=default):
+        return seen.append(setting) or 0
+
+    own.__annotations__ = {"setting": hint} if hint else {}
+    mibench.register_estimator(own)
+    mibench.estimate(X, Y, {"name": "own", "setting": given})
+    assert (seen[0], type(seen[0])) == (expected, type(expected))
+
+
+def test_wrappers_and_partials_run_their_own_code():
+    def scaled(x, y, times=1):
+        return times * linear(x, y)
+
+    mibench.register_estimator(scaled)
+    doubled = functools.wraps(scaled)(lambda x, y, times=1: 2 * scaled(x, y))
+    for estimator in (doubled, functools.partial(scaled, times=2)):
+        assert mibench.estimate(X, Y, estimator).nats == pytest.approx(2 * linear(X, Y))
+
+
+def test_a_changed_closure_is_rerun(tmp_path):
+    def constant(nats):
+        return lambda x, y: nats
+
+    for bits in (1, 2):
+        mibench.register_estimator("own")(constant(bits * math.log(2)))
+        results = mibench.sweep({"samples": 9, "tasks": "gaussian", "estimators": "own"}, tmp_path)
+        assert results["estimate_bits"].item() == pytest.approx(bits)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -101,3 +102,28 @@ def test_a_bad_archive_names_its_cause(tmp_path, arrays, settings, cause):
     np.savez(tmp_path / "own.npz", **arrays)
     with pytest.raises(mibench.MibenchError, match=cause):
         mibench.task(f"pairing:dataset={tmp_path / 'own.npz'}{settings}").sample(1)
+
+
+@pytest.mark.parametrize(
+    "images",
+    [
+        [Image.fromarray(np.full((4, 4), value, np.uint16)) for value in (1000, 22000)],
+        [Image.new("RGBA", (4, 4), (0, 0, 0, alpha)) for alpha in (0, 255)],
+    ],
+)
+def test_deep_and_transparent_images_stay_apart_in_classes_named_like_splits(tmp_path, images):
+    for label, image in zip(("test", "train"), images, strict=True):
+        (tmp_path / "own" / label).mkdir(parents=True)
+        image.save(tmp_path / "own" / label / "a.png")
+    x, y, _ = mibench.task("pairing:sources=1", dataset=tmp_path / "own").sample(2000)
+    assert mibench.estimate(x, y, "discrete").bits == pytest.approx(1, abs=0.01)
+
+
+def test_arrays_as_pandas_gives_them():
+    features = pd.DataFrame({"a": [1, 2], "b": [0.5, 1.5]}).convert_dtypes()
+    task = mibench.task(
+        "pairing:sources=1", dataset={"features": features, "labels": [["u"], ["v"]]}
+    )
+    assert {tuple(row) for row in task.sample(20).x} == {(1, 0.5), (2, 1.5)}
+    with pytest.raises(mibench.MibenchError, match="1 missing"):
+        mibench.task("pairing", dataset={"features": features, "labels": ["u", None]})

@@ -13,6 +13,7 @@ from mibench.estimators.scaling import scaled
 from mibench.estimators.variables import columns, is_labels
 
 MOST_COLUMNS = 5000
+LEAST_UNEXPLAINED = 1e-12
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,25 @@ class Cca(Estimator):
             raise UnsupportedError(
                 f"cca takes up to {MOST_COLUMNS} columns a side, not {width}; try infonce"
             )
-        nats, parameters = _gaussian_nats(x, y)
+        unexplained, parameters = _unexplained(x, y)
+        nats = _nats(unexplained)
         interval = intervals.from_parts(
-            nats, lambda rows: _gaussian_nats(x[rows], y[rows])[0], len(x), rng, groups
+            nats, lambda rows: _nats(_unexplained(x[rows], y[rows])[0]), len(x), rng, groups
         )
-        return Estimate(nats, interval, warnings=chance_warnings(nats, parameters, len(x)))
+        # Without dependence, 2·N·nats is about χ² with a degree of freedom for each parameter.
+        warnings = chance_warnings(nats, parameters / (2 * len(x)), len(x))
+        if (unexplained <= LEAST_UNEXPLAINED).any():
+            warnings += ("x and y share an exact linear relation, so the true MI is infinite",)
+        return Estimate(nats, interval, warnings=warnings)
 
 
-def _gaussian_nats(x: Array, y: Array) -> tuple[float, int]:
-    """The estimate, and the number of correlations that it rests on."""
+def _unexplained(x: Array, y: Array) -> tuple[Array, int]:
+    """1 − ρ² for each canonical correlation, and the number of parameters behind them."""
     if len(x) <= (width := columns(x).shape[1] + columns(y).shape[1]):
         raise UnsupportedError(f"cca needs more rows than its {width} columns, not {len(x)}")
     cross = scaled(x, whiten=True).T @ scaled(y, whiten=True) / len(x)
-    unexplained = 1 - np.linalg.svd(cross, compute_uv=False) ** 2
-    return float(-np.log(unexplained.clip(1e-12, 1)).sum() / 2), cross.size
+    return 1 - np.linalg.svd(cross, compute_uv=False) ** 2, cross.size
+
+
+def _nats(unexplained: Array) -> float:
+    return float(-np.log(unexplained.clip(LEAST_UNEXPLAINED, 1)).sum() / 2)

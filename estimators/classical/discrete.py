@@ -10,6 +10,8 @@ from mibench.estimators import intervals
 from mibench.estimators.classical.chance import chance_warnings
 from mibench.estimators.variables import repeating_codes
 
+SHUFFLES = 5
+
 
 @dataclass(frozen=True)
 class Discrete(Estimator):
@@ -26,7 +28,8 @@ class Discrete(Estimator):
         a, b = repeating_codes(x, "x"), repeating_codes(y, "y")
         nats = _plug_in(a, b)
         interval = intervals.from_parts(nats, lambda r: _plug_in(a[r], b[r]), len(a), rng, groups)
-        return Estimate(nats, interval, warnings=chance_warnings(nats, a.max() * b.max(), len(a)))
+        chance = np.mean([_plug_in(a, rng.permutation(b)) for _ in range(SHUFFLES)])
+        return Estimate(nats, interval, warnings=chance_warnings(nats, float(chance), len(a)))
 
 
 def _plug_in(a: Array, b: Array) -> float:

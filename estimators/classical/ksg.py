@@ -59,7 +59,7 @@ class Ksg(Estimator):
             nats, lambda rows: method(a[rows], b[rows], self.k), len(a), rng, groups
         )
         warnings = []
-        if nats > 0.75 * ceiling:
+        if nats > max(ceiling / 2, ceiling - 2):
             warnings.append(
                 f"the estimate is saturated: {len(x)} rows can show at most "
                 f"{to_bits(ceiling):.1f} bits, and the true value may be far higher or infinite"

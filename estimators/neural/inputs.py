@@ -37,7 +37,7 @@ class Standardizer:
 
     def __init__(self, reference: Tensor) -> None:
         flat = reference.reshape(len(reference), -1)
-        precise = flat if flat.dtype == torch.float32 else flat.double()
+        precise = flat if reference.ndim == 4 else flat.double()  # Images are large, and tame.
         variance, self._mean = torch.var_mean(precise, dim=0, correction=0)
         if reference.ndim == 4:
             variance = variance.mean()

@@ -68,11 +68,19 @@ class _AllPairs(torch.autograd.Function):
             weight_grad = _spread(delta.T @ inputs, 1, live_inputs, width)
             grads[:0] = [_spread(g, 0, live_outputs, width) for g in (weight_grad, delta.sum(0))]
             used = _columns(weight if live_outputs is None else weight[live_outputs], live_inputs)
-            delta = delta * used if len(weight) == 1 else delta @ used
-            torch.ops.aten.threshold_backward(delta, inputs, 0, grad_input=delta)  # The ReLU.
+            if layer == layers - 1:  # One output: no product, and no new (B², width) tensor.
+                delta = _through_relu(delta.expand_as(inputs), inputs, out=inputs).mul_(used)
+            else:
+                delta = delta @ used
+                _through_relu(delta, inputs, out=delta)
             live_outputs = live_inputs
         by_pair = delta.unflatten(0, score_grads.shape)
         return *(_spread(by_pair.sum(axis), 1, live_outputs, width) for axis in (1, 0)), *grads
+
+
+def _through_relu(grads: Tensor, activations: Tensor, out: Tensor) -> Tensor:
+    torch.ops.aten.threshold_backward(grads, activations, 0, grad_input=out)
+    return out
 
 
 def _live_units(preactivations: Tensor) -> Tensor | None:

@@ -5,19 +5,23 @@ from typing import Any
 
 from torch import Tensor
 
+from mibench.core.errors import MibenchError
 from mibench.core.interfaces import Estimator
 from mibench.estimators.neural.base import NeuralEstimator
 from mibench.estimators.neural.objectives import Objective
 from mibench.estimators.plugins import define, function_settings
 
 
-def adapt_bound(bound: Callable[..., Tensor], lower_bound: bool) -> type[Estimator]:
+def adapt_bound(bound: Callable[..., object], lower_bound: bool) -> type[Estimator]:
     """Trains any critic to maximise `bound(scores)`, and reports that value."""
     fields = function_settings(bound, data_arguments=1)
     names = [name for name, *_ in fields]
 
     def value(self: Any, scores: Tensor) -> Tensor:
-        return bound(scores, **{name: getattr(self, name) for name in names})
+        nats = bound(scores, **{name: getattr(self, name) for name in names})
+        if not isinstance(nats, Tensor) or nats.numel() != 1:
+            raise MibenchError("a bound returns a tensor that holds one number, with its gradient")
+        return nats.reshape(())
 
     def objective(self: Any) -> Objective:
         return Objective(self.value)

@@ -38,5 +38,5 @@ def summarize(values: Array, ceiling_nats: float = math.inf) -> Estimate:
             "bits, so the true value may be far higher; raise batch_size"
         )
     if to_bits(mean) < -1:
-        warnings.append("MI is never negative: the critic does not fit this data")
+        warnings.append("the value is far below zero: the critic does not fit this data")
     return Estimate(mean, interval, warnings=tuple(warnings))

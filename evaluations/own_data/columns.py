@@ -41,8 +41,10 @@ class Columns:
             return count if self.categories.shape[1] == 1 or count <= len(self) / 5 else None
         most = np.clip(math.isqrt(len(self)), 2, MOST_GUESSED_CLASSES)
         head = columns(self.numbers[:200])  # Settles most cases without sorting everything.
-        if not numbers_too or class_codes(head).max() >= most or (self.numbers % 1).any():
+        if not numbers_too or class_codes(head).max() >= most:
             return None
+        if (self.numbers % 1).any():
+            most = 2
         count = self.as_labels(check=False).max() + 1
         return count if count <= most else None
 
@@ -72,7 +74,7 @@ def read_columns(data: Any, name: str) -> Columns:
         raise MibenchError(f"{name} has 0 columns")
     none = np.empty((len(table), 0), int)
     if isinstance(table, np.ndarray):
-        numbers = table.astype(np.float32 if table.dtype == np.float32 else float)
+        numbers = _floats(table)
         for column in np.flatnonzero(~np.isfinite(columns(numbers)).all(axis=0)):
             where = name if numbers[0].size == 1 else f"{name} column {column}"
             _check_numbers(columns(numbers)[:, column], where)
@@ -127,10 +129,17 @@ def _read_column(column: "pd.Series[Any]", name: str, label: object) -> Array:
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if column.dtype.kind in "iuf" or kind == "decimal":
-        return _check_numbers(column.to_numpy(float), where)
+        return _check_numbers(_floats(column.to_numpy()), where)
     if kind not in ("string", "bytes", "boolean", "categorical"):
         raise MibenchError(f"{where} holds {kind} values; use numbers or text alone")
     return repeating_codes(pd.factorize(column, sort=True)[0], where)
+
+
+def _floats(values: Array) -> Array:
+    """A copy. Integers too long for a float, such as ids and timestamps, keep their differences."""
+    if values.dtype.kind in "iu" and values.max() > 2**53 and values.min() >= 0:
+        values = values - values.min(axis=0)
+    return values.astype(np.float32 if values.dtype == np.float32 else float)
 
 
 def _check_numbers(values: Array, where: str) -> Array:

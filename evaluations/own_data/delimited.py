@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -31,7 +32,7 @@ def read_cells(
         ) from None
     delimiter, start, names = _find_header(text, wanted, has_header)
     rows = {}
-    for line, cells in itertools.islice(_rows(text, delimiter), start, None):
+    for line, cells in itertools.islice(_rows(text, delimiter, is_certain=True), start, None):
         if any(cells[len(names) :]):
             raise MibenchError(
                 f"line {line} has {len(cells)} fields, and the table has {len(names)} columns; "
@@ -82,11 +83,24 @@ def _width(cells: list[str]) -> int:
     return sum(map(bool, cells))
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
+def _rows(text: str, delimiter: str, is_certain: bool = False) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
+        last_line = 0
         for raw in reader:
+            if is_certain and reader.line_num > last_line + 1:
+                _refuse_swallowed_rows(raw, delimiter, last_line + 1)
+            last_line = reader.line_num
             if any(cells := [" ".join(cell.split()) for cell in raw]):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise MibenchError(f"line {reader.line_num} is not valid CSV: {error}") from None
+
+
+def _refuse_swallowed_rows(cells: list[str], delimiter: str, line: int) -> None:
+    """A quoted cell may span lines, but not lines that are themselves rows of the table."""
+    for inner in (inner for cell in cells for inner in cell.split("\n")[1:]):
+        if inner.count(delimiter) >= max(1, len(cells) - 1) and re.search(r"\d", inner):
+            raise MibenchError(
+                f'line {line} opens a quote (") that swallows the rows below; remove it'
+            )

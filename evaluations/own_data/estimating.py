@@ -1,6 +1,5 @@
 """`mibench.estimate`: one estimator on one user's sample."""
 
-import operator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
@@ -10,16 +9,15 @@ import pandas as pd
 from mibench.core.errors import DivergedError, MibenchError, unknown
 from mibench.core.interfaces import Array, Estimator
 from mibench.core.results import Estimate, PointwiseEstimate, Quantity
-from mibench.estimators.variables import columns, is_labels
+from mibench.core.seeds import derive_rng
+from mibench.core.settings import whole_number
+from mibench.evaluations.own_data.cautions import cautions
 from mibench.evaluations.own_data.columns import Columns, read_columns
 
 Labels = Literal["auto", "x", "y", "both", "none"]
 
 ROWS_A_CELL = 20
 """Whole numbers on both sides are taken as labels only if their table is this full."""
-
-RANKED_ROWS = 500
-FEWEST_RANKED_ROWS = 12
 
 _QUANTITIES = {
     "shannon_mi": "Shannon mutual information",
@@ -76,9 +74,9 @@ def estimate_own(
     seed: int,
 ) -> Result:
     if labels not in get_args(Labels):
-        raise unknown("labels", labels, get_args(Labels))
-    if operator.index(seed) < 0:
-        raise MibenchError(f"seed must be 0 or more, not {seed}")
+        raise unknown("labels", str(labels), get_args(Labels))
+    # Not `default_rng(seed)`: noise from the stream that simulated the data would depend on it.
+    rng = derive_rng("estimate", whole_number(seed, "seed", least=0))
     a, b = read_columns(x, "x"), read_columns(y, "y")
     if len(a) != len(b):
         raise MibenchError(f"x has {len(a)} rows and y has {len(b)}; they must pair up")
@@ -93,7 +91,7 @@ def estimate_own(
             side.as_labels() if side.name in as_labels else side.as_measurements()
             for side in (a, b)
         )
-        estimate = _run(estimator, x, y, np.random.default_rng(seed), grouping)
+        estimate = _run(estimator, x, y, rng, grouping)
     return Result(
         estimate.nats,
         estimate.interval_nats,
@@ -112,25 +110,21 @@ def estimate_own(
 def _run(
     estimator: Estimator, x: Array, y: Array, rng: np.random.Generator, groups: Array | None
 ) -> Estimate:
-    warnings = []
-    if _rankings(x) & _rankings(y):
-        warnings.append(
-            "a column of y is an increasing or decreasing function of a column of x, so the true "
-            "MI is infinite and any estimate is saturated"
-        )
     try:
         estimate = estimator.estimate(x, y, rng=rng, groups=groups)
     except DivergedError as error:
         estimate = Estimate.failed("diverged", str(error))
-    if estimate.nats is not None and estimate.nats < 0:
-        warnings.append("MI is never negative: this raw value shows no dependence")
-    return replace(estimate, warnings=(*warnings, *estimate.warnings))
+    return replace(estimate, warnings=(*cautions(x, y, estimate), *estimate.warnings))
 
 
 def _choose_labels(x: Columns, y: Columns, labels: Labels, numbers_too: bool) -> str:
     """The names of the variables to read as labels."""
-    if labels != "auto":
-        return {"both": "xy", "none": ""}.get(labels, labels)
+    if labels == "none":
+        return ""
+    if labels != "auto":  # Text on the other side is labels still.
+        return "".join(
+            s.name for s in (x, y) if labels in (s.name, "both") or s.guess_classes(False)
+        )
     x_classes, y_classes = x.guess_classes(numbers_too), y.guess_classes(numbers_too)
     if x_classes and y_classes and x_classes * y_classes > max(4, len(x) / ROWS_A_CELL):
         x_classes, y_classes = x.guess_classes(False), y.guess_classes(False)
@@ -139,25 +133,12 @@ def _choose_labels(x: Columns, y: Columns, labels: Labels, numbers_too: bool) ->
 
 def _grouping(groups: Any, block: int | None, n: int) -> Array | None:
     if block is not None:
-        if groups is not None or operator.index(block) < 1:
-            raise MibenchError("give either groups, or a block of 1 or more rows")
-        return np.arange(n) // block
+        if groups is not None:
+            raise MibenchError("give either groups or block, not both")
+        return np.arange(n) // whole_number(block, "block", least=1)
     if groups is None:
         return None
     codes = pd.factorize(np.asarray(groups, object).ravel(), sort=True)[0]
     if len(codes) != n or (codes < 0).any():
         raise MibenchError(f"groups has {np.count_nonzero(codes >= 0)} values for {n} rows")
     return codes
-
-
-def _rankings(variable: Array) -> set[bytes]:
-    """The order of some rows by each continuous column, whichever way that runs."""
-    if is_labels(variable) or len(variable) < FEWEST_RANKED_ROWS:
-        return set()
-    rows = columns(variable[:: 1 + len(variable) // RANKED_ROWS])
-    rankings = set()
-    for column in rows.T:
-        values, ranks = np.unique(column, return_inverse=True)
-        if len(values) > len(rows) / 2:
-            rankings.add(min(ranks.tobytes(), (len(values) - 1 - ranks).tobytes()))
-    return rankings

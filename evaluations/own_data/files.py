@@ -14,7 +14,8 @@ from mibench.core.errors import MibenchError, one_line
 from mibench.estimators.variables import columns
 from mibench.evaluations.own_data.delimited import read_cells
 from mibench.evaluations.own_data.numbers import decimal_mark, read_column
-from mibench.evaluations.own_data.selection import select
+from mibench.evaluations.own_data.selection import select_all
+from mibench.evaluations.own_data.slips import point_out_slips, refuse_totals
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ class Reading:
     """How to read a file.
 
     Attributes:
-        as_text: The roles, such as `y`, whose columns may mix numbers with words.
+        as_text: The roles, such as `y`, whose cells are labels, to be compared as text.
     """
 
     encoding: str = "utf-8"
@@ -52,50 +53,28 @@ def read_file(path: Path, wanted: Mapping[str, str], reading: Reading) -> dict[s
 
 def _read_text(path: Path, wanted: Mapping[str, str], reading: Reading) -> dict[str, Any]:
     table, delimiter = read_cells(path, list(wanted.values()), reading.encoding, reading.has_header)
-    chosen = {role: select(names, list(table.columns)) for role, names in wanted.items()}
+    chosen = select_all(wanted, list(table.columns))
     if table.empty:
         raise MibenchError(f"{path} has a header and 0 rows")
     usual = decimal_mark(table) or ("." if delimiter == "," else None)
+
+    def read(cells: "pd.Series[Any]", role: str) -> "pd.Series[Any]":
+        if role in reading.as_text:
+            return cells.where(cells != "")
+        return read_column(cells, reading.decimal, usual)
+
     data = {
-        role: pd.concat(
-            [
-                read_column(table.iloc[:, i], reading.decimal, usual, role in reading.as_text)
-                for i in own
-            ],
-            axis=1,
-        )
+        role: pd.concat([read(table.iloc[:, i], role) for i in own], axis=1)
         for role, own in chosen.items()
     }
-    for own in data.values():
-        for name, column in own.items():
-            _check_total(name, column)
-            _check_spelling(name, column)
+    refuse_totals(table, data.values())
+    for role in data.keys() - {"groups"}:
+        point_out_slips(data[role], is_declared=role in reading.as_text)
     return data
 
 
-def _check_total(name: object, column: "pd.Series[Any]") -> None:
-    if column.dtype.kind == "f" and column.nunique() > 5:
-        rest, last = column.iloc[:-1], column.iloc[-1]
-        if abs(last) > 1e-6 * rest.abs().max() and np.isclose(last, rest.sum(), 1e-6, 0):
-            raise MibenchError(
-                f"column {name!r}, line {column.index[-1]}: {last:g} is the total of the rows "
-                "above it; remove that line"
-            )
-
-
-def _check_spelling(name: object, column: "pd.Series[Any]") -> None:
-    """Point out labels that look like slips of the pen."""
-    if column.dtype.kind == "f":
-        return
-    counts = column.value_counts()
-    labels = counts.index.to_series()
-    for _, alike in labels.groupby(labels.str.casefold()):
-        if len(alike) > 1:
-            logger.warning("column %r: %s count as different labels", name, list(alike))
-    if 0 < len(once := labels[counts == 1]) <= 3 and counts.max() >= 10:
-        logger.warning(
-            "column %r: only one row has the label %s", name, " or ".join(map(repr, once))
-        )
+def _chosen_names(wanted: Mapping[str, str], names: list[str]) -> dict[str, list[str]]:
+    return {role: [names[i] for i in own] for role, own in select_all(wanted, names).items()}
 
 
 def _read_parquet(path: Path, wanted: Mapping[str, str]) -> dict[str, Any]:
@@ -104,7 +83,7 @@ def _read_parquet(path: Path, wanted: Mapping[str, str]) -> dict[str, Any]:
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
             names = file.schema_arrow.names
-            chosen = {role: [names[i] for i in select(own, names)] for role, own in wanted.items()}
+            chosen = _chosen_names(wanted, names)
             return {r: file.read(own).to_pandas(ignore_metadata=True) for r, own in chosen.items()}
     except pyarrow.ArrowException as error:
         raise MibenchError(f"cannot read {path} as Parquet: {one_line(error)}") from None
@@ -117,7 +96,7 @@ def _read_archive(path: Path, wanted: Mapping[str, str]) -> dict[str, Any]:
     try:
         with np.load(path) as archive:
             names = list(archive)
-            chosen = {role: [names[i] for i in select(own, names)] for role, own in wanted.items()}
+            chosen = _chosen_names(wanted, names)
             arrays = {name: np.atleast_1d(archive[name]) for own in chosen.values() for name in own}
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise MibenchError(f"{path}: {one_line(error)}") from None

@@ -23,21 +23,20 @@ _PATTERNS = {
 
 
 def read_column(
-    cells: "pd.Series[Any]", decimal: str | None, usual: str | None, as_text: bool
+    cells: "pd.Series[Any]", decimal: str | None, usual: str | None
 ) -> "pd.Series[Any]":
     """Floats if the cells are numbers, and else text. A missing value is NaN in both.
 
     Args:
         decimal: The only decimal mark to accept, if the user gave one.
         usual: The mark to take where both fit.
-        as_text: Whether numbers among words are labels, and not a mistake.
     """
     present = _present(cells)
     readings = {mark: _numbers(present, mark) for mark in decimal or ".,"}
     whole = [values for values in readings.values() if values.notna().all()]
     if len(whole) == 2 and usual:
         whole = [readings[usual]]
-    if len(whole) == 2 and not whole[0].equals(whole[1]) and not as_text:
+    if len(whole) == 2 and not whole[0].equals(whole[1]):
         line = present.index[whole[0] != whole[1]][0]
         raise MibenchError(
             f"column {cells.name!r}, line {line}: {cells[line]!r} is {whole[0][line]:g} or "
@@ -47,7 +46,7 @@ def read_column(
         return whole[0].reindex(cells.index)
     best = max(readings.values(), key=lambda values: values.count())
     numeric = _numbers(present, ".").notna() | _numbers(present, ",").notna()
-    if as_text or numeric.sum() <= len(present) / 2:
+    if numeric.sum() <= len(present) / 2:
         return cells.where(cells != "")
     line = present.index[best.isna()][0]
     raise MibenchError(

@@ -2,12 +2,24 @@
 
 import fnmatch
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from mibench.core.errors import MibenchError, unknown
 
 
-def select(wanted: str, names: Sequence[str]) -> list[int]:
+def select_all(wanted: Mapping[str, str], names: Sequence[str]) -> dict[str, list[int]]:
+    """The columns of each role. A wildcard leaves out those that another role names in full.
+
+    >>> select_all({"x": "*", "y": "b"}, ["a", "b", "c"])
+    {'x': [0, 2], 'y': [1]}
+    """
+    named = {
+        i for own in wanted.values() for name in (own, *own.split(",")) for i in _named(name, names)
+    }
+    return {role: select(own, names, named) for role, own in wanted.items()}
+
+
+def select(wanted: str, names: Sequence[str], taken: Container[int] = ()) -> list[int]:
     """The positions of the wanted columns.
 
     >>> select("age, f*", ["f1", "age", "f2", "size"])
@@ -22,7 +34,9 @@ def select(wanted: str, names: Sequence[str]) -> list[int]:
             )
         literal = _tidy(pattern).replace("[", "[[]")
         positions = positions or [
-            i for i, name in enumerate(names) if name and fnmatch.fnmatchcase(_tidy(name), literal)
+            i
+            for i, name in enumerate(names)
+            if name and i not in taken and fnmatch.fnmatchcase(_tidy(name), literal)
         ]
         if not positions:
             raise unknown("column", pattern.strip(), filter(None, names))
@@ -37,4 +51,5 @@ def _named(wanted: str, names: Sequence[str]) -> list[int]:
 
 
 def _tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """NumPy writes a # before the header."""
+    return " ".join(unicodedata.normalize("NFKC", name).removeprefix("# ").casefold().split())

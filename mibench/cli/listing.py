@@ -32,6 +32,8 @@ def _overview() -> str:
 
 
 def _details(name: str) -> str:
+    if ":" in name:
+        return _describe(name, ESTIMATORS)
     studies = shipped_studies()
     found = [_describe(name, each) for each in REGISTRIES if name in each.summaries()]
     if name in studies:
@@ -48,7 +50,7 @@ def _describe(name: str, registry: Registry[Any]) -> str:
     from mibench.core.settings import default_of
 
     entry = registry.get(name)
-    parts = [f"{registry.kind} {name}: {registry.summaries()[name]}"]
+    parts = [f"{registry.kind} {name}: {registry.summaries().get(name, 'a plug-in')}"]
     for base in getattr(entry, "__mro__", [entry]):
         text = inspect.cleandoc(base.__doc__ or "")
         is_generated = text.startswith(f"{base.__name__}(")
@@ -61,7 +63,7 @@ def _describe(name: str, registry: Registry[Any]) -> str:
         shown = [
             f"{key}={format_value(value)}"
             for key, value in defaults.items()
-            if value not in (dataclasses.MISSING, None, (), "")
+            if value is not dataclasses.MISSING and value is not None and format_value(value)
         ]
         parts += [f"Defaults: {', '.join(shown)}"] * bool(shown)
     return "\n\n".join(parts)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from mibench.core.errors import MibenchError
 from mibench.core.results import Estimate, Quantity, Truth
 from mibench.core.seeds import torch_generator
+from mibench.core.settings import whole_number
 
 if TYPE_CHECKING:
     import torch
@@ -86,8 +86,7 @@ class Task(ABC):
         """`n` pairs from a single-level task, on the CPU."""
         import torch
 
-        if n < 1:
-            raise MibenchError(f"cannot draw {n} pairs; n must be at least 1")
+        n = whole_number(n, "n", least=1)
         generator = torch_generator(np.random.default_rng(rng), "cpu")
         return self.sampler(torch.device("cpu"))(n, generator)
 

@@ -49,7 +49,9 @@ class Registry(Generic[T]):
             return self.registered[name]
         prefix, colon, rest = name.partition(":")
         if colon and prefix in self.builtins:
-            raise MibenchError(f"{rest!r} in {name!r} is not key=value")
+            raise MibenchError(
+                f"{rest!r} in {name!r} is not key=value; if {prefix} is your module, rename it"
+            )
         target = name if colon else self._entry_points().get(name)
         if target is None or self._adapt is None:
             raise unknown(self.kind, name, self.summaries())

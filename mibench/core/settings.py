@@ -1,12 +1,15 @@
 """Building a frozen dataclass of settings from text, and describing one as plain data."""
 
+import contextlib
 import dataclasses
 import functools
 import math
+import numbers
 import typing
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
+import numpy as np
 from annotated_types import Ge, Interval
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -47,11 +50,12 @@ def shown_settings(component: object) -> dict[str, Any]:
     return {
         key: getattr(component, key)
         for key, field in _fields(type(component)).items()
-        if field.metadata == ALWAYS_SHOWN or getattr(component, key) != default_of(field)
+        if field.metadata == ALWAYS_SHOWN
+        or not np.array_equal(getattr(component, key), default_of(field))
     }
 
 
-def default_of(field: dataclasses.Field[Any]) -> object:
+def default_of(field: dataclasses.Field[Any]) -> Any:
     factory = field.default_factory
     return field.default if factory is dataclasses.MISSING else factory()
 
@@ -60,31 +64,54 @@ def _fields(kind: Any) -> dict[str, dataclasses.Field[Any]]:
     return {field.name: field for field in dataclasses.fields(kind) if field.init}
 
 
+def whole_number(value: Any, name: str, least: int) -> int:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_number or value % 1 or value < least:
+        raise MibenchError(f"{name} takes whole numbers from {least} up, not {value!r}")
+    return int(value)
+
+
 def _checked(kind: Any, key: str, value: object) -> object:
-    adapter, is_list = _adapter(kind, key)
-    if adapter is None:
+    """The value as it is, if it fits exactly; and else whatever its text can be read as."""
+    if (adapter := _adapter(kind, key)) is None:
         return value
-    # As text, `true` is refused where a number is wanted, and 3 accepted where text is.
-    text = None if value is None else format_value(value)
-    if is_list and isinstance(value, list | tuple):
-        given: object = [format_value(item) for item in value]
-    else:
-        given = text if text is None or not is_list else text.split("/") if text else []
-    try:
-        return adapter.validate_python(given)
-    except ValidationError as error:
-        problems = dict.fromkeys(problem["msg"] for problem in error.errors())
-        raise MibenchError(f"{key}={text}: {'; or '.join(problems).lower()}") from None
+    text = format_value(value)
+    words = text.split("/") if text else []
+    if isinstance(value, list | tuple):
+        words = list(map(format_value, value))
+    as_given = _literal(value) if isinstance(value, str) else value
+    readings = [
+        (as_given, True),
+        (text, False),
+        (tuple(map(_literal, words)), True),
+        (words, False),
+    ]
+    problems: list[list[str]] = []
+    for reading, strict in readings:
+        try:
+            return adapter.validate_python(reading, strict=strict)
+        except ValidationError as error:
+            problems.append([each["msg"] for each in error.errors()])
+    # Of the text's two readings, as one value and as a list, report the one that came closer.
+    is_list = any("valid tuple" in each or "valid list" in each for each in problems[1])
+    causes = dict.fromkeys(problems[3 if is_list else 1])
+    raise MibenchError(f"{key}={text}: {'; or '.join(causes).lower()}")
+
+
+def _literal(text: str) -> object:
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return number(text)
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
 @functools.cache
-def _adapter(kind: type, key: str) -> tuple[TypeAdapter[Any] | None, bool]:
-    """A field's validator, unless it takes anything, and whether the field holds a list."""
+def _adapter(kind: type, key: str) -> TypeAdapter[Any] | None:
+    """A field's validator, unless it takes anything."""
     hint = typing.get_type_hints(kind, include_extras=True)[key]
     if hint in (Any, object):
-        return None, False
-    adapter = TypeAdapter(hint, config=ConfigDict(arbitrary_types_allowed=True))
-    return adapter, (typing.get_origin(hint) or hint) in (tuple, list)
+        return None
+    return TypeAdapter(hint, config=ConfigDict(arbitrary_types_allowed=True))
 
 
 def _plain(value: object) -> object:
@@ -94,6 +121,8 @@ def _plain(value: object) -> object:
         return value if math.isfinite(value) else str(value)
     if isinstance(value, int | str | None):
         return value
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
     raise MibenchError(
         f"a sweep cannot store a {type(value).__name__} as a setting; name it as module:Name"
     )
