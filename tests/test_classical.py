@@ -27,7 +27,7 @@ def test_ksg_equals_scikit_learn(k):
     assert mibench.estimate(y, x, f"ksg:k={k}").nats == pytest.approx(expected, abs=1e-4)
 
 
-@given(st.integers(5, 80), st.integers(1, 4), st.integers(1, 4), st.integers(1, 4))
+@given(st.integers(5, 80), st.integers(1, 12), st.integers(1, 12), st.integers(1, 4))
 def test_ksg_equals_its_definition_in_any_dimension(n, x_dim, y_dim, k):
     rng = np.random.default_rng(n)
     x, y = (stats.zscore(rng.normal(size=(n, dim))) for dim in (x_dim, y_dim))

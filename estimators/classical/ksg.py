@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import digamma
 
 from mibench.core.errors import UnsupportedError
@@ -15,15 +14,20 @@ from mibench.core.settings import Count
 from mibench.core.units import to_bits
 from mibench.estimators import intervals
 from mibench.estimators.classical.discrete import Discrete
+from mibench.estimators.classical.neighbours import (
+    closer_than,
+    marginal_counts,
+    neighbour_distances,
+)
 from mibench.estimators.scaling import scaled
 from mibench.estimators.variables import columns, is_labels, repeating_codes
 
 JITTER = 1e-10
 """Noise, in standard deviations, that breaks ties and is too small to hide anything else."""
 
-TREE_COLUMNS = 8
+FEW_COLUMNS = 8
 MOST_WORK = 3e11
-"""With more than `TREE_COLUMNS` columns a tree prunes little, and time goes as rows² × columns."""
+"""With more than `FEW_COLUMNS` columns a tree prunes little, and time goes as rows² × columns."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +74,7 @@ class Ksg(Estimator):
 def _kraskov(x: Array, y: Array, k: int) -> float:
     if len(x) <= k:
         raise UnsupportedError(f"ksg with k={k} needs more than {k} rows, not {len(x)}")
-    radii = _neighbour_distances(np.hstack([x, y]), k)
-    crowding = digamma(_closer_than(x, radii)) + digamma(_closer_than(y, radii))
+    crowding = digamma(marginal_counts(x, y, k)).sum(axis=0)
     return float(digamma(k) + digamma(len(x)) - crowding.mean())
 
 
@@ -84,45 +87,9 @@ def _ross(x: Array, codes: Array, k: int) -> float:
     x, codes = x[kept][order], codes[kept][order]
     sizes = np.bincount(codes)[codes]
     classes = np.split(x, np.flatnonzero(np.diff(codes)) + 1)
-    radii = np.concatenate([_neighbour_distances(own, min(k, len(own) - 1)) for own in classes])
-    local = digamma(np.minimum(k, sizes - 1)) - digamma(sizes) - digamma(_closer_than(x, radii))
+    radii = np.concatenate([neighbour_distances(own, min(k, len(own) - 1)) for own in classes])
+    local = digamma(np.minimum(k, sizes - 1)) - digamma(sizes) - digamma(closer_than(x, radii))
     return float(digamma(len(x)) + local.mean())
-
-
-def _neighbour_distances(points: Array, k: int) -> Array:
-    """From each point to its kth neighbour, in the maximum norm."""
-    tree = _tree(points)
-    distances = np.empty(len(points))
-    # In the tree's own order, one query finds in the cache what the last one used.
-    found, _ = tree.query(points[tree.indices], [k + 1], p=np.inf, workers=_workers(points))
-    distances[tree.indices] = np.ravel(found)
-    return distances
-
-
-def _closer_than(points: Array, radii: Array) -> Array:
-    """How many points, itself included, lie strictly within each point's radius."""
-    counts = np.empty(len(points), int)
-    if points.shape[1] > 1:
-        tree = _tree(points)
-        order, inside = tree.indices, np.nextafter(radii, 0)
-        counts[order] = tree.query_ball_point(
-            points[order], inside[order], p=np.inf, workers=_workers(points), return_length=True
-        )
-        return counts
-    order = np.argsort(points[:, 0])
-    line = points[order, 0]
-    # Shrunk by more than the rounding of a sum, so that the neighbour on the edge stays out.
-    inside = np.maximum(radii[order] - 2 * np.spacing(np.abs(line) + radii[order]), 0)
-    counts[order] = line.searchsorted(line + inside, "right") - line.searchsorted(line - inside)
-    return counts
-
-
-def _tree(points: Array) -> KDTree:
-    return KDTree(points, leafsize=16 if points.shape[1] <= 4 else 64, balanced_tree=False)
-
-
-def _workers(points: Array) -> int:
-    return -1 if points.size > 10_000 else 1
 
 
 def _untied(points: Array, rng: np.random.Generator) -> Array:
@@ -150,7 +117,7 @@ def _content(points: Array) -> bytes:
 
 
 def _check_size(rows: int, width: int) -> None:
-    if width > TREE_COLUMNS and rows**2 * width > MOST_WORK:
+    if width > FEW_COLUMNS and rows**2 * width > MOST_WORK:
         raise UnsupportedError(
             f"ksg on {width} columns takes up to {int((MOST_WORK / width) ** 0.5):,} rows, not "
             f"{rows:,}; use fewer rows or columns, or try infonce:critic=separable"
