@@ -9,6 +9,7 @@ from hypothesis import settings
 from mibench.cli.main import main
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # No test may reach the Hub.
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # The tests themselves run side by side.
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
