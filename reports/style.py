@@ -52,6 +52,7 @@ def figure_style() -> contextlib.AbstractContextManager[None]:
         **sns.axes_style("whitegrid"),
         **sns.plotting_context("paper", font_scale=1.1),
         "font.sans-serif": ["DejaVu Sans"],
+        "axes.formatter.limits": (-3, 6),  # Longer decimals run into each other.
         "grid.color": "0.92",
         "figure.constrained_layout.use": True,
         "pdf.fonttype": 42,
