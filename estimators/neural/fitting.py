@@ -3,7 +3,7 @@
 import copy
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -59,7 +59,7 @@ def fit_critic(training: Training, train: Rows, validation: Rows, rng: np.random
 
     def validate(critic: Critic = trainer.scores) -> float:
         trainer.critic.eval()
-        gains = read_batches(critic, validation, training.batch_size, [training.objective.gain])
+        gains = read_batches(critic, validation, training.batch_size, training.objective.gain)
         return float(np.nan_to_num(gains.mean(), nan=-np.inf))
 
     batches = _shuffled_batches(train, training.batch_size, rng)
@@ -86,18 +86,15 @@ def fit_critic(training: Training, train: Rows, validation: Rows, rng: np.random
 
 
 @torch.no_grad()
-def read_batches(
-    critic: Critic, rows: Rows, batch_size: int, readers: Sequence[ScoreFunction]
-) -> Array:
-    """(batches, readers) values over batches of near-equal size, with no updates."""
+def read_batches(critic: Critic, rows: Rows, batch_size: int, read: ScoreFunction) -> Array:
+    """A value for each of some batches of near-equal size, with no updates."""
     count = min(math.ceil(len(rows.x) / batch_size), len(rows.x) // 2)
     if not count:
         raise UnsupportedError("too few rows are held out to form a batch")
     # One tensor for all: small ones that outlive each batch's large buffers fragment the heap.
-    values = rows.x.new_empty(count, len(readers), dtype=torch.float64)
+    values = rows.x.new_empty(count, dtype=torch.float64)
     for own, x, y in zip(values, *(side.tensor_split(count) for side in rows), strict=True):
-        scores = critic(x, y)
-        torch.stack([read(scores).double() for read in readers], out=own)
+        own.copy_(read(critic(x, y)))
     return values.cpu().numpy()
 
 

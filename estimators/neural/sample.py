@@ -69,7 +69,7 @@ def report_split(n: int, rng: np.random.Generator, groups: Array | None = None) 
 
 
 def read_held_out(estimator: NeuralEstimator, critic: Critic, rows: Rows) -> Estimate:
-    values = read_batches(critic, rows, estimator.batch_size, [estimator.value])[:, 0]
+    values = read_batches(critic, rows, estimator.batch_size, estimator.value)
     if reason := runaway_reason(values):
         return Estimate.failed("diverged", f"on held-out rows, {reason}")
     return summarize(values, estimator.ceiling_nats(len(rows.x) / len(values)))

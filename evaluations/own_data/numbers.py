@@ -32,8 +32,9 @@ def read_column(
         usual: The mark to take where both fit.
     """
     present = _present(cells)
-    readings = {mark: _numbers(present, mark) for mark in decimal or ".,"}
-    whole = [values for values in readings.values() if values.notna().all()]
+    readings = {mark: _numbers(present, mark) for mark in ".,"}
+    allowed = [readings[mark] for mark in decimal or ".,"]
+    whole = [values for values in allowed if values.notna().all()]
     if len(whole) == 2 and usual:
         whole = [readings[usual]]
     if len(whole) == 2 and not whole[0].equals(whole[1]):
@@ -44,8 +45,8 @@ def read_column(
         )
     if whole and len(present):
         return whole[0].reindex(cells.index)
-    best = max(readings.values(), key=lambda values: values.count())
-    numeric = _numbers(present, ".").notna() | _numbers(present, ",").notna()
+    best = max(allowed, key=lambda values: values.count())
+    numeric = readings["."].notna() | readings[","].notna()
     if numeric.sum() <= len(present) / 2:
         return cells.where(cells != "")
     line = present.index[best.isna()][0]
