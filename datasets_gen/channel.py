@@ -59,6 +59,20 @@ class Channel:
         flip = brentq(lambda flip: cls(prior, flip).nats - nats, 0, useless.flip, xtol=1e-15)
         return cls(prior, flip)
 
+    def drawer(
+        self, device: torch.device
+    ) -> Callable[[tuple[int, ...], torch.Generator], tuple[Tensor, Tensor]]:
+        """Draws C and C′."""
+        draw_classes, count = class_drawer(self.prior, device), len(self.prior)
+
+        def draw(shape: tuple[int, ...], generator: torch.Generator) -> tuple[Tensor, Tensor]:
+            sent = draw_classes(shape, generator)
+            noise = torch.rand(shape, generator=generator, device=device, dtype=torch.float64)
+            shift = torch.randint(1, count, shape, generator=generator, device=device)
+            return sent, (sent + shift * (noise < self.flip)) % count
+
+        return draw
+
     @property
     def matrix(self) -> Array:
         """p(c′|c), with a row for each c."""

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import numpy as np
@@ -28,8 +28,16 @@ class Examples:
         """A random example of each class, as float32, with the axes of `classes` in front."""
         ranks = torch.randint(2**62, classes.shape, generator=generator, device=classes.device)
         rows = self._starts[classes] + ranks % self._counts[classes]
-        drawn = self._items.index_select(0, rows.flatten()).float()
-        return torch.unflatten(drawn.div_(255) if self._is_pixels else drawn, 0, classes.shape)
+        return torch.unflatten(self._take(rows.flatten()), 0, classes.shape)
+
+    def in_order(self, at_once: int) -> Iterator[Tensor]:
+        """All examples, class by class."""
+        rows = torch.arange(len(self._items), device=self._items.device)
+        return map(self._take, rows.split(at_once))
+
+    def _take(self, rows: Tensor) -> Tensor:
+        taken = self._items.index_select(0, rows).float()
+        return taken.div_(255) if self._is_pixels else taken
 
 
 def grid_shape(sources: int) -> tuple[int, int]:
@@ -48,6 +56,15 @@ def mosaic(tiles: Tensor) -> Tensor:
     rows, columns = grid_shape(sources)
     grid = torch.unflatten(tiles, 1, (rows, columns)).permute(0, 3, 1, 4, 2, 5)
     return grid.reshape(batch, channels, rows * height, columns * width)
+
+
+def tiles(images: Tensor, sources: int) -> Tensor:
+    """The inverse of `mosaic`. Images whose sides do not divide evenly are first enlarged."""
+    rows, columns = grid_shape(sources)
+    height, width = math.ceil(images.shape[2] / rows), math.ceil(images.shape[3] / columns)
+    grid = resize(images, (rows * height, columns * width))
+    grid = grid.reshape(len(images), -1, rows, height, columns, width)
+    return grid.permute(0, 2, 4, 1, 3, 5).flatten(1, 2)
 
 
 def resize(images: Tensor, size: Sequence[int]) -> Tensor:

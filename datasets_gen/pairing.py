@@ -1,18 +1,21 @@
 """Same-class pairing (Lee & Rhee, 2024): real data whose MI is known by construction."""
 
 import functools
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal
 
 import torch
+from annotated_types import Ge
 from torch import Tensor
 
 from mibench.core.errors import MibenchError
-from mibench.core.interfaces import Array, Batch, Sampler
+from mibench.core.interfaces import Array, Batch, Progress, Sampler, no_progress
 from mibench.core.results import Truth
-from mibench.core.settings import Count, NonNegative, Positive
+from mibench.core.settings import STORED_IF_SET, Count, NonNegative, Positive
 from mibench.core.units import to_bits, to_nats
-from mibench.datasets_gen.channel import Channel, class_drawer, normalized_prior
+from mibench.datasets_gen.channel import Channel, normalized_prior
+from mibench.datasets_gen.encoders.encoded import Encoded, is_trained
+from mibench.datasets_gen.floor import exact_decoder, fit_decoder, floor_nats
 from mibench.datasets_gen.layouts import Layout
 from mibench.datasets_gen.sources import Source
 from mibench.datasets_gen.staircase import Staircase
@@ -37,6 +40,10 @@ class Pairing(Staircase):
         size: The side, or height/width, of the mosaic or of each image that is not in one.
         nuisance: The strength η of a CIFAR-10 background.
         y: `example`, or `label` for Y to be the classes C′ themselves.
+        encoder: A frozen network that X and Y pass through: a built-in one, or `module:Name`.
+        layer: Where it is read, by a name from `named_modules()`. By default, at its output.
+        pooling: Average that layer over its positions.
+        encoder_steps: How long a ResNet is first trained on the classes. 0 leaves it untrained.
         dataset: An .npz file, a folder of images or of Parquet files, or a Hub id.
         split, column, label_column: Where the examples and labels are in the data set.
     """
@@ -48,6 +55,10 @@ class Pairing(Staircase):
     size: tuple[Count, ...] = ()
     nuisance: NonNegative = 0.0
     y: Literal["example", "label"] = "example"
+    encoder: str = field(default="none", metadata=STORED_IF_SET)
+    layer: str = field(default="", metadata=STORED_IF_SET)
+    pooling: bool = field(default=False, metadata=STORED_IF_SET)
+    encoder_steps: Annotated[int, Ge(0)] = field(default=2000, metadata=STORED_IF_SET)
     dataset: str
     split: str = "train"
     column: str = ""
@@ -56,6 +67,11 @@ class Pairing(Staircase):
     def __post_init__(self) -> None:
         if len(self.size) > 2:
             raise MibenchError("size is one side, or height/width")
+        if self.encoder == "none" and (self.layer or self.pooling):
+            raise MibenchError("layer and pooling need an encoder")
+        # A setting that changes nothing must not make two jobs of one in a grid.
+        if self.encoder == "none" or not is_trained(self.encoder):
+            object.__setattr__(self, "encoder_steps", Pairing.encoder_steps)
         count = len(self._prior)
         if max(self.bits, default=0) > (most := to_bits(self._most_nats)) + 1e-9:
             raise MibenchError(
@@ -68,18 +84,13 @@ class Pairing(Staircase):
         return Truth(to_nats(self._target_bits) if self.bits else self._most_nats, "ceiling")
 
     def sampler(self, device: torch.device) -> Sampler:
-        x_view, y_view = self._views()
-        render_x = x_view.renderer(device)
-        render_y = render_x if y_view == x_view else y_view.renderer(device)
-        count, flip = len(self._prior), self._channel.flip
-        draw_classes = class_drawer(self._prior, device)
+        x_side, y_side = self._sides()
+        render_x = x_side.renderer(device)
+        render_y = render_x if y_side == x_side else y_side.renderer(device)
+        draw_classes = self._channel.drawer(device)
 
         def draw(n: int, generator: torch.Generator) -> Batch:
-            shape = (n, self.sources)
-            sent = draw_classes(shape, generator)
-            noise = torch.rand(shape, generator=generator, device=device, dtype=torch.float64)
-            shift = torch.randint(1, count, shape, generator=generator, device=device)
-            received = (sent + shift * (noise < flip)) % count
+            sent, received = draw_classes((n, self.sources), generator)
             x = render_x(sent, generator)
             y = received.clone() if self.y == "label" else render_y(received, generator)
             return Batch(x, y, sent, received)
@@ -93,8 +104,27 @@ class Pairing(Staircase):
     def data_checksum(self) -> str:
         return "".join(view.checksum() for view in dict.fromkeys(self._views()))
 
+    def parts_checksum(self) -> str:
+        side = self._sides()[0]
+        return side.checksum() if isinstance(side, Encoded) else ""
+
+    @property
+    def is_slow_to_draw(self) -> bool:
+        return self.encoder != "none"
+
+    def floors_nats(self, device: torch.device, progress: Progress = no_progress) -> list[float]:
+        """What held-out decoders of the classes show to be left of each level's ceiling."""
+        x_side, y_side = self._sides()
+        decoders = [fit_decoder(x_side, device, progress)] * 2
+        if self.y == "label":
+            decoders[1] = exact_decoder(len(self._prior))
+        elif y_side != x_side:
+            decoders[1] = fit_decoder(y_side, device, no_progress)
+        return [floor_nats(decoders, each._channel, self.sources, device) for each in self.levels]
+
     def preview(self) -> tuple[Array, Array]:
-        x, y, _ = self.sample(4)
+        """The pairs as they enter the encoder, if there is one."""
+        x, y, _ = replace(self, encoder="none", layer="", pooling=False).sample(4)
         return self._pictures(x), y if self.y == "label" else self._pictures(y)
 
     def _pictures(self, rows: Array) -> Array:
@@ -102,8 +132,18 @@ class Pairing(Staircase):
         return rows if rows.ndim == 4 else rows.reshape(len(rows), self.sources, -1)[..., :32]
 
     def _views(self) -> tuple[View, View]:
-        view = View(self._source, self._classes, self.layout, self.size, self.nuisance)
+        view = View(
+            self._source, self._classes, self.sources, self.layout, self.size, self.nuisance
+        )
         return view, view
+
+    def _sides(self) -> tuple[View | Encoded, View | Encoded]:
+        """The encoder reads X, and Y if that shows the same kind of data."""
+        x, y = self._views()
+        if self.encoder == "none":
+            return x, y
+        encoded = Encoded(x, self.encoder, self.layer, self.pooling, self.encoder_steps)
+        return encoded, encoded if y == x else y
 
     @property
     def _source(self) -> Source:
@@ -178,4 +218,4 @@ class Mixed(Mnist):
             )
 
     def _views(self) -> tuple[View, View]:
-        return super()._views()[0], View(Source(self.text), self.text_classes)
+        return super()._views()[0], View(Source(self.text), self.text_classes, self.sources)

@@ -9,19 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
-from filelock import FileLock
 
+from mibench.core.devices import resolve_device
 from mibench.core.errors import MibenchError, one_line
-from mibench.core.files import atomic_write
 from mibench.core.seeds import digest
+from mibench.datasets_gen import text
+from mibench.datasets_gen.cache import Arrays, cache_folder, cached, read_arrays, write_arrays
 from mibench.datasets_gen.pools import Pool
 
 HUB_IDS = {
     "mnist": "ylecun/mnist",
     "fashion_mnist": "zalando-datasets/fashion_mnist",
     "cifar10": "uoft-cs/cifar10",
+    "imdb": "stanfordnlp/imdb",
 }
+FILE_SUFFIXES = (".npz", ".csv", ".tsv", ".jsonl", ".parquet")
 DECODER_VERSION = 1
 
 
@@ -37,7 +39,9 @@ class Source:
     def load(self) -> Pool:
         if self.dataset == "digits":
             return _digits()
-        path = self._local_path()
+        path = self.local_path()
+        if path is None and self.dataset == "imdb_bert":
+            path = _embedded_reviews(self)
         if path is None:
             return _load(self, HUB_IDS.get(self.dataset, self.dataset), (), cache_folder())
         files = sorted(path.rglob("*")) if path.is_dir() else [path]
@@ -53,7 +57,7 @@ class Source:
             advice = f"put its files ({self.split}.parquet) in {folder}"
         return advice if root else f"{advice} (MIBENCH_DATA is not set)"
 
-    def _local_path(self) -> Path | None:
+    def local_path(self) -> Path | None:
         # A folder that merely shares a built-in's name, such as a sweep's output, is not its data.
         builtin = self.dataset in (*HUB_IDS, "imdb_bert")
         candidates = [] if builtin else [Path(self.dataset).expanduser()]
@@ -64,9 +68,7 @@ class Source:
                 return archive.resolve()
             if path.exists():
                 return path.resolve()
-        if self.dataset == "imdb_bert":
-            raise MibenchError(f"the imdb_bert embeddings are missing: {self.where_to_put_it()}")
-        if self.dataset.endswith(".npz") or self.dataset.startswith((".", "/", "~")):
+        if self.dataset.endswith(FILE_SUFFIXES) or self.dataset.startswith((".", "/", "~")):
             raise MibenchError(f"there is no file or folder {self.dataset}")
         return None
 
@@ -90,13 +92,8 @@ def keep_in_cache(data: Any, column: str = "", label_column: str = "") -> Path:
             '{"features": ..., "labels": ...}'
         )
     path = cache_folder() / "own" / f"{digest(pool.checksum, pool.names, pool.items.shape)}.pool"
-    if _read_cached(path) is None:
-        _write_cached(path, pool)
+    cached(path, lambda: _as_arrays(pool))
     return path
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("MIBENCH_CACHE") or platformdirs.user_cache_path("mibench"))
 
 
 @functools.lru_cache(maxsize=8)
@@ -104,48 +101,61 @@ def _load(source: Source, origin: str, state: tuple[object, ...], cache: Path) -
     """The pool at `origin`. `state` describes its files, so that a change in them is noticed."""
     if origin.endswith(".npz"):
         return _read_archive(source, origin)
-    if origin.endswith(".pool") and (pool := _read_cached(Path(origin))):
-        return pool
+    if origin.endswith(".pool") and (arrays := read_arrays(Path(origin))):
+        return _as_pool(arrays)
     key = digest(origin, state, source.split, source.column, source.label_column, DECODER_VERSION)
-    path = cache / f"{key}.npz"
-    if pool := _read_cached(path):
-        return pool
-    cache.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if pool := _read_cached(path):
-            return pool
-        pool = _decode(source, origin, on_hub=not Path(origin).is_absolute())
-        _write_cached(path, pool)
-    return pool
+    return _as_pool(cached(cache / f"{key}.npz", lambda: _as_arrays(_decode(source))))
 
 
-def _decode(source: Source, origin: str, on_hub: bool) -> Pool:
+def open_table(source: Source) -> Any:
+    """The source as a Hugging Face data set."""
     from mibench.datasets_gen import decoding
 
+    path = source.local_path()
+    origin = str(path or HUB_IDS.get(source.dataset, source.dataset))
     try:
-        table = decoding.open_table(origin, source.split)
+        return decoding.open_table(origin, source.split)
     except Exception as error:  # `datasets` raises many unrelated types.
         cause = one_line(error)[:160]
-        if not on_hub:
+        if path:
             raise MibenchError(f"cannot read the data set in {origin}: {cause}") from error
         raise MibenchError(
             f"data set {source.dataset!r} is not on this machine, and {origin} did not load from "
             f"the Hub ({cause}): {source.where_to_put_it()}"
         ) from error
-    return decoding.decode(table, source.column, source.label_column)
 
 
-def _write_cached(path: Path, pool: Pool) -> None:
-    with atomic_write(path) as file:
-        np.savez(file, items=pool.items, codes=pool.codes, names=pool.names)
+def _decode(source: Source) -> Pool:
+    from mibench.datasets_gen.decoding import decode
+
+    return decode(open_table(source), source.column, source.label_column)
 
 
-def _read_cached(path: Path) -> Pool | None:
-    try:
-        with np.load(path) as cached:
-            return Pool(cached["items"], cached["codes"], tuple(cached["names"].tolist()))
-    except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
-        return None
+def _embedded_reviews(source: Source) -> Path:
+    """IMDB's embeddings in the cache, where they are built on first use."""
+    path = cache_folder() / "imdb_bert" / f"{digest(text.IMDB_MODEL, source.split)}.npz"
+    if not zipfile.is_zipfile(path):
+        from mibench.datasets_gen.text.corpus import read_corpus
+        from mibench.datasets_gen.text.embedding import Embedder
+
+        try:
+            reviews = read_corpus(Source("imdb", source.split))
+            embedder = Embedder(model=text.IMDB_MODEL, pooling="first")
+            features = embedder.embed(reviews.texts, resolve_device("auto"))
+        except MibenchError as error:
+            raise MibenchError(
+                f"cannot build the imdb_bert embeddings: {error}; or {source.where_to_put_it()}"
+            ) from error
+        write_arrays(path, {"features": features, "labels": reviews.labels})
+    return path
+
+
+def _as_arrays(pool: Pool) -> Arrays:
+    return {"items": pool.items, "codes": pool.codes, "names": np.array(pool.names)}
+
+
+def _as_pool(arrays: Arrays) -> Pool:
+    return Pool(arrays["items"], arrays["codes"], tuple(arrays["names"].tolist()))
 
 
 def _read_archive(source: Source, path: str) -> Pool:

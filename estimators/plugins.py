@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import inspect
 import reprlib
 import typing
@@ -11,10 +10,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from mibench.core.definitions import definition_of, name_of, source_version
 from mibench.core.errors import MibenchError, unknown
 from mibench.core.interfaces import Array, Estimator
 from mibench.core.results import Estimate, PointwiseEstimate, Quantity
-from mibench.core.seeds import digest
 from mibench.core.settings import default_of
 from mibench.estimators import intervals
 from mibench.estimators.variables import columns
@@ -85,37 +84,11 @@ def define(plugin: Any, base: type, fields: list[Any], members: dict[str, Any]) 
     made = dataclasses.make_dataclass(
         name_of(plugin), fields, bases=(base,), namespace=namespace, frozen=True, kw_only=True
     )
-    made.__module__, made.__qualname__ = _inner(plugin).__module__, _inner(plugin).__qualname__
+    original = definition_of(plugin)
+    made.__module__, made.__qualname__ = original.__module__, original.__qualname__
     with contextlib.suppress(AttributeError):  # A bound method takes no attributes.
         setattr(plugin, MARK, (plugin, made))
     return cast("type[Estimator]", made)
-
-
-def name_of(plugin: Any) -> str:
-    return str(_inner(plugin).__name__)
-
-
-def _inner(plugin: Any) -> Any:
-    """The function or class that has a plug-in's name and code."""
-    if isinstance(plugin, functools.partial):
-        return _inner(plugin.func)
-    return plugin if hasattr(plugin, "__qualname__") else type(plugin)
-
-
-def source_version(plugin: Any) -> str:
-    """A hash of a plug-in's own code and of the plain values that it closes over, so that a sweep
-    does not resume across an edit."""
-    inner = _inner(plugin)
-    members = vars(inner).values() if isinstance(inner, type) else [inner]
-    functions = [member for member in members if hasattr(member, "__code__")]
-    held = [cell.cell_contents for each in functions for cell in each.__closure__ or ()]
-    try:
-        code: object = inspect.getsource(getattr(inner, "__code__", inner))
-    except (OSError, TypeError):  # It was typed at a prompt, or is a class in a notebook.
-        code = [(each.__code__.co_code.hex(), each.__code__.co_names) for each in functions]
-        held += [constant for each in functions for constant in each.__code__.co_consts]
-    wrapped = source_version(inner.__wrapped__) if hasattr(inner, "__wrapped__") else ""
-    return digest(code, wrapped, [v for v in held if isinstance(v, int | float | str)])[:8]
 
 
 def function_settings(function: Callable[..., Any], data_arguments: int) -> list[Any]:

@@ -7,27 +7,43 @@ from typing import Any
 import pandas as pd
 
 from mibench.core.errors import MibenchError
-from mibench.core.results import Estimate
 from mibench.core.units import to_bits
 from mibench.evaluations.jobs import Component, Record
 from mibench.evaluations.store import Store
 
+_JOB = ["task", "estimator", "protocol", "size", "seed"]
+_NUMBERS = [
+    "floor_bits",
+    "estimate_bits",
+    "interval_low_bits",
+    "interval_high_bits",
+    "batch_sd_bits",
+]
+_NOTES = ["status", "reason", "warnings"]
+_PAIRS = ["pair_rmse_bits", "pair_rank_correlation"]
+_LEVEL = ["level", "truth_bits", "truth_kind", *_NUMBERS, *_NOTES, *_PAIRS, "seconds", "steps"]
+_ABOUT = ["quantity", "lower_bound", "shared_by", "device", "job_key", "task_key"]
+
 
 def load_frame(store: Store) -> pd.DataFrame:
     if records := list(store.records()):
-        return to_frame(records)
+        return to_frame(records, store)
     raise MibenchError(f"{store.folder} holds no results; write some with mibench sweep --out")
 
 
-def to_frame(records: Sequence[Record]) -> pd.DataFrame:
-    tasks = _distinct_labels(record.job.task for record in records)
-    estimators = _distinct_labels(record.job.estimator for record in records)
-    frame = pd.DataFrame(row for record in records for row in _rows(record, tasks, estimators))
-    numbers = ["estimate_bits", "interval_low_bits", "interval_high_bits", "batch_sd_bits"]
-    numbers += ["pair_rmse_bits", "pair_rank_correlation"]
-    frame = frame.astype({**dict.fromkeys(numbers, float), "steps": "Int64"})
+def to_frame(records: Sequence[Record], store: Store) -> pd.DataFrame:
+    """The store supplies the floors."""
+    tasks = {record.job.task.key: record.job.task for record in records}
+    estimators = {record.job.estimator.key: record.job.estimator for record in records}
+    labels = _distinct_labels(tasks.values()) | _distinct_labels(estimators.values())
+    floors = {key: found.nats for key in tasks if (found := store.floors(key))}
+    rows = [row for record in records for row in _rows(record, labels, floors)]
+    frame = pd.DataFrame(rows, columns=[*_JOB, *_LEVEL, *_ABOUT, "estimator_key"])
+    frame = frame.join(_settings("task", tasks), on="task_key")
+    frame = frame.join(_settings("estimator", estimators), on="estimator_key")
+    frame = frame.astype({**dict.fromkeys(_NUMBERS + _PAIRS, float), "steps": "Int64"})
     order = ["protocol", "size", "task", "estimator", "seed", "level"]
-    return frame.sort_values(order, ignore_index=True)
+    return frame.drop(columns="estimator_key").sort_values(order, ignore_index=True)
 
 
 def rounded_truth_bits(nats: float) -> float:
@@ -36,57 +52,34 @@ def rounded_truth_bits(nats: float) -> float:
 
 
 def _rows(
-    record: Record, tasks: dict[str, str], estimators: dict[str, str]
-) -> Iterator[dict[str, Any]]:
+    record: Record, labels: dict[str, str], floors: dict[str, tuple[float, ...]]
+) -> Iterator[tuple[Any, ...]]:
     job = record.job
-    about_job = {
-        "quantity": record.quantity,
-        "lower_bound": record.lower_bound,
-        "shared_by": record.shared_by,
-        "device": record.device,
-        "job_key": job.key,
-        "task_key": job.task.key,
-        **_settings("task", job.task),
-        **_settings("estimator", job.estimator),
-    }
+    task, estimator = job.task.key, job.estimator.key
     for index, level in enumerate(record.levels):
-        yield {
-            "task": tasks[job.task.key],
-            "estimator": estimators[job.estimator.key],
-            "protocol": job.protocol,
-            "size": job.size,
-            "seed": job.seed,
-            "level": index,
-            "truth_bits": rounded_truth_bits(level.truth.nats),
-            "truth_kind": level.truth.kind,
-            **_findings(level.estimate),
-            "pair_rmse_bits": level.pairs and to_bits(level.pairs.rmse_nats),
-            "pair_rank_correlation": level.pairs and level.pairs.rank_correlation,
-            "seconds": level.seconds,
-            "steps": level.steps,
-            **about_job,
-        }
+        estimate, pairs = level.estimate, level.pairs
+        spread = estimate.batch_sd_nats
+        yield (
+            *(labels[task], labels[estimator], job.protocol, job.size, job.seed),
+            *(index, rounded_truth_bits(level.truth.nats), level.truth.kind),
+            rounded_truth_bits(floors[task][index]) if floors.get(task) else None,
+            *(estimate.bits, *(estimate.interval_bits or (None, None))),
+            None if spread is None else to_bits(spread),
+            *(estimate.status, estimate.reason, estimate.warnings),
+            *((to_bits(pairs.rmse_nats), pairs.rank_correlation) if pairs else (None, None)),
+            *(level.seconds, level.steps),
+            *(record.quantity, record.lower_bound, record.shared_by, record.device),
+            *(job.key, task, estimator),
+        )
 
 
-def _findings(estimate: Estimate) -> dict[str, Any]:
-    low, high = estimate.interval_bits or (None, None)
-    spread = estimate.batch_sd_nats
-    return {
-        "estimate_bits": estimate.bits,
-        "interval_low_bits": low,
-        "interval_high_bits": high,
-        "batch_sd_bits": None if spread is None else to_bits(spread),
-        "status": estimate.status,
-        "reason": estimate.reason,
-        "warnings": estimate.warnings,
-    }
-
-
-def _settings(kind: str, component: Component) -> dict[str, Any]:
-    columns: dict[str, Any] = {f"{kind}_name": component.name}
-    for key, value in component.settings.items():
-        columns[f"{kind}.{key}"] = tuple(value) if isinstance(value, list) else value
-    return columns
+def _settings(kind: str, components: dict[str, Component]) -> pd.DataFrame:
+    rows = [
+        {f"{kind}_name": each.name}
+        | {f"{kind}.{k}": tuple(v) if isinstance(v, list) else v for k, v in each.settings.items()}
+        for each in components.values()
+    ]
+    return pd.DataFrame(rows, index=pd.Index(components, dtype=object))
 
 
 def _distinct_labels(components: Iterable[Component]) -> dict[str, str]:

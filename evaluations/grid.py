@@ -1,49 +1,25 @@
-"""Reading a sweep file into jobs. Every mistake in it is found here, before any work starts."""
+"""Expanding one grid of a sweep file into jobs."""
 
 import itertools
-import tomllib
 from collections.abc import Iterator, Mapping
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mibench.core.errors import MibenchError, unknown
-from mibench.core.registry import build, search_folder
+from mibench.core.errors import MibenchError
+from mibench.core.registry import build
 from mibench.core.settings import whole_number
 from mibench.core.specs import parse_spec
 from mibench.datasets_gen import build_task
 from mibench.estimators import ESTIMATORS
 from mibench.evaluations.jobs import Component, Job, Protocol
-from mibench.evaluations.studies import shipped_studies
 
 KEYS = ("tasks", "estimators", "steps", "samples", "seeds")
 _LISTS = (list, tuple, range, np.ndarray)
 
 
-def read_grid(study: str | PathLike[str]) -> dict[str, Any]:
-    """A TOML file, or the shipped study of that name. Plug-ins may lie beside the file."""
-    shipped = shipped_studies()
-    if str(study) in shipped:
-        return tomllib.loads(shipped[str(study)])
-    path = Path(study)
-    if not path.exists():
-        if path.suffix:
-            raise MibenchError(f"there is no file {path}")
-        raise unknown("study", str(study), shipped)
-    search_folder(path.resolve().parent)
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise MibenchError(f"cannot read {path} as TOML: {error}") from None
-
-
 def expand_grid(grid: Mapping[str, Any]) -> list[Job]:
     """Every task with every estimator, size and seed. The tasks' data is loaded, to check it."""
-    for key in grid:
-        if key not in KEYS:
-            raise unknown("key", key, KEYS)
     steps, samples = _whole_numbers(grid, "steps", 1), _whole_numbers(grid, "samples", 1)
     if not steps and not samples:
         raise MibenchError("set steps (fresh batches at every step) or samples (one fixed sample)")

@@ -2,9 +2,9 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
-from mibench.core.interfaces import Estimator, Task
+from mibench.core.interfaces import Array, Estimator, Task
 from mibench.core.results import Estimate, Quantity, Truth
 from mibench.core.seeds import digest
 from mibench.core.settings import resolved_settings, shown_settings
@@ -21,7 +21,7 @@ class Component:
     Attributes:
         label: The shortest spec that builds it.
         settings: All of them, defaults included.
-        version: That of its code and a checksum of a task's data or of a user's critic or model.
+        version: That of its code, with checksums of a task's data and of any part from a user.
     """
 
     name: str
@@ -31,8 +31,8 @@ class Component:
 
     @classmethod
     def describe(cls, name: str, built: Task | Estimator) -> Self:
-        checksum = built.data_checksum() if isinstance(built, Task) else built.parts_checksum()
-        version = f"{built.version}+{checksum}".rstrip("+")
+        data = built.data_checksum() if isinstance(built, Task) else ""
+        version = f"{built.version}+{data}{built.parts_checksum()}".rstrip("+")
         label = format_spec(name, shown_settings(built))
         return cls(name, label, resolved_settings(built), version)
 
@@ -104,3 +104,17 @@ class Record:
         """The reason, if the job met an error. Such a job runs again when its sweep resumes."""
         reasons = (each.estimate.reason for each in self.levels if each.estimate.status == "error")
         return next(reasons, None)
+
+
+class Outcome(NamedTuple):
+    record: Record
+    trace_nats: Array | None
+
+
+@dataclass(frozen=True)
+class Floors:
+    """A lower bound on the MI of each level of a task, or none if it has too few examples."""
+
+    task_key: str
+    nats: tuple[float, ...]
+    format_version: int = FORMAT_VERSION

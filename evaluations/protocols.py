@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -18,6 +18,7 @@ from mibench.estimators.neural.sample import estimate_sample
 from mibench.estimators.neural.stream import read_levels, train_on_stream
 from mibench.evaluations.jobs import Job, Level, PairErrors, Protocol
 from mibench.evaluations.oracle import oracle_on_sample, oracle_on_stream, uses_oracle
+from mibench.evaluations.replay import replayed
 
 
 class Finding(NamedTuple):
@@ -35,18 +36,21 @@ def run_stream(
     neural = cast("Sequence[NeuralEstimator]", estimators)
     device, count = current_device(), len(task.levels)
     steps = [b - a for a, b in itertools.pairwise(job.size * i // count for i in range(count + 1))]
-    generator = torch_generator(derive_rng("data", job.task.label, job.seed), device)
+    batch_size = neural[0].batch_size
 
-    def batches(level: Task, length: int) -> Iterator[Batch]:
-        draw = level.sampler(device)
-        for _ in range(length):
-            yield draw(neural[0].batch_size, generator)
+    def draw_stream() -> Iterator[Batch]:
+        generator = torch_generator(derive_rng("data", job.task.label, job.seed), device)
+        for level, length in zip(task.levels, steps, strict=True):
+            draw = level.sampler(device)
+            for _ in range(length):
+                yield draw(batch_size, generator)
 
-    stream = map(batches, task.levels, steps)
+    stream = _data(job, task, job.size, draw_stream, batch_size, device)
     if uses_oracle(neural[0]):
-        traces = oracle_on_stream(neural, zip(task.levels, stream, strict=True))
+        by_level = (itertools.islice(stream, length) for length in steps)
+        traces = oracle_on_stream(neural, zip(task.levels, by_level, strict=True))
     else:
-        pairs = (batch[:2] for level in stream for batch in level)
+        pairs = (batch[:2] for batch in stream)
         with seeded_torch(derive_rng("dropout", job.seed)):
             traces = train_on_stream(
                 neural, pairs, steps, derive_rng("estimator", job.seed), progress
@@ -64,9 +68,13 @@ def run_stream(
 def run_sample(
     job: Job, task: Task, estimators: Sequence[Estimator], progress: Progress
 ) -> list[Finding]:
+    def draw_samples() -> Iterator[Batch]:
+        for index, level in enumerate(task.levels):
+            yield level.draw(job.size, derive_rng("data", job.task.label, job.seed, index))
+
     levels = []
-    for index, level in enumerate(task.levels):
-        sample = level.draw(job.size, derive_rng("data", job.task.label, job.seed, index))
+    samples = _data(job, task, len(task.levels), draw_samples)
+    for level, sample in zip(task.levels, samples, strict=True):
         true_nats = level.pointwise_nats(sample.x_latent, sample.y_latent).numpy()
         began = time.perf_counter()
         try:
@@ -96,6 +104,13 @@ def as_failure(error: BaseException) -> Estimate:
     return Estimate.failed(
         "diverged" if isinstance(error, DivergedError) else "error", one_line(error)
     )
+
+
+def _data(
+    job: Job, task: Task, count: int, draw: Callable[[], Iterator[Batch]], *details: Hashable
+) -> Iterator[Batch]:
+    key = (job.task.key, job.protocol, job.size, job.seed, *details)
+    return replayed(key, count, draw) if task.is_slow_to_draw else draw()
 
 
 def _estimate(

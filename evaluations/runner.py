@@ -5,23 +5,18 @@ import platform
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from importlib.metadata import version
-from typing import NamedTuple
 
 import torch
 
 from mibench.core.devices import using_device
-from mibench.core.interfaces import Array, Estimator, Progress, Task, no_progress
+from mibench.core.errors import MibenchError
+from mibench.core.interfaces import Estimator, Progress, Task, no_progress
 from mibench.core.registry import build
 from mibench.datasets_gen import TASKS
 from mibench.estimators import ESTIMATORS
 from mibench.estimators.neural.base import NeuralEstimator
-from mibench.evaluations.jobs import Job, Level, Record
+from mibench.evaluations.jobs import Component, Job, Level, Outcome, Record
 from mibench.evaluations.protocols import PROTOCOLS, Finding, as_failure
-
-
-class Outcome(NamedTuple):
-    record: Record
-    trace_nats: Array | None
 
 
 def share_trainings(jobs: Sequence[Job]) -> list[list[Job]]:
@@ -43,16 +38,16 @@ def run_group(
 ) -> list[Outcome]:
     """Run one group from `share_trainings`. Each job's result is what it would be on its own."""
     try:
-        estimators = [_estimator(job) for job in jobs]
+        task, estimators = checked_task(jobs[0].task), [_estimator(job) for job in jobs]
         with using_device(str(device)):
-            findings = PROTOCOLS[jobs[0].protocol](jobs[0], _task(jobs[0]), estimators, progress)
+            findings = PROTOCOLS[jobs[0].protocol](jobs[0], task, estimators, progress)
     except (Exception, SystemExit) as error:
         return fail_group(jobs, device, error)
     return [_outcome(*each, len(jobs), device) for each in zip(jobs, findings, strict=True)]
 
 
 def fail_group(jobs: Sequence[Job], device: torch.device, error: BaseException) -> list[Outcome]:
-    levels = [Level(level.truth, as_failure(error)) for level in _task(jobs[0]).levels]
+    levels = [Level(level.truth, as_failure(error)) for level in task_of(jobs[0].task).levels]
     return [_outcome(job, Finding(levels), len(jobs), device) for job in jobs]
 
 
@@ -71,8 +66,16 @@ def _outcome(job: Job, finding: Finding, shared_by: int, device: torch.device) -
     return Outcome(record, trace)
 
 
-def _task(job: Job) -> Task:
-    return build(TASKS, job.task.name, job.task.settings)
+def task_of(component: Component) -> Task:
+    return build(TASKS, component.name, component.settings)
+
+
+def checked_task(component: Component) -> Task:
+    """Another machine may hold other data under the same name."""
+    task = task_of(component)
+    if task.data_checksum() not in component.version:
+        raise MibenchError(f"the data on {platform.node()} is not that which the sweep began with")
+    return task
 
 
 def _estimator(job: Job) -> Estimator:

@@ -1,4 +1,4 @@
-"""A folder of results: one JSON record for each job, with its trace and its task's preview."""
+"""A folder of results: a JSON record and a trace for each job, and what a report needs beside."""
 
 import contextlib
 import json
@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -14,11 +15,14 @@ from pydantic import TypeAdapter
 from mibench.core.errors import MibenchError
 from mibench.core.files import atomic_write
 from mibench.core.interfaces import Array
-from mibench.evaluations.jobs import FORMAT_VERSION, Record
+from mibench.evaluations.jobs import FORMAT_VERSION, Floors, Record
+from mibench.evaluations.plots import Plot
 
 logger = logging.getLogger(__name__)
 
-_RECORD = TypeAdapter(Record)
+T = TypeVar("T")
+
+_RECORD, _FLOORS, _PLOT = TypeAdapter(Record), TypeAdapter(Floors), TypeAdapter(Plot)
 _HEADER_BYTES = 128  # Of a .npy file that holds one row of numbers.
 
 
@@ -31,18 +35,41 @@ class Store:
         if trace_nats is not None:
             with atomic_write(self._trace_path(record.job.key)) as file:
                 np.save(file, trace_nats)
-        with atomic_write(self.folder / "records" / f"{record.job.key}.json") as file:
-            file.write(_RECORD.dump_json(record, indent=1))
+        _write(self._path("records", record.job.key), _RECORD.dump_json(record, indent=1))
 
     def records(self) -> Iterator[Record]:
         """Every whole record. A damaged one is named in a warning, and left out."""
-        for path in sorted(self.folder.glob("records/*.json")):
-            try:
-                yield self._read(path)
-            except MibenchError:
-                raise
-            except (OSError, ValueError):
+        for path in sorted(self.folder.glob("records/*.json"), key=str):
+            if record := self._whole_record(path):
+                yield record
+            else:
                 logger.warning("%s is damaged or lacks its trace; a sweep will redo it", path)
+
+    def finished(self, key: str) -> Record | None:
+        """A job's record, if it is whole and not that of an error."""
+        record = self._whole_record(self._path("records", key))
+        return record if record and not record.error else None
+
+    def write_floors(self, floors: Floors) -> None:
+        _write(self._path("floors", floors.task_key), _FLOORS.dump_json(floors, indent=1))
+
+    def floors(self, task_key: str) -> Floors | None:
+        return _read(self._path("floors", task_key), _FLOORS)
+
+    def write_plot(self, plot: Plot) -> None:
+        if _read(path := self._path("plots", plot.key), _PLOT) != plot:
+            _write(path, _PLOT.dump_json(plot))
+
+    def plots(self) -> list[Plot]:
+        read = (_read(path, _PLOT) for path in self.folder.glob("plots/*.json"))
+        return sorted(filter(None, read), key=lambda plot: (plot.preset, plot.place, plot.title))
+
+    def copy_extras(self, source: "Store") -> None:
+        """Take over the previews, floors and plots that this store lacks."""
+        for pattern in ("previews/*.npz", "floors/*.json", "plots/*.json"):
+            for path in source.folder.glob(pattern):
+                if not (copy := self.folder / path.relative_to(source.folder)).exists():
+                    _write(copy, path.read_bytes())
 
     def trace_nats(self, key: str) -> Array:
         try:
@@ -63,22 +90,40 @@ class Store:
             return archive["x"], archive["y"]
         return None
 
-    def _read(self, path: Path) -> Record:
-        content = json.loads(path.read_bytes())
-        version = content.get("format_version") if isinstance(content, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise MibenchError(
-                f"{path} has format version {version}, and this mibench reads up to "
-                f"{FORMAT_VERSION}; upgrade mibench"
-            )
-        record = _RECORD.validate_python(content)
-        steps = record.trace_steps
-        if steps and self._trace_path(record.job.key).stat().st_size < _HEADER_BYTES + 8 * steps:
-            raise ValueError("the trace is cut short")
-        return record
+    def _whole_record(self, path: Path) -> Record | None:
+        record = _read(path, _RECORD)
+        if record is None or not record.trace_steps:
+            return record
+        with contextlib.suppress(OSError):
+            size = self._trace_path(record.job.key).stat().st_size
+            return record if size >= _HEADER_BYTES + 8 * record.trace_steps else None
+        return None
+
+    def _path(self, kind: str, key: str) -> Path:
+        return self.folder / kind / f"{key}.json"
 
     def _trace_path(self, key: str) -> Path:
         return self.folder / "traces" / f"{key}.npy"
 
     def _preview_path(self, task_key: str) -> Path:
         return self.folder / "previews" / f"{task_key}.npz"
+
+
+def _write(path: Path, content: bytes) -> None:
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def _read(path: Path, adapter: TypeAdapter[T]) -> T | None:
+    """None if the file is missing or damaged."""
+    try:
+        content = json.loads(path.read_bytes())
+        version = content.get("format_version") if isinstance(content, dict) else None
+        if not isinstance(version, int) or version <= FORMAT_VERSION:
+            return adapter.validate_python(content)
+    except (OSError, ValueError):
+        return None
+    raise MibenchError(
+        f"{path} has format version {version}, and this mibench reads up to {FORMAT_VERSION}; "
+        "upgrade mibench"
+    )

@@ -1,73 +1,130 @@
-"""A sweep: run the jobs that a store lacks, and store each as it ends."""
+"""A sweep: run the work that a store lacks, and store each piece as it ends."""
 
 import contextlib
+import importlib.util
 import logging
-import sys
-from collections.abc import Sequence
-from typing import Never
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-import torch
-from tqdm import tqdm
-
-from mibench.core.errors import MibenchError
-from mibench.core.registry import build
-from mibench.datasets_gen import TASKS
-from mibench.evaluations.engine import default_workers, run_groups
-from mibench.evaluations.jobs import Job, Record
-from mibench.evaluations.runner import share_trainings
+from mibench.core.errors import MibenchError, unknown
+from mibench.evaluations.claims import Claims
+from mibench.evaluations.engines import POLL_SECONDS, Engine
+from mibench.evaluations.engines.local import local_engine, worker_devices
+from mibench.evaluations.jobs import Floors, Job, Record
+from mibench.evaluations.progress import WorkBar
+from mibench.evaluations.runner import task_of
+from mibench.evaluations.shards import in_shard
 from mibench.evaluations.store import Store
+from mibench.evaluations.study import Study
+from mibench.evaluations.work import Audit, Work, runs_for
 
 logger = logging.getLogger(__name__)
 
+EngineMaker = Callable[[int], Engine]
+"""Starts an engine for that many pieces of work."""
+
+
+class Plan(NamedTuple):
+    """The jobs of a shard, the records that some already have, and the work that is left."""
+
+    jobs: list[Job]
+    records: dict[str, Record]
+    works: list[Work]
+
+    def __str__(self) -> str:
+        jobs, stored = len(self.jobs), len(self.records)
+        floors = sum(isinstance(work, Audit) for work in self.works)
+        text = f"{jobs} jobs: {stored} stored, {jobs - stored} to do in "
+        return text + f"{len(self.works) - floors} runs" + f", and {floors} floors" * bool(floors)
+
+
+def plan_sweep(study: Study, store: Store | None, shard: tuple[int, int] = (0, 1)) -> Plan:
+    jobs, audits = study.jobs, [Audit(task) for task in study.audited]
+    if shard != (0, 1):  # Of the whole study, so that shards agree whatever each has stored.
+        jobs = [job for run in in_shard(runs_for(jobs), shard) for job in run.jobs]
+        audits = in_shard(audits, shard)
+    records = {}
+    if store:
+        keys = {job.key for job in jobs}
+        records = {r.job.key: r for r in store.records() if r.job.key in keys and not r.error}
+        audits = [audit for audit in audits if audit.missing_from(store)]
+    return Plan(jobs, records, [*runs_for([j for j in jobs if j.key not in records]), *audits])
+
+
+def choose_engine(name: str, device: str, workers: int | None) -> EngineMaker:
+    """Check the choice now. The engine starts only if there turns out to be work."""
+    if name == "local":
+        devices = worker_devices(device, workers)
+        return lambda pieces: local_engine(devices[:pieces])
+    if name != "ray":
+        raise unknown("engine", name, ["local", "ray"])
+    if importlib.util.find_spec("ray") is None:
+        raise MibenchError('the ray engine needs the ray extra: pip install ".[ray]" in a clone')
+    from mibench.evaluations.engines.cluster import Cluster
+
+    return lambda pieces: Cluster(device, workers)
+
 
 def run_sweep(
-    jobs: Sequence[Job], store: Store, device: torch.device, workers: int | None = None
+    study: Study, store: Store, make_engine: EngineMaker, shard: tuple[int, int] = (0, 1)
 ) -> list[Record]:
     """The record of each job, in order, whether it is new or was stored before."""
-    if workers is not None and workers < 1:
-        raise MibenchError(f"jobs must be at least 1, not {workers}")
-    records = {record.job.key: record for record in store.records() if not record.error}
-    missing = [job for job in jobs if job.key not in records]
-    groups = share_trainings(missing)
-    _write_previews(jobs, store)
-    logger.info(
-        "%d jobs: %d stored, %d to do in %d runs on %s",
-        *(len(jobs), len(jobs) - len(missing), len(missing), len(groups), device),
-    )
-    unreported = [1.0] * len(groups)
-    with progress_bar(len(groups)) as bar:
-
-        def advance(index: int, fraction: float) -> None:
-            fraction = min(fraction, unreported[index])
-            unreported[index] -= fraction
-            bar.update(min(fraction, len(groups) - bar.n))
-
-        ended = run_groups(groups, device, workers or default_workers(device), advance)
-        with contextlib.closing(ended):
-            for index, outcomes in ended:
-                for record, trace in outcomes:
-                    store.write(record, trace)
-                    records[record.job.key] = record
-                advance(index, 1)
-    return [records[job.key] for job in jobs]
+    plan = plan_sweep(study, store, shard)
+    _write_previews(study.jobs, store)
+    for plot in study.plots:
+        store.write_plot(plot)
+    records = dict(plan.records)
+    if plan.works:
+        with contextlib.closing(make_engine(len(plan.works))) as engine:
+            logger.info("%s, on %s", plan, engine.place)
+            records |= _carry_out(plan.works, store, engine)
+    else:
+        logger.info("%s", plan)
+    found = (records.get(job.key) or store.finished(job.key) for job in plan.jobs)
+    return [record for record in found if record]
 
 
-def progress_bar(runs: int) -> "tqdm[Never]":
-    """A bar on standard error that moves within a run, and writes seldom to a log file."""
-    layout = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} runs [{elapsed}<{remaining}]"
-    seconds = 0.1 if sys.stderr.isatty() else 30
-    return tqdm(
-        total=runs,
-        bar_format=layout,
-        disable=not runs,
-        smoothing=0,
-        mininterval=seconds,
-        miniters=0,
-    )
+def _carry_out(works: Sequence[Work], store: Store, engine: Engine) -> dict[str, Record]:
+    """Work that another sweep has claimed goes to the back, to be looked at again."""
+    waiting, records = deque(works), {}
+    claimed: dict[str, str] = {}  # By the key of what was left of it.
+    with (
+        contextlib.closing(Claims(store)) as claims,
+        contextlib.closing(WorkBar(len(works))) as bar,
+    ):
+        while waiting or claimed:
+            slots = engine.slots
+            for _ in range(len(waiting)):
+                if len(claimed) >= slots:
+                    break
+                work = waiting.popleft()
+                if not claims.take(work.key):
+                    waiting.append(work)
+                elif rest := work.missing_from(store):
+                    claimed[rest.key] = work.key
+                    engine.start(rest)
+                else:
+                    claims.release(work.key)
+                    bar.advance(work.key, 1)
+            if not claimed:
+                time.sleep(POLL_SECONDS * bool(waiting))
+                continue
+            for work, products in engine.collect(bar.advance):
+                for product in products:
+                    if isinstance(product, Floors):
+                        store.write_floors(product)
+                    else:
+                        store.write(*product)
+                        records[product.record.job.key] = product.record
+                claims.release(claimed.pop(work.key))
+                bar.advance(work.key, 1)
+    return records
 
 
 def _write_previews(jobs: Sequence[Job], store: Store) -> None:
     """Keep a few pairs of each task's last level, so that a report needs no data set."""
     for key, task in {job.task.key: job.task for job in jobs}.items():
         if store.preview(key) is None:
-            store.write_preview(key, *build(TASKS, task.name, task.settings).levels[-1].preview())
+            store.write_preview(key, *task_of(task).levels[-1].preview())

@@ -5,7 +5,12 @@ The names below and `mibench.testing` are the public interface. Other submodules
 
 from mibench.api import estimate, load_results, sweep, task
 from mibench.core.errors import MibenchError, UnsupportedError
-from mibench.registration import register_bound, register_critic, register_estimator
+from mibench.registration import (
+    register_bound,
+    register_critic,
+    register_encoder,
+    register_estimator,
+)
 
 __all__ = [
     "MibenchError",
@@ -14,6 +19,7 @@ __all__ = [
     "load_results",
     "register_bound",
     "register_critic",
+    "register_encoder",
     "register_estimator",
     "sweep",
     "task",

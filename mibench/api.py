@@ -54,11 +54,12 @@ def build_estimator(estimator: Any) -> tuple[str, Estimator]:
     """The label and the estimator for whatever `estimate` accepts as one."""
     import dataclasses
 
+    from mibench.core.definitions import name_of
     from mibench.core.registry import build
     from mibench.core.settings import configure, shown_settings
     from mibench.core.specs import format_spec, parse_spec
     from mibench.estimators import ESTIMATORS
-    from mibench.estimators.plugins import as_estimator, name_of
+    from mibench.estimators.plugins import as_estimator
 
     if isinstance(estimator, str | Mapping):
         settings = {"name": estimator} if isinstance(estimator, str) else dict(estimator)
@@ -92,25 +93,30 @@ def sweep(
     study: str | PathLike[str] | Mapping[str, Any],
     out: str | PathLike[str],
     *,
+    preset: str | None = None,
     jobs: int | None = None,
     device: str = "auto",
+    engine: str = "local",
+    shard: str = "1/1",
 ) -> pd.DataFrame:
-    """Run what the store in `out` lacks of a grid, and return the whole grid's results.
+    """Run what the store in `out` lacks of a study, and return all of the study's results.
 
     Args:
         study: A shipped study's name, a TOML file, or a dictionary with such a file's keys.
-        jobs: How many run at once. By default one a core, or one on a GPU.
-        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        preset: `quick` or `paper`. By default `quick`, if the study has it.
+        jobs: How many run at once. By default one a core, or one a GPU.
+        device: `auto`, `cpu`, `cuda` (all visible GPUs) or `cuda:N`.
+        engine: `local`, or `ray` for a cluster.
+        shard: `I/N` runs and returns the Ith of N parts.
     """
-    from mibench.core.devices import resolve_device
     from mibench.evaluations.frames import to_frame
-    from mibench.evaluations.grid import expand_grid, read_grid
+    from mibench.evaluations.shards import parse_shard
     from mibench.evaluations.store import Store
-    from mibench.evaluations.sweeps import run_sweep
+    from mibench.evaluations.study import load_study
+    from mibench.evaluations.sweeps import choose_engine, run_sweep
 
-    grid = study if isinstance(study, Mapping) else read_grid(study)
-    resolved = resolve_device(device)
-    return to_frame(run_sweep(expand_grid(grid), Store(out), resolved, jobs))
+    part, make_engine, store = parse_shard(shard), choose_engine(engine, device, jobs), Store(out)
+    return to_frame(run_sweep(load_study(study, preset), store, make_engine, part), store)
 
 
 def load_results(folder: str | PathLike[str]) -> pd.DataFrame:

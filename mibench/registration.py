@@ -1,10 +1,12 @@
-"""Decorators that add users' estimators, bounds and critics. Each returns its object as it was."""
+"""Decorators that add users' estimators, bounds, critics and encoders. Each returns its object."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+from mibench.core.definitions import name_of
+from mibench.datasets_gen.encoders import ENCODERS
 from mibench.estimators import CRITICS, ESTIMATORS
 
 if TYPE_CHECKING:
@@ -65,10 +67,21 @@ def register_critic(name: Any = None) -> Any:
     return _decorator(name, CRITICS.register)
 
 
+@overload
+def register_encoder(name: F) -> F: ...
+@overload
+def register_encoder(name: str | None = None) -> Callable[[F], F]: ...
+def register_encoder(name: Any = None) -> Any:
+    """Add a torch module, or a function that builds one, for a pairing task's `encoder`.
+
+    A function is given whichever of `shape` (of one input) and `outputs` it names. If it names
+    `outputs`, its network is first trained to give that many logits: each source's classes.
+    """
+    return _decorator(name, ENCODERS.register)
+
+
 def _decorator(name: Any, register: Callable[[str, Any], None]) -> Any:
     """Serves both `@register` and `@register(...)`."""
-
-    from mibench.estimators.plugins import name_of
 
     def decorate(plugin: F) -> F:
         register(name if isinstance(name, str) else name_of(plugin).lower(), plugin)

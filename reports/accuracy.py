@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mibench.reports.labels import EXPERIMENT, protocol_text
+from mibench.reports.labels import EXPERIMENT
 from mibench.reports.shortfall import is_oracle
 
 STATUSES = ["ok", "diverged", "skipped", "error"]
@@ -23,6 +23,7 @@ def accuracy(results: pd.DataFrame) -> pd.DataFrame:
     groups = flagged.groupby([*EXPERIMENT, "estimator", "quantity", "level"], sort=False)
     table = groups.agg(
         truth_bits=("truth_bits", "first"),
+        floor_bits=("floor_bits", "first"),
         estimate_bits=("estimate_bits", "mean"),
         within=("within", "mean"),
         ok=("estimate_bits", "count"),
@@ -47,27 +48,43 @@ def pair_errors(results: pd.DataFrame) -> pd.DataFrame:
 
 def leaders(levels: pd.DataFrame) -> pd.DataFrame:
     """For each experiment, the best estimators with an error at every level. No oracle counts."""
-    rows = []
-    for (protocol, size, task), table in levels.groupby(EXPERIMENT, sort=False):
-        complete = (
-            table[~table["is_oracle"]]
-            .groupby("estimator")
-            .filter(lambda own: own["mse_bits2"].notna().all() and not own["failed"].any())
-        )
-        row: dict[str, object] = {"Task": task, "Protocol": protocol_text(protocol, size)}
-        for winner, figure, errors in (
-            ("Least biased", "Mean |bias| (bits)", complete["bias_bits"].abs()),
-            ("Lowest MSE", "Mean MSE (bits²)", complete["mse_bits2"]),
-        ):
-            means = errors.groupby(complete["estimator"]).mean()
-            row |= {winner: means.idxmin() if len(means) else None, figure: means.min()}
-        rows.append(row)
-    return pd.DataFrame(rows)
+    keys = [*EXPERIMENT, "estimator"]
+    flagged = levels.assign(
+        bias=levels["bias_bits"].abs(),
+        is_out=levels["mse_bits2"].isna() | (levels["failed"] > 0) | levels["is_oracle"],
+    )
+    means = flagged.groupby(keys)[["bias", "mse_bits2", "is_out"]].mean().reset_index()
+    table = levels[EXPERIMENT].drop_duplicates()
+    for column, winner, figure in (
+        ("bias", "Least biased", "Mean |bias| (bits)"),
+        ("mse_bits2", "Lowest MSE", "Mean MSE (bits²)"),
+    ):
+        best = _least(means[means["is_out"] == 0], column)[[*keys, column]]
+        best = best.rename(columns={"estimator": winner, column: figure})
+        table = table.merge(best, on=EXPERIMENT, how="left")
+    return table[["task", *table.columns.drop("task")]]
+
+
+def audit(levels: pd.DataFrame) -> pd.DataFrame:
+    """For the last level of each experiment that has a floor: the closest estimate beside it."""
+    last = levels.groupby(EXPERIMENT)["level"].transform("max")
+    audited = levels[(levels["level"] == last) & levels["floor_bits"].notna()]
+    rivals = audited.assign(distance=audited["bias_bits"].abs().mask(audited["is_oracle"]))
+    closest = _least(rivals.dropna(subset="distance"), "distance")
+    table = audited.drop_duplicates(EXPERIMENT)[
+        ["task", "protocol", "size", "truth_bits", "floor_bits"]
+    ]
+    table = table.merge(closest[[*EXPERIMENT, "estimate_bits", "estimator"]], how="left")
+    return table.rename(columns={"truth_bits": "Ceiling (bits)", "estimate_bits": "Closest (bits)"})
+
+
+def _least(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    return table.sort_values(column, kind="stable").drop_duplicates(EXPERIMENT)
 
 
 def status_counts(results: pd.DataFrame) -> pd.DataFrame:
     """How many levels of each estimator ended in each status."""
-    counts = pd.crosstab(results["estimator"], results["status"])
+    counts = results.groupby(["estimator", "status"]).size().unstack(fill_value=0)
     return counts.reindex(columns=STATUSES, fill_value=0).reset_index()
 
 

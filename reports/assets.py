@@ -9,6 +9,47 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mibench.reports import tables
+from mibench.reports.comparisons import MEASURES
+from mibench.reports.labels import protocol_text
+
+MOST_ROWS_SHOWN = 400
+"""A longer table is whole in its CSV file alone."""
+
+HEADINGS = {
+    "task": "Task",
+    "protocol": "Protocol",
+    "estimator": "Estimator",
+    "quantity": "Quantity",
+    "truth_bits": "Truth (bits)",
+    "estimate_bits": "Estimate (bits)",
+    "floor_bits": "Floor (bits)",
+    **MEASURES,
+    "published_bits": "Published (bits)",
+    "difference_bits": "Difference (bits)",
+    "agrees": "Agrees",
+    "steps": "Steps",
+    "seeds": "Seeds",
+    "panel": "Panel",
+    "line": "Estimator",
+    "mean_bits": "Mean (bits)",
+    "lowest_bits": "Lowest (bits)",
+    "highest_bits": "Highest (bits)",
+    "pair_rmse_bits": "RMSE by pair (bits)",
+    "pair_rank_correlation": "Rank correlation",
+    "oracle_bits": "With oracle (bits)",
+    "bound_loss_bits": "Lost by bound (bits)",
+    "critic_loss_bits": "Lost by critic (bits)",
+    "ok": "OK",
+    "failed": "Failed",
+    "diverged": "Diverged",
+    "skipped": "Skipped",
+    "error": "Error",
+    "status": "Status",
+    "reason": "Reason",
+    "levels": "Levels",
+    "device": "Device",
+    "seconds": "Seconds",
+}
 
 
 @dataclass(frozen=True)
@@ -43,7 +84,14 @@ class Assets:
         return ShownFigure(name, caption, encoded, round(100 * figure.get_figwidth()))
 
     def table(self, name: str, table: pd.DataFrame, caption: str) -> ShownTable:
+        if "size" in table:
+            protocols = list(map(protocol_text, table["protocol"], table["size"]))
+            table = table.assign(protocol=protocols).drop(columns="size")
+        table = table.rename(columns=HEADINGS)
         self.csv(name, table)
+        if len(table) > MOST_ROWS_SHOWN:
+            caption += f" These are the first {MOST_ROWS_SHOWN} of the CSV's {len(table):,} rows."
+            table = table[:MOST_ROWS_SHOWN]
         (self._tables / f"{name}.tex").write_text(tables.to_latex(table), encoding="utf-8")
         columns = list(table.columns)
         return ShownTable(name, caption, columns, tables.number_columns(table), tables.cells(table))

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from mibench.core.interfaces import Array
 from mibench.core.units import NATS_PER_BIT
-from mibench.reports.style import Look, plain
+from mibench.reports.style import FLOOR_LINE, TRUTH_LINE, Look, plain
 
 SMOOTHING_SPAN = 200
 MOST_SEEDS_DRAWN = 5
@@ -28,6 +28,7 @@ def staircase_figure(
     figure = Figure(figsize=(max(2.7 * columns, 5.5), 2.3 * rows + 0.7))
     levels = results.drop_duplicates("level")
     edges = np.concatenate([[0], np.cumsum(levels["steps"].to_numpy(int))])
+    has_floor = bool(levels["floor_bits"].notna().all())
     top = max(1.4 * levels["truth_bits"].max(), levels["truth_bits"].max() + 0.5)
     for index, (estimator, own) in enumerate(panels):
         axes = figure.add_subplot(rows, columns, index + 1)
@@ -40,15 +41,19 @@ def staircase_figure(
         traces = [trace_nats(key) / NATS_PER_BIT for key in jobs]
         span = np.clip(np.diff(edges).min() / 10, 1, SMOOTHING_SPAN)
         _draw_traces(axes, traces, span, looks[str(estimator)].colour)
-        axes.stairs(levels["truth_bits"], edges, baseline=None, color="black", lw=1, zorder=3)
+        axes.stairs(levels["truth_bits"], edges, baseline=None, **TRUTH_LINE)
+        if has_floor:
+            axes.stairs(levels["floor_bits"], edges, baseline=None, **FLOOR_LINE)
         _note_trouble(axes, own)
     truth = "Truth" if levels["truth_kind"].iloc[0] == "exact" else "Truth (ceiling)"
     legend = [
-        Line2D([], [], color="black", lw=1, label=truth),
+        Line2D([], [], label=truth, **TRUTH_LINE),
+        *[Line2D([], [], **FLOOR_LINE)] * has_floor,
         Line2D([], [], color="0.4", lw=1.5, label="Smoothed, by seed"),
         Line2D([], [], color="0.85", lw=5, label="Each batch, first seed"),
     ]
-    figure.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
+    ncols = 2 if has_floor and columns < 3 else 4
+    figure.legend(handles=legend, loc="outside lower center", ncols=ncols, frameon=False)
     return figure
 
 

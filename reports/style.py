@@ -11,6 +11,8 @@ import seaborn as sns
 
 PALETTE = sns.color_palette("colorblind").as_hex()
 MARKERS = "osD^vPX<>*"
+TRUTH_LINE: dict[str, Any] = {"color": "black", "lw": 1, "zorder": 3}
+FLOOR_LINE: dict[str, Any] = {**TRUTH_LINE, "ls": (0, (2, 2)), "label": "Floor, by a decoder"}
 
 _USUAL_COLOURS = {
     "infonce": 0,
@@ -36,7 +38,8 @@ def assign_looks(estimators: Iterable[str]) -> dict[str, Look]:
     labels = sorted(set(estimators))
     slots = {label: _USUAL_COLOURS[label] for label in labels if label in _USUAL_COLOURS}
     every = (turn + colour for turn in itertools.count(0, len(PALETTE)) for colour in _SPARE_ORDER)
-    spare = (slot for slot in every if slot not in slots.values())
+    taken = set(slots.values())
+    spare = (slot for slot in every if slot not in taken)
     for label in labels:
         if label not in slots:
             slots[label] = next(spare)

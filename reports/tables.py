@@ -3,6 +3,7 @@
 import numbers
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = str.maketrans(
@@ -26,7 +27,10 @@ _LATEX = str.maketrans(
 
 def to_csv(table: pd.DataFrame) -> str:
     """Numbers in full. Text that a spreadsheet would run as a formula gets a leading quote."""
-    return table.map(_inert).rename(columns=_inert).to_csv(index=False, lineterminator="\n")
+    inert = pd.DataFrame(
+        {name: each if is_numeric_dtype(each) else each.map(_inert) for name, each in table.items()}
+    )
+    return inert.rename(columns=_inert).to_csv(index=False, lineterminator="\n")
 
 
 def to_latex(table: pd.DataFrame) -> str:
@@ -41,7 +45,7 @@ def to_latex(table: pd.DataFrame) -> str:
 
 
 def number_columns(table: pd.DataFrame) -> list[bool]:
-    return [pd.api.types.is_numeric_dtype(dtype) for dtype in table.dtypes]
+    return [is_numeric_dtype(dtype) for dtype in table.dtypes]
 
 
 def cells(table: pd.DataFrame) -> list[list[str]]:

@@ -4,17 +4,25 @@ import pandas as pd
 
 from mibench.reports.labels import EXPERIMENT, protocol_text, shorten_estimators
 
+MOST_LINES = 300
+_CELL = ["level", "status", "estimate_bits"]
+
 
 def summary_text(results: pd.DataFrame) -> str:
     """A table for each experiment: estimators by levels, with the mean over seeds in bits."""
+    if not 0 < len(results.drop_duplicates([*EXPERIMENT, "estimator"])) <= MOST_LINES:
+        counts = [f"{n} {status}" for status, n in results["status"].value_counts().items()]
+        return f"{results['job_key'].nunique()} jobs. Levels: {', '.join(counts) or 'none'}.\n"
     results, shared = shorten_estimators(results)
     blocks = [f"Estimates in bits. {shared}".strip()]
     for (protocol, size, task), rows in results.groupby(EXPERIMENT, sort=False):
         truths = rows.groupby("level")["truth_bits"].first()
         lines = [["truth", *(f"{bits:.2f}" for bits in truths)]]
+        if len(floors := rows.groupby("level")["floor_bits"].first().dropna()):
+            lines = [["ceiling", *lines[0][1:]], ["floor", *(f"{bits:.2f}" for bits in floors)]]
         for (estimator, quantity), own in rows.groupby(["estimator", "quantity"], sort=False):
             name = str(estimator) + ("" if quantity == "shannon_mi" else f" ({quantity})")
-            lines.append([name, *(_cell(level) for _, level in own.groupby("level"))])
+            lines.append([name, *(_cell(level) for _, level in own[_CELL].groupby("level"))])
         width = max(len(line[0]) for line in lines)
         text = [f"  {name:<{width}}" + "".join(f" {c:>8}" for c in cells) for name, *cells in lines]
         blocks.append("\n".join([f"{task}, {protocol_text(protocol, size)}", *text]))

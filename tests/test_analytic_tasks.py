@@ -7,7 +7,7 @@ from scipy import integrate, stats
 
 import mibench
 from mibench.datasets_gen.maps import MAPS
-from mibench.evaluations.grid import expand_grid, read_grid
+from mibench.evaluations.study import load_study
 
 # The true MI in nats of the 40 tasks of Czyż, Grabowski, Vogt, Beerenwinkel and Marx (2023).
 TABLE = {
@@ -44,7 +44,7 @@ TABLE = {
 
 
 def test_the_study_holds_exactly_the_40_tasks():
-    shipped = {mibench.task(job.task.label) for job in expand_grid(read_grid("analytic"))}
+    shipped = {mibench.task(job.task.label) for job in load_study("analytic").jobs}
     assert len(shipped) == 40
     assert shipped == set(map(mibench.task, TABLE))
 

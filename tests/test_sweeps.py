@@ -7,8 +7,9 @@ import pytest
 import mibench
 from mibench.estimators.neural.trainer import Trainer
 from mibench.estimators.neural.variants import Dv
-from mibench.evaluations.grid import expand_grid, read_grid
+from mibench.evaluations.grid import expand_grid
 from mibench.evaluations.runner import share_trainings
+from mibench.evaluations.study import load_study, read_file
 
 SMALL = "critic=separable,width=8,hidden_layers=1"
 GRID = {
@@ -70,14 +71,14 @@ def test_a_bad_grid_is_refused_before_any_work(tmp_path, changes, cause):
 
 def test_a_file_from_windows_reads_the_same(tmp_path):
     (tmp_path / "a.toml").write_bytes(b'\xef\xbb\xbfsteps = 5\r\ntasks = ["gaussian"]\r\n')
-    assert read_grid(tmp_path / "a.toml") == {"steps": 5, "tasks": ["gaussian"]}
+    assert read_file(tmp_path / "a.toml") == {"steps": 5, "tasks": ["gaussian"]}
 
 
 @pytest.mark.parametrize(
     ("study", "trainings"), [("demo", 8), pytest.param("domains", 20, marks=pytest.mark.real_data)]
 )
 def test_shipped_studies_are_valid(study, trainings):
-    assert len(share_trainings(expand_grid(read_grid(study)))) == trainings
+    assert len(share_trainings(load_study(study).jobs)) == trainings
 
 
 def test_js_and_smile_share_a_training_and_give_what_they_give_alone(tmp_path, batches):

@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 from torch import Tensor
 
+from mibench.core.definitions import source_version
 from mibench.core.errors import MibenchError
 from mibench.core.interfaces import Array, Estimator
 from mibench.core.results import Estimate
@@ -16,7 +17,6 @@ from mibench.core.settings import Count, Positive
 from mibench.estimators import CRITICS
 from mibench.estimators.neural.objectives import Objective
 from mibench.estimators.neural.trainer import Training
-from mibench.estimators.plugins import source_version
 
 ARCHITECTURE = ("width", "hidden_layers", "embedding")
 

@@ -31,9 +31,9 @@ def nwj(scores: Tensor) -> Tensor:
     return scores.diagonal().mean() - (log_partition(scores).double() - 1).exp()
 
 
-def js(scores: Tensor) -> Tensor:
+def js(scores: Tensor, offset: float = 1) -> Tensor:
     """The NWJ bound for a critic that has learnt log r, and so lacks the 1 (Poole et al., 2019)."""
-    return nwj(scores + 1)
+    return nwj(scores + offset)
 
 
 def smile(scores: Tensor, clip: float) -> Tensor:

@@ -8,7 +8,7 @@ from annotated_types import Gt, Interval
 from torch import Tensor
 
 from mibench.core.errors import UnsupportedError
-from mibench.core.settings import ALWAYS_SHOWN, Count
+from mibench.core.settings import ALWAYS_SHOWN, STORED_IF_SET, Count, NonNegative
 from mibench.estimators.neural import bounds
 from mibench.estimators.neural.base import NeuralEstimator
 from mibench.estimators.neural.objectives import MineObjective, Objective
@@ -66,27 +66,34 @@ class Mine(Dv):
         return MineObjective(bounds.dv, self.decay)
 
 
-class Js(NeuralEstimator):
-    """The NWJ bound of a critic that is trained with the Jensen–Shannon objective."""
-
-    lower_bound = True
-
-    def value(self, scores: Tensor) -> Tensor:
-        return bounds.js(scores)
-
+class JensenShannonTrained(NeuralEstimator):
     def objective(self) -> Objective:
         return Objective(bounds.jensen_shannon)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Smile(Js):
+class Js(JensenShannonTrained):
+    """The NWJ bound of a critic that is trained with the Jensen–Shannon objective.
+
+    Settings:
+        offset: Added to the scores. The bound is tight at 1; Lee & Rhee's code has 0.
+    """
+
+    lower_bound = True
+    offset: NonNegative = field(default=1.0, metadata=STORED_IF_SET)
+
+    def value(self, scores: Tensor) -> Tensor:
+        return bounds.js(scores, self.offset)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Smile(JensenShannonTrained):
     """The clipped Donsker–Varadhan value of the same critic as `js`. It can overshoot.
 
     Settings:
         clip: Unpaired scores are clipped to ±clip. `inf` clips nothing.
     """
 
-    lower_bound = False
     clip: Annotated[float, Gt(0)] = field(default=5.0, metadata=ALWAYS_SHOWN)
 
     def value(self, scores: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
+from mibench.core.definitions import source_version
 from mibench.core.errors import MibenchError, UnsupportedError
 from mibench.core.interfaces import Array
 from mibench.core.registry import import_object
@@ -14,7 +15,6 @@ from mibench.core.results import Estimate
 from mibench.core.seeds import digest
 from mibench.core.settings import Count, Positive
 from mibench.estimators.neural.fitting import validation_split
-from mibench.estimators.plugins import source_version
 from mibench.estimators.pointwise import classifiers
 from mibench.estimators.pointwise.base import LabelScorer, PointwiseEstimator
 from mibench.estimators.variables import Classes, is_labels

@@ -9,10 +9,11 @@ from mibench.core.errors import unknown
 from mibench.core.registry import Registry
 from mibench.core.specs import format_value
 from mibench.datasets_gen import TASKS
+from mibench.datasets_gen.encoders import ENCODERS
 from mibench.estimators import CRITICS, ESTIMATORS
 from mibench.evaluations.studies import shipped_studies
 
-REGISTRIES: tuple[Registry[Any], ...] = (TASKS, ESTIMATORS, CRITICS)
+REGISTRIES: tuple[Registry[Any], ...] = (TASKS, ESTIMATORS, CRITICS, ENCODERS)
 
 
 def show(options: Namespace) -> int:

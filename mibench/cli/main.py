@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from mibench.api import DEFAULT_ESTIMATOR
 from mibench.core.errors import MibenchError
+from mibench.datasets_gen.text import IMDB_MODEL
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -31,7 +32,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"mibench: error: {error}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
-        print("mibench: interrupted; a sweep resumes with the same command", file=sys.stderr)
+        print(
+            "mibench: interrupted; a sweep or an embedding resumes with the same command",
+            file=sys.stderr,
+        )
         return INTERRUPTED
     finally:
         logger.removeHandler(handler)
@@ -54,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     demo = command("demo", "sweeping:demo", "Run a small benchmark and write its report.")
     demo.add_argument("--out", default="mibench-demo", metavar="DIR", help="default: %(default)s")
 
-    listing = command("list", "listing:show", "List tasks, estimators, critics and studies.")
+    listing = command("list", "listing:show", "List tasks, estimators, encoders, studies and more.")
     listing.add_argument("name", nargs="?", metavar="NAME", help="describe this one in full")
 
     run = command("run", "running:run", "Run one estimator on one task.")
@@ -64,13 +68,22 @@ def _parser() -> argparse.ArgumentParser:
     size.add_argument("--steps", type=int, metavar="N", help="fresh batches, over all levels")
     size.add_argument("--samples", type=int, metavar="N", help="a fixed sample for each level")
 
-    sweep = command("sweep", "sweeping:sweep", "Run a grid of jobs, or resume it.")
-    sweep.add_argument("study", metavar="STUDY|FILE.toml")
-    sweep.add_argument("--out", required=True, metavar="DIR", help="the store of results")
-    sweep.add_argument("--jobs", type=int, metavar="N", help="jobs at once; default: one a core")
+    sweep = command("sweep", "sweeping:sweep", "Run a study or a grid of jobs, or resume it.")
+    _add_sweep_arguments(sweep)
+
+    merge = command("merge", "sweeping:merge", "Join stores, such as those of shards.")
+    merge.add_argument("folders", nargs="+", metavar="DIR")
+    merge.add_argument("--out", required=True, metavar="DIR", help="a new store, or one to add to")
 
     report = command("report", "sweeping:report", "Write DIR/report/index.html from a store.")
     report.add_argument("folder", metavar="DIR")
+    report.add_argument("--all", action="store_true", help="draw every task, however many")
+
+    compare = command("compare", "comparing:compare", "Set a store beside Lee & Rhee's runs.")
+    compare.add_argument("folder", metavar="DIR")
+
+    embed = command("embed", "embedding:embed", "Embed labelled texts, for a pairing task.")
+    _add_embed_arguments(embed)
 
     estimate = command("estimate", "estimating:estimate", "Estimate MI between a file's columns.")
     _add_estimate_arguments(estimate)
@@ -82,12 +95,38 @@ def _parser() -> argparse.ArgumentParser:
 
     for single in (run, estimate):
         single.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
-        single.add_argument("--json", action="store_true", help="print JSON alone")
-    for computing in (demo, run, sweep, estimate):
+    for printing in (run, estimate, compare):
+        printing.add_argument("--json", action="store_true", help="print JSON alone")
+    for computing in (demo, run, sweep, embed, estimate):
         computing.add_argument(
             "--device", default="auto", metavar="D", help="auto (default), cpu, cuda or cuda:N"
         )
     return parser
+
+
+def _add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("study", metavar="STUDY|FILE.toml")
+    add("--out", metavar="DIR", help="the store of results")
+    add("--preset", choices=["quick", "paper"], help="default: quick, if the study has presets")
+    add("--jobs", type=int, metavar="N", help="jobs at once; default: one a core, or one a GPU")
+    add("--engine", default="local", choices=["local", "ray"], help="default: %(default)s")
+    add("--shard", default="1/1", metavar="I/N", help="run one of N parts, counted from 0 or 1")
+    add("--dry-run", action="store_true", help="print the number of jobs and their likely time")
+
+
+def _add_embed_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("dataset", metavar="DATA", help="imdb, a Hub id, a folder, or CSV, TSV, JSONL or Parquet")
+    add("--out", required=True, metavar="FILE.npz")
+    add("--model", default=IMDB_MODEL, metavar="ID|DIR", help="default: %(default)s")
+    add("--layer", type=int, default=-1, metavar="N", help="0 is the input; default: the last")
+    add("--pooling", default="mean", choices=["mean", "first", "last"], help="of the tokens")
+    add("--max-length", type=int, default=128, metavar="N", help="tokens; default: %(default)s")
+    add("--batch-size", type=int, default=32, metavar="N", help="default: %(default)s")
+    add("--rows", type=int, metavar="N", help="a random subset, with the classes in proportion")
+    for option, default in (("split", "train"), ("column", "text"), ("label", "label")):
+        add(f"--{option}", default=default, metavar="NAME", help="default: %(default)s")
 
 
 def _add_estimate_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,8 +9,8 @@ from mibench.cli.output import as_json, print_notes, print_table
 from mibench.core.devices import resolve_device
 from mibench.evaluations.frames import rounded_truth_bits
 from mibench.evaluations.grid import expand_grid
+from mibench.evaluations.progress import WorkBar
 from mibench.evaluations.runner import run_group
-from mibench.evaluations.sweeps import progress_bar
 
 
 def run(options: Namespace) -> int:
@@ -19,8 +19,8 @@ def run(options: Namespace) -> int:
     device = resolve_device(options.device)
     with contextlib.redirect_stdout(sys.stderr):
         jobs = expand_grid(grid)
-        with progress_bar(1) as bar:
-            ((record, _),) = run_group(jobs, device, lambda done: bar.update(min(done, 1 - bar.n)))
+        with contextlib.closing(WorkBar(1)) as bar:
+            ((record, _),) = run_group(jobs, device, lambda done: bar.advance("", done))
     rows = [
         {
             "truth_bits": rounded_truth_bits(level.truth.nats),

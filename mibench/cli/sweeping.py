@@ -1,4 +1,4 @@
-"""`mibench sweep`, `mibench report` and `mibench demo`."""
+"""`mibench sweep`, `mibench merge`, `mibench report` and `mibench demo`."""
 
 import shlex
 import sys
@@ -6,20 +6,42 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 import mibench
+from mibench.core.errors import MibenchError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def sweep(options: Namespace) -> int:
-    results = mibench.sweep(options.study, options.out, jobs=options.jobs, device=options.device)
+    if options.dry_run:
+        return _dry_run(options)
+    if options.out is None:
+        raise MibenchError("the following arguments are required: --out (see mibench sweep --help)")
+    results = mibench.sweep(
+        options.study,
+        options.out,
+        preset=options.preset,
+        jobs=options.jobs,
+        device=options.device,
+        engine=options.engine,
+        shard=options.shard,
+    )
     status = _print_summary(results)
     print(f"Next: mibench report {shlex.quote(options.out)}")
     return status
 
 
+def merge(options: Namespace) -> int:
+    from mibench.evaluations import shards
+    from mibench.evaluations.store import Store
+
+    copied = shards.merge([Store(folder) for folder in options.folders], Store(options.out))
+    print(f"Copied {copied} records. Next: mibench report {shlex.quote(options.out)}")
+    return 0
+
+
 def report(options: Namespace) -> int:
-    return _write_report(options.folder)
+    return _write_report(options.folder, options.all)
 
 
 def demo(options: Namespace) -> int:
@@ -27,10 +49,35 @@ def demo(options: Namespace) -> int:
     return _write_report(options.out) or status
 
 
-def _write_report(folder: str) -> int:
+def _dry_run(options: Namespace) -> int:
+    from mibench.core.units import duration_text
+    from mibench.evaluations.engines.local import worker_devices
+    from mibench.evaluations.forecast import forecast
+    from mibench.evaluations.shards import parse_shard
+    from mibench.evaluations.store import Store
+    from mibench.evaluations.study import load_study
+    from mibench.evaluations.sweeps import plan_sweep
+    from mibench.evaluations.work import Run
+
+    shard, devices = parse_shard(options.shard), worker_devices(options.device, options.jobs)
+    store = None if options.out is None else Store(options.out)
+    plan = plan_sweep(load_study(options.study, options.preset), store, shard)
+    print(plan, flush=True)
+    if runs := [work for work in plan.works if isinstance(work, Run)]:
+        seconds, tried, kinds = forecast(runs, devices)
+        print(
+            f"Estimated time: about {duration_text(seconds)}, {min(len(devices), len(runs))} at "
+            f"a time on this machine's {devices[0].type.upper()}.\n"
+            f"That rests on trials of {tried} of the {kinds} kinds of run, and leaves out "
+            "floors and the training of encoders."
+        )
+    return 0
+
+
+def _write_report(folder: str, everything: bool = False) -> int:
     from mibench.reports.page import write_report
 
-    print(f"Report: {write_report(folder).resolve()}")
+    print(f"Report: {write_report(folder, everything).resolve()}")
     return 0
 
 

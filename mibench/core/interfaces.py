@@ -77,6 +77,19 @@ class Task(ABC):
         """Load the data that the task draws from, if any, and identify its content."""
         return ""
 
+    def parts_checksum(self) -> str:
+        """Check and identify any network that the data passes through."""
+        return ""
+
+    @property
+    def is_slow_to_draw(self) -> bool:
+        """Whether its batches are worth keeping for the next estimator."""
+        return False
+
+    def floors_nats(self, device: torch.device, progress: Progress = no_progress) -> list[float]:
+        """A lower bound on each level's MI. A task whose truth is a ceiling must find its own."""
+        return [level.truth.nats for level in self.levels]
+
     def preview(self) -> tuple[Array, Array]:
         """What the report draws: two columns for a scatter plot, or two stacks of pictures."""
         x, y, _ = self.sample(500)

@@ -1,4 +1,4 @@
-"""Names for tasks, estimators and critics: ours, and those that users add."""
+"""Names for tasks, estimators, critics and encoders: ours, and those that users add."""
 
 import pkgutil
 import sys
@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from mibench.core.definitions import definition_of
 from mibench.core.errors import MibenchError, one_line, unknown
 
 T = TypeVar("T")
@@ -103,4 +104,5 @@ def search_folder(folder: Path) -> None:
 
 
 def _origin(entry: Any) -> str:
-    return f"{entry.__module__}:{entry.__qualname__}"
+    original = definition_of(entry)
+    return f"{original.__module__}:{original.__qualname__}"

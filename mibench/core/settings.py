@@ -25,6 +25,10 @@ NonNegative = Annotated[float, Interval(ge=0, lt=math.inf)]
 ALWAYS_SHOWN = {"always_shown": True}
 """Field metadata for a setting that labels name even at its default."""
 
+STORED_IF_SET = {"stored_if_set": True}
+"""Field metadata for a setting that is left out of records, and so of their keys, at its default.
+Adding such a setting lets earlier stores resume."""
+
 
 def configure(kind: type[T], values: Mapping[str, object]) -> T:
     """Check each value against its field's annotation, and build the dataclass."""
@@ -42,7 +46,11 @@ def configure(kind: type[T], values: Mapping[str, object]) -> T:
 
 def resolved_settings(component: object) -> dict[str, Any]:
     """Every setting, as data that JSON can hold."""
-    return {key: _plain(getattr(component, key)) for key in _fields(type(component))}
+    return {
+        key: _plain(getattr(component, key))
+        for key, field in _fields(type(component)).items()
+        if field.metadata != STORED_IF_SET or _is_set(component, field)
+    }
 
 
 def shown_settings(component: object) -> dict[str, Any]:
@@ -50,9 +58,12 @@ def shown_settings(component: object) -> dict[str, Any]:
     return {
         key: getattr(component, key)
         for key, field in _fields(type(component)).items()
-        if field.metadata == ALWAYS_SHOWN
-        or not np.array_equal(getattr(component, key), default_of(field))
+        if field.metadata == ALWAYS_SHOWN or _is_set(component, field)
     }
+
+
+def _is_set(component: object, field: dataclasses.Field[Any]) -> bool:
+    return not np.array_equal(getattr(component, field.name), default_of(field))
 
 
 def default_of(field: dataclasses.Field[Any]) -> Any:

@@ -1,0 +1,172 @@
+"""One side of a pairing task, seen through a layer of a frozen encoder."""
+
+import copy
+import functools
+import hashlib
+import inspect
+import logging
+from dataclasses import astuple, dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mibench.core.definitions import source_version
+from mibench.core.errors import MibenchError, one_line
+from mibench.core.seeds import derive_rng, digest, seeded_torch, torch_generator
+from mibench.datasets_gen.cache import Arrays, cache_folder, cached
+from mibench.datasets_gen.classifying import fit_classifier
+from mibench.datasets_gen.encoders import ENCODERS
+from mibench.datasets_gen.encoders.layers import ROWS_AT_ONCE, LayerReader
+from mibench.datasets_gen.layouts import Examples
+from mibench.datasets_gen.views import Part, Renderer, View, rows_in
+
+logger = logging.getLogger(__name__)
+
+VERSION = 1
+"""Raised whenever a built-in encoder, or its training, comes to give other features."""
+
+MOST_CACHED_BYTES = 2**31
+CPU = torch.device("cpu")
+
+
+def is_trained(encoder: str) -> bool:
+    return "outputs" in _arguments(ENCODERS.get(encoder))
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """The encoder reads a whole input; or, in the `vector` layout, each example by itself."""
+
+    view: View
+    encoder: str
+    layer: str
+    pooling: bool
+    steps: int
+
+    def checksum(self) -> str:
+        """Check that the layer can be read, and identify the untrained network."""
+        self._feature_size()
+        return self._network_checksum()
+
+    def renderer(self, device: torch.device, part: Part = "all") -> Renderer:
+        if self._is_cacheable():
+            features = self._features(device)
+            edges = np.cumsum([len(rows) for rows in self._rows()])[:-1]
+            rows = np.split(np.arange(len(features)), edges)
+            render: Renderer = Examples(features.numpy(), rows_in(part, rows), device).draw
+        else:
+            draw, read = self._unit.renderer(device, part), self._reader(device)
+
+            def render(classes: Tensor, generator: torch.Generator) -> Tensor:
+                inputs = draw(classes.reshape(-1, self._unit.sources), generator)
+                return torch.unflatten(read(inputs), 0, (len(classes), -1))
+
+        if self.view.layout == "vector":
+            return lambda classes, generator: render(classes, generator).flatten(1)
+        return lambda classes, generator: render(classes, generator)[:, 0]
+
+    def pieces(self, inputs: Tensor) -> Tensor:
+        """(B, pieces, D), where a piece is what the encoder read at once."""
+        return inputs.reshape(len(inputs), self.view.sources // self._unit.sources, -1)
+
+    @property
+    def _unit(self) -> View:
+        """What the encoder reads."""
+        by_example = self.view.layout == "vector"
+        return replace(self.view, sources=1, layout=None) if by_example else self.view
+
+    def _is_cacheable(self) -> bool:
+        """Whether the encoder only ever sees the pool's own examples, and their features fit."""
+        size = 4 * sum(map(len, self._rows())) * self._feature_size()
+        return self._unit.sources == 1 and not self.view.nuisance and size <= MOST_CACHED_BYTES
+
+    def _rows(self) -> list[Any]:
+        return self.view.source.load().rows_of(self.view.classes)
+
+    def _features(self, device: torch.device) -> Tensor:
+        def encode() -> Arrays:
+            read, compose = self._reader(device), self._unit.composer(device)
+            chunks = self._unit.examples(device).in_order(ROWS_AT_ONCE)
+            unused = torch.Generator(device)
+            features = [read(compose(chunk[:, None], unused)).cpu() for chunk in chunks]
+            return {"features": torch.cat(features).numpy()}
+
+        path = cache_folder() / "features" / f"{digest(self._key(), self.layer, self.pooling)}.npz"
+        return torch.from_numpy(cached(path, encode)["features"])
+
+    def _reader(self, device: torch.device) -> LayerReader:
+        network = self._untrained().to(device)
+        if self.steps and is_trained(self.encoder):
+            path = cache_folder() / "encoders" / f"{self._key()}.npz"
+            weights = cached(path, lambda: self._train(network, device))
+            network.load_state_dict({k: torch.from_numpy(v) for k, v in weights.items()})
+        return LayerReader(network, self.layer, self.pooling)
+
+    def _train(self, network: nn.Module, device: torch.device) -> Arrays:
+        logger.info("Training %s for %d steps; its weights will be kept", self.encoder, self.steps)
+        rng, render = derive_rng("encoder training"), self._unit.renderer(device, "fitting")
+        with seeded_torch(rng):
+            fit_classifier(network, self._unit, render, self.steps, torch_generator(rng, device))
+        return {key: value.cpu().numpy() for key, value in network.state_dict().items()}
+
+    def _key(self) -> str:
+        """Of the trained network and all that it reads."""
+        settings = astuple(self._unit)[1:], self.encoder, self.steps
+        return digest(self.view.checksum(), self._network_checksum(), settings)
+
+    def _untrained(self) -> nn.Module:
+        return copy.deepcopy(self._original())
+
+    def _original(self) -> nn.Module:
+        outputs = self._unit.sources * len(self.view.classes)
+        return _build(ENCODERS.get(self.encoder), tuple(self._example.shape[1:]), outputs)
+
+    def _network_checksum(self) -> str:
+        if self.encoder in ENCODERS.builtins:
+            return f"e{VERSION}"
+        network = self._original()
+        content = hashlib.sha256(f"{network!r}{source_version(network)}".encode())
+        for weight in network.state_dict().values():
+            content.update(weight.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
+        return content.hexdigest()[:16]
+
+    @functools.cached_property
+    def _example(self) -> Tensor:
+        examples = next(self._unit.examples(CPU).in_order(1))
+        repeated = examples.expand(2, self._unit.sources, *examples.shape[1:])
+        return self._unit.composer(CPU)(repeated, torch.Generator())
+
+    def _feature_size(self) -> int:
+        try:
+            read = LayerReader(self._untrained().cpu(), self.layer, self.pooling)
+            return read(self._example)[0].numel()
+        except MibenchError as error:
+            raise MibenchError(f"encoder {self.encoder}: {error}") from None
+        except Exception as error:  # It runs the user's code.
+            shape = tuple(self._example.shape[1:])
+            raise MibenchError(
+                f"encoder {self.encoder} fails on inputs of shape {shape}: {one_line(error)}"
+            ) from error
+
+
+def _build(entry: Any, shape: tuple[int, ...], outputs: int) -> nn.Module:
+    if isinstance(entry, nn.Module):
+        return entry
+    given = {"shape": shape, "outputs": outputs}
+    return _call(entry, **{key: given[key] for key in _arguments(entry) if key in given})
+
+
+@functools.lru_cache(maxsize=4)
+def _call(builder: Any, **arguments: Any) -> nn.Module:
+    with seeded_torch(derive_rng("encoder")):
+        network = builder(**arguments)
+    if not isinstance(network, nn.Module):
+        raise MibenchError(f"it gives a {type(network).__name__}, and not a torch module")
+    return network
+
+
+def _arguments(entry: Any) -> list[str]:
+    is_builder = callable(entry) and not isinstance(entry, nn.Module)
+    return list(inspect.signature(entry).parameters) if is_builder else []

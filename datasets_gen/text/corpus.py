@@ -1,0 +1,76 @@
+"""Reading labelled texts from a file, a folder or the Hub."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mibench.core.errors import MibenchError, one_line, unknown
+from mibench.core.interfaces import Array
+from mibench.core.seeds import derive_rng
+from mibench.datasets_gen.sources import Source, open_table
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+
+
+class Corpus(NamedTuple):
+    texts: list[str]
+    labels: Array
+
+    def subset(self, rows: int) -> "Corpus":
+        """Random rows, in their order, with each class in its proportion."""
+        shuffled = pd.Series(self.labels).sample(frac=1, random_state=derive_rng("corpus"))
+        by_class = shuffled.groupby(shuffled)
+        places = (by_class.cumcount() + 0.5) / by_class.transform("size")
+        chosen = np.sort(places.sort_values(kind="stable").index[:rows])
+        return Corpus([self.texts[row] for row in chosen], self.labels[chosen])
+
+
+def read_corpus(source: Source) -> Corpus:
+    """Rows that the Hub marks as unlabelled, with a class of −1, are left out."""
+    column, label_column = source.column or "text", source.label_column or "label"
+    table = _table(source, label_column)
+    for setting, name in (("column", column), ("label column", label_column)):
+        if name not in table:
+            raise unknown(setting, name, map(str, table.columns))
+        if missing := int((table[name].isna() | (table[name].astype(str) == "")).sum()):
+            raise MibenchError(f"{name} is empty in {missing} of {len(table)} rows")
+    if table.empty:
+        raise MibenchError(f"{source.dataset} has no labelled rows")
+    texts = table[column].tolist()
+    if not all(isinstance(text, str) for text in texts):
+        raise MibenchError(f"{column} must hold text")
+    labels = table[label_column]
+    return Corpus(texts, labels.to_numpy(None if labels.dtype.kind in "biu" else str))
+
+
+def _table(source: Source, label_column: str) -> pd.DataFrame:
+    path = source.local_path()
+    if path is not None and path.is_file():
+        return _read_file(path)
+    table = open_table(source)
+    rows: pd.DataFrame = table.to_pandas()
+    has_classes = hasattr(table.features.get(label_column), "names")
+    return rows[rows[label_column] != -1] if has_classes else rows
+
+
+def _read_file(path: Path) -> pd.DataFrame:
+    suffix = path.suffix.lower()
+    if suffix not in (*_SEPARATORS, ".jsonl", ".parquet"):
+        raise MibenchError(f"{path} is none of .csv, .tsv, .jsonl and .parquet")
+    try:
+        if suffix == ".parquet":
+            return pd.read_parquet(path)
+        if suffix == ".jsonl":
+            return pd.read_json(
+                path, lines=True, dtype=False, convert_dates=False, encoding="utf-8-sig"
+            )
+        # With no header to go by, a row that is too long is an error, and not an index.
+        cells = pd.read_csv(path, sep=_SEPARATORS[suffix], dtype=str, na_filter=False, header=None)
+    except (OSError, ValueError) as error:
+        raise MibenchError(f"cannot read {path}: {one_line(error)}") from error
+    names = cells.iloc[0].str.strip()
+    if len(twice := names[names.duplicated() & (names != "")]):
+        raise MibenchError(f"{path} has two columns named {twice.iloc[0]!r}")
+    return cells.iloc[1:].set_axis(list(names), axis=1)

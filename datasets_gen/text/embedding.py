@@ -1,0 +1,141 @@
+"""Passing texts through a language model, a cached chunk at a time."""
+
+import functools
+import hashlib
+import logging
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from mibench.core.errors import MibenchError, one_line
+from mibench.core.interfaces import Array
+from mibench.core.seeds import derive_rng, digest, seeded_torch
+from mibench.core.settings import Count
+from mibench.core.units import duration_text
+from mibench.datasets_gen.cache import Arrays, cache_folder, cached
+
+logger = logging.getLogger(__name__)
+
+CHUNK_ROWS = 256
+"""An interruption loses the work on at most this many texts."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Embedder:
+    """
+    Settings:
+        model: A Hub id or a folder. Code that comes with a checkpoint is never run.
+        layer: 0 is the token embeddings, 1 the first block's output, and −1 the last one's.
+        pooling: The mean over a text's tokens, or its first or its last token.
+        max_length: Longer texts are cut to this many tokens.
+    """
+
+    model: str
+    layer: int = -1
+    pooling: Literal["mean", "first", "last"] = "mean"
+    max_length: Count = 128
+    batch_size: Count = 32
+
+    def embed(self, texts: Sequence[str], device: torch.device) -> Array:
+        """(N, D) float32. Before the bulk of the work, it logs how long that will take."""
+        tokenizer, network = _load(self.model)
+        self._check(tokenizer, network)
+        network.to(device)
+        recipe = _fingerprint(tokenizer, network), self.layer, self.pooling, self.max_length
+        chunks = [texts[i : i + CHUNK_ROWS] for i in range(0, len(texts), CHUNK_ROWS)]
+        paths = [cache_folder() / "embeddings" / f"{digest(recipe, each)}.npz" for each in chunks]
+        missing = [t for own, p in zip(chunks, paths, strict=True) if not p.exists() for t in own]
+        if missing:
+            self._announce(missing, len(texts))
+        seconds = 0.1 if sys.stderr.isatty() else 30
+        with tqdm(
+            total=len(missing), unit=" texts", disable=not missing, mininterval=seconds
+        ) as bar:
+            parts = [
+                cached(path, functools.partial(self._chunk, chunk, bar))["features"]
+                for chunk, path in zip(chunks, paths, strict=True)
+            ]
+        return np.concatenate(parts)
+
+    def _check(self, tokenizer: Any, network: Any) -> None:
+        most = min(
+            tokenizer.model_max_length,
+            getattr(network.config, "max_position_embeddings", 0) or sys.maxsize,
+        )
+        if self.max_length > most:
+            raise MibenchError(f"{self.model} reads at most {most} tokens, not {self.max_length}")
+
+    def _announce(self, texts: Sequence[str], total: int) -> None:
+        spread = texts[:: max(1, len(texts) // self.batch_size)][: self.batch_size]
+        self._batch(spread[:1])  # The first call is slow.
+        began = time.perf_counter()
+        self._batch(spread)
+        seconds = (time.perf_counter() - began) * len(texts) / len(spread)
+        logger.warning(
+            "Embedding %d of %d texts with %s will take about %s. If stopped, it resumes.",
+            *(len(texts), total, self.model, duration_text(seconds)),
+        )
+
+    def _chunk(self, texts: Sequence[str], bar: "tqdm[Any]") -> Arrays:
+        order = np.argsort([len(text) for text in texts], kind="stable")  # For less padding.
+        batches = []
+        for start in range(0, len(texts), self.batch_size):
+            batches.append(self._batch([texts[i] for i in order[start : start + self.batch_size]]))
+            bar.update(len(batches[-1]))
+        return {"features": np.concatenate(batches)[np.argsort(order)]}
+
+    @torch.inference_mode()
+    def _batch(self, texts: Sequence[str]) -> Array:
+        tokenizer, network = _load(self.model)
+        tokens = tokenizer(
+            list(texts),
+            padding=True,
+            truncation=True,
+            max_length=self.max_length,
+            return_tensors="pt",
+        ).to(network.device)
+        mask = tokens["attention_mask"]
+        states = network(
+            input_ids=tokens["input_ids"], attention_mask=mask, output_hidden_states=True
+        ).hidden_states
+        if not -len(states) <= self.layer < len(states):
+            raise MibenchError(f"{self.model} has layers 0 to {len(states) - 1}, not {self.layer}")
+        state, lengths = states[self.layer].float(), mask.sum(1).clamp(min=1)
+        if self.pooling == "mean":
+            pooled = (state * mask[..., None]).sum(1) / lengths[:, None]
+        else:
+            pooled = state[torch.arange(len(texts)), 0 if self.pooling == "first" else lengths - 1]
+        return np.asarray(pooled.cpu().numpy())
+
+
+@functools.lru_cache(maxsize=1)
+def _load(model: str) -> tuple[Any, Any]:
+    import transformers
+
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(model, trust_remote_code=False)
+        with seeded_torch(derive_rng("unused head")):
+            network = transformers.AutoModel.from_pretrained(
+                model, trust_remote_code=False, dtype=torch.float32
+            )
+    except Exception as error:  # `transformers` raises many unrelated types.
+        raise MibenchError(f"cannot load the model {model}: {one_line(error)[:160]}") from error
+    tokenizer.padding_side = "right"
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    return tokenizer, (
+        network.get_encoder() if network.config.is_encoder_decoder else network
+    ).eval()
+
+
+def _fingerprint(tokenizer: Any, network: Any) -> str:
+    """By content, since a folder or a Hub id may come to hold another model."""
+    content = hashlib.sha256(digest(tokenizer.get_vocab()).encode())
+    for weight in network.parameters():
+        content.update(weight.detach().cpu().contiguous().numpy().data)
+    return content.hexdigest()

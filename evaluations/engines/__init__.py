@@ -1,0 +1,37 @@
+"""Engines: where a sweep's work runs. Results always come back to the process that stores them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from mibench.evaluations.work import Product, Work
+
+WorkProgress: TypeAlias = Callable[[str, float], object]
+"""Receives the key of some work, and the fraction of it that was done since the last call."""
+
+POLL_SECONDS = 0.25
+
+
+class Engine(ABC):
+    place: str
+    """Where the work runs, in words."""
+
+    @property
+    @abstractmethod
+    def slots(self) -> int:
+        """How much work may be started and not yet collected."""
+
+    @abstractmethod
+    def start(self, work: Work) -> None:
+        """Begin the work, or queue it."""
+
+    @abstractmethod
+    def collect(self, progress: WorkProgress) -> list[tuple[Work, list[Product]]]:
+        """The work that has ended, after a short wait for some. A crash is among the products."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop whatever still runs."""

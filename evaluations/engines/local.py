@@ -1,0 +1,123 @@
+"""The local engines: work on this machine's cores or GPUs."""
+
+import functools
+import os
+import signal
+import threading
+import time
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any
+
+import loky
+import torch
+
+from mibench.core.devices import resolve_device
+from mibench.core.settings import whole_number
+from mibench.evaluations.engines import POLL_SECONDS, Engine, WorkProgress
+from mibench.evaluations.engines.carrying import Registered, adopt, registered
+from mibench.evaluations.work import Product, Work
+
+_progress_queue: Any = None
+
+
+def worker_devices(device: str, workers: int | None) -> list[torch.device]:
+    """A device for each worker. Small networks run best with a core each, or with a GPU each."""
+    first = resolve_device(device)
+    workers = None if workers is None else whole_number(workers, "jobs", least=1)
+    if first.type == "cpu":
+        return [first] * (workers or _cores())
+    gpus = range(torch.cuda.device_count()) if first.index is None else [first.index]
+    return [torch.device("cuda", gpus[i % len(gpus)]) for i in range(workers or len(gpus))]
+
+
+def local_engine(devices: list[torch.device]) -> Engine:
+    return InProcess(devices[0]) if len(devices) == 1 else Workers(devices)
+
+
+class InProcess(Engine):
+    slots = 1
+
+    def __init__(self, device: torch.device) -> None:
+        self.place, self._device = str(device), device
+
+    def start(self, work: Work) -> None:
+        self._work = work
+
+    def collect(self, progress: WorkProgress) -> list[tuple[Work, list[Product]]]:
+        work = self._work
+        return [(work, work.run(self._device, functools.partial(progress, work.key)))]
+
+    def close(self) -> None:
+        """Nothing runs between calls."""
+
+
+class Workers(Engine):
+    """Each worker is a pool of its own, so that one that dies takes no other job with it."""
+
+    def __init__(self, devices: list[torch.device]) -> None:
+        self.place = ", ".join(dict.fromkeys(map(str, devices)))
+        self._queue = loky.backend.get_context().SimpleQueue()
+        self._threads = max(1, _cores() // len(devices))
+        self._idle = [(self._new_pool(), device) for device in reversed(devices)]
+        self._running: dict[Future[list[Product]], tuple[Work, Any, torch.device]] = {}
+
+    @property
+    def slots(self) -> int:
+        return len(self._idle) + len(self._running)
+
+    def start(self, work: Work) -> None:
+        pool, device = self._idle.pop()
+        self._running[pool.submit(_work, work, device, registered())] = work, pool, device
+
+    def collect(self, progress: WorkProgress) -> list[tuple[Work, list[Product]]]:
+        done, _ = wait(self._running, timeout=POLL_SECONDS, return_when=FIRST_COMPLETED)
+        while not self._queue.empty():
+            progress(*self._queue.get())
+        ended = []
+        for future in done:
+            work, pool, device = self._running.pop(future)
+            error = future.exception()
+            is_dead = isinstance(error, loky.BrokenProcessPool)
+            self._idle.append((self._new_pool() if is_dead else pool, device))
+            ended.append((work, work.failure(device, error) if error else future.result()))
+        return ended
+
+    def close(self) -> None:
+        for _, pool, _ in self._running.values():
+            pool.shutdown(kill_workers=True)
+        for pool, _ in self._idle:
+            pool.shutdown()
+
+    def _new_pool(self) -> Any:
+        libraries = ("OMP", "MKL", "OPENBLAS")
+        return loky.ProcessPoolExecutor(
+            max_workers=1,
+            initializer=_start_worker,
+            initargs=(self._queue, os.getpid()),
+            env={f"{library}_NUM_THREADS": str(self._threads) for library in libraries},
+        )
+
+
+def _cores() -> int:
+    return int(loky.cpu_count(only_physical_cores=True))
+
+
+def _start_worker(queue: Any, parent: int) -> None:
+    global _progress_queue
+    _progress_queue = queue
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent stops its workers.
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+
+
+def _exit_with(parent: int) -> None:
+    """Only the parent stores results, so a worker has no use once that is killed."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
+def _work(work: Work, device: torch.device, plugins: Registered) -> list[Product]:
+    adopt(plugins)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    return work.run(device, lambda fraction: _progress_queue.put((work.key, fraction)))

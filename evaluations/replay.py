@@ -1,0 +1,29 @@
+"""Keeping the last encoded data of this process, since the next job often needs the same."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+
+from mibench.core.interfaces import Batch
+
+MOST_BYTES = 2**30
+
+_kept: dict[Hashable, list[Batch]] = {}
+
+
+def replayed(key: Hashable, count: int, draw: Callable[[], Iterable[Batch]]) -> Iterator[Batch]:
+    """The `count` batches of `draw()`, from memory if it was last run to its end under `key`."""
+    if key in _kept:
+        yield from map(_copy, _kept[key])
+        return
+    _kept.clear()
+    batches = []
+    for batch in draw():
+        if count * (batch.x.nbytes + batch.y.nbytes) <= MOST_BYTES:
+            batches.append(_copy(batch))
+            if len(batches) == count:
+                _kept[key] = batches
+        yield batch
+
+
+def _copy(batch: Batch) -> Batch:
+    """A plug-in may write to its inputs."""
+    return batch._replace(x=batch.x.clone(), y=batch.y.clone())

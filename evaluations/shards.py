@@ -1,0 +1,49 @@
+"""Dividing a sweep among independent processes, and joining their stores."""
+
+import re
+from collections.abc import Sequence
+from typing import TypeVar
+
+from mibench.core.errors import MibenchError
+from mibench.evaluations.store import Store
+from mibench.evaluations.work import Work
+
+W = TypeVar("W", bound=Work)
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    """Shard N is shard 0, so that an array of tasks may count from either 0 or 1.
+
+    >>> parse_shard("1/4"), parse_shard("4/4")
+    ((1, 4), (0, 4))
+    """
+    match = re.fullmatch(r"([0-9]{1,9})/([1-9][0-9]{0,8})", str(text).strip())
+    if not match or int(match[1]) > int(match[2]):
+        raise MibenchError(f"shard is I/N, with I from 0 to N − 1 or from 1 to N, unlike {text!r}")
+    return int(match[1]) % int(match[2]), int(match[2])
+
+
+def in_shard(works: Sequence[W], shard: tuple[int, int]) -> list[W]:
+    """Dealt in the order of their hashed keys, so that no shard gets all the slow ones."""
+    index, count = shard
+    chosen = set(sorted(work.key for work in works)[index::count])
+    return [work for work in works if work.key in chosen]
+
+
+def merge(sources: Sequence[Store], target: Store) -> int:
+    """Copy what `target` lacks, and count the records. None that it has finished is replaced."""
+    contents = [(source, list(source.records())) for source in sources]
+    for source, records in contents:
+        if not records and not source.folder.joinpath("previews").is_dir():
+            raise MibenchError(f"{source.folder} is no store of results")
+    errors = {record.job.key: record.error for record in target.records()}
+    copied = 0
+    for source, records in contents:
+        for record in records:
+            key = record.job.key
+            if key not in errors or (errors[key] and not record.error):
+                target.write(record, source.trace_nats(key) if record.trace_steps else None)
+                errors[key] = record.error
+                copied += 1
+        target.copy_extras(source)
+    return copied

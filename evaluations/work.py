@@ -1,0 +1,85 @@
+"""What an engine runs: a training that serves some jobs, or the audit of a task's truth."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import torch
+
+from mibench.core.errors import UnsupportedError, one_line
+from mibench.core.interfaces import Progress
+from mibench.evaluations.jobs import Component, Floors, Job, Outcome
+from mibench.evaluations.runner import checked_task, fail_group, run_group, share_trainings
+from mibench.evaluations.store import Store
+
+logger = logging.getLogger(__name__)
+
+Product: TypeAlias = Outcome | Floors
+
+
+class Work(ABC):
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """The same in every sweep that has this work to do."""
+
+    @abstractmethod
+    def run(self, device: torch.device, progress: Progress) -> list[Product]:
+        """It raises no error: that too is a product."""
+
+    @abstractmethod
+    def failure(self, device: torch.device, error: BaseException) -> list[Product]:
+        """The products of work that ended in `error`."""
+
+    @abstractmethod
+    def missing_from(self, store: Store) -> Self | None:
+        """What is left to do."""
+
+
+@dataclass(frozen=True)
+class Run(Work):
+    jobs: tuple[Job, ...]
+
+    @property
+    def key(self) -> str:
+        return min(job.key for job in self.jobs)
+
+    def run(self, device: torch.device, progress: Progress) -> list[Product]:
+        return [*run_group(self.jobs, device, progress)]
+
+    def failure(self, device: torch.device, error: BaseException) -> list[Product]:
+        return [*fail_group(self.jobs, device, error)]
+
+    def missing_from(self, store: Store) -> Self | None:
+        jobs = tuple(job for job in self.jobs if store.finished(job.key) is None)
+        return type(self)(jobs) if jobs else None
+
+
+@dataclass(frozen=True)
+class Audit(Work):
+    """Finds the floors under a task whose truth is a ceiling."""
+
+    task: Component
+
+    @property
+    def key(self) -> str:
+        return self.task.key
+
+    def run(self, device: torch.device, progress: Progress) -> list[Product]:
+        try:
+            return [Floors(self.key, tuple(checked_task(self.task).floors_nats(device, progress)))]
+        except Exception as error:
+            return self.failure(device, error)
+
+    def failure(self, device: torch.device, error: BaseException) -> list[Product]:
+        logger.warning("%s has no floor: %s", self.task.label, one_line(error))
+        return [Floors(self.key, ())] if isinstance(error, UnsupportedError) else []
+
+    def missing_from(self, store: Store) -> Self | None:
+        return self if store.floors(self.key) is None else None
+
+
+def runs_for(jobs: Sequence[Job]) -> list[Run]:
+    return [Run(tuple(group)) for group in share_trainings(jobs)]

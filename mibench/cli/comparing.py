@@ -1,0 +1,18 @@
+"""`mibench compare`."""
+
+from argparse import Namespace
+
+import mibench
+from mibench.core.errors import MibenchError
+from mibench.reports.published import compare as compare_levels
+from mibench.reports.published import comparison_text
+
+
+def compare(options: Namespace) -> int:
+    table = compare_levels(mibench.load_results(options.folder))
+    if table.empty:
+        raise MibenchError(
+            f"no run in {options.folder} has a published set-up; `mibench sweep replication` has"
+        )
+    print(table.to_json(orient="records", indent=2) if options.json else comparison_text(table))
+    return 0

@@ -1,0 +1,29 @@
+"""`mibench embed`."""
+
+import shlex
+from argparse import Namespace
+from pathlib import Path
+
+from mibench.core.devices import resolve_device
+from mibench.core.errors import MibenchError
+from mibench.core.settings import configure, whole_number
+from mibench.datasets_gen.cache import write_arrays
+from mibench.datasets_gen.sources import Source
+from mibench.datasets_gen.text.corpus import read_corpus
+from mibench.datasets_gen.text.embedding import Embedder
+
+
+def embed(options: Namespace) -> int:
+    keys = ("model", "layer", "pooling", "max_length", "batch_size")
+    embedder = configure(Embedder, {key: getattr(options, key) for key in keys})
+    out, device = Path(options.out), resolve_device(options.device)
+    if out.suffix != ".npz":
+        raise MibenchError(f"--out names an .npz file, unlike {out}")
+    corpus = read_corpus(Source(options.dataset, options.split, options.column, options.label))
+    if options.rows is not None:
+        corpus = corpus.subset(whole_number(options.rows, "--rows", least=1))
+    features = embedder.embed(corpus.texts, device)
+    write_arrays(out, {"features": features, "labels": corpus.labels})
+    print(f"{out}: {len(features)} texts, with {features.shape[1]} features each")
+    print(f"As a task: {shlex.quote(f'pairing:dataset={out}')}")
+    return 0

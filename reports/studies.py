@@ -1,0 +1,49 @@
+"""The section of a report on one of the figures that a study asks for."""
+
+from typing import Any
+
+import pandas as pd
+
+from mibench.evaluations.plots import Plot
+from mibench.reports.assets import Assets, file_stem
+from mibench.reports.by_task import task_figure
+from mibench.reports.trends import PANEL, trend_figure
+
+MOST_PANELS = 24
+MOST_LINES = 24
+MOST_TASKS = 100
+
+_COLUMNS = ["panel", "quantity", "line", "x", "mean_bits", "lowest_bits", "highest_bits"]
+_COLUMNS += ["truth_bits", "floor_bits", "ok", "failed"]
+
+
+def study_section(plot: Plot, points: pd.DataFrame, assets: Assets) -> dict[str, Any]:
+    stem = f"study-{file_stem(f'{plot.title} {plot.preset}')}-{plot.key[:4]}"
+    by_task, figures = points["x_name"] == "", []
+    for suffix, draw, own in (
+        ("", trend_figure, points[~by_task]),
+        ("-tasks", task_figure, points[by_task]),
+    ):
+        if len(own):
+            drawn = _drawable(own)
+            figures.append(assets.figure(stem + suffix, draw(drawn), _caption(own, drawn)))
+    table = points[_COLUMNS].assign(panel=points["panel"].str.replace("\n", "; "))
+    return {
+        "title": plot.title + f" ({plot.preset})" * bool(plot.preset),
+        "figures": figures,
+        "table": assets.table(stem, table, "OK and Failed count seeds."),
+    }
+
+
+def _drawable(points: pd.DataFrame) -> pd.DataFrame:
+    """The first panels, lines and tasks: as many as a reader can tell apart."""
+    fits = points.groupby(PANEL, sort=False).ngroup() < MOST_PANELS
+    fits &= pd.factorize(points["line"])[0] < MOST_LINES
+    return points[fits & ((points["x_name"] != "") | (pd.factorize(points["x"])[0] < MOST_TASKS))]
+
+
+def _caption(points: pd.DataFrame, drawn: pd.DataFrame) -> str:
+    caption = "Means over seeds, with their range." if points["ok"].max() > 1 else "One seed."
+    if points["is_staircase"].any():
+        caption += " A staircase shows its last level's estimate, or its mean error over all."
+    return caption + " The table has more than is drawn here." * (len(drawn) < len(points))

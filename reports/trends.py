@@ -1,0 +1,103 @@
+"""Panels of estimates or errors against whatever the study varies."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from mibench.reports.style import FLOOR_LINE, TRUTH_LINE, Look, assign_looks, plain
+
+MOST_TICKS = 8
+PANEL = ["panel", "x_name", "y_name"]
+FLAG: dict[str, Any] = {"ms": 9, "mfc": "none", "mew": 1.2, "clip_on": False, "in_layout": False}
+_TILTED: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+
+
+def trend_figure(points: pd.DataFrame) -> Figure:
+    """Quantities other than Shannon MI have panels of their own, with no truth to reach."""
+    panels = [own for _, own in points.groupby(PANEL, sort=False)]
+    looks = assign_looks(points["line"])
+    columns = len(panels) if len(panels) <= 4 else 3 if len(panels) % 3 == 0 else 4
+    rows, width = math.ceil(len(panels) / columns), 3.6 if columns < 4 else 2.9
+    figure = Figure(figsize=(max(width * columns, 7.2), 2.9 * rows + 0.3 * (1 + len(looks) // 5)))
+    for index, own in enumerate(panels):
+        _draw_panel(figure.add_subplot(rows, columns, index + 1), own, looks)
+    legend = [
+        Line2D([], [], color=look.colour, marker=look.marker, label=plain(name, 40))
+        for name, look in looks.items()
+    ]
+    guides = {each.get_label(): each for axes in figure.axes for each in axes.get_lines()}
+    legend += [line for label, line in guides.items() if not str(label).startswith("_")]
+    ncols = min(len(legend), 2 * max(columns, 2), 6)
+    figure.legend(handles=legend, loc="outside lower center", ncols=ncols, frameon=False)
+    return figure
+
+
+def _draw_panel(axes: Axes, points: pd.DataFrame, looks: Mapping[str, Look]) -> None:
+    first = points.iloc[0]
+    points = points.assign(place=_set_x_axis(axes, points["x"])).sort_values("place")
+    axes.set(xlabel=plain(first["x_name"]), ylabel=first["y_name"])
+    axes.set_title("\n".join(plain(line, 36) for line in first["panel"].split("\n")), size="medium")
+    low, high = _set_y_axis(axes, points)
+    for name, own in points.groupby("line"):
+        (colour, marker), places = looks[str(name)], own["place"]
+        axes.plot(places, own["mean_bits"].clip(low, high), color=colour, marker=marker, ms=4.5)
+        axes.vlines(places, own["lowest_bits"], own["highest_bits"], color=colour, lw=1, alpha=0.6)
+        outside = own["mean_bits"].notna() & ~own["mean_bits"].between(low, high)
+        for is_marked, y, symbol, label in (
+            (outside, own["mean_bits"].clip(low, high), "o", "Off scale"),
+            (own["failed"] > 0, pd.Series(high, own.index), "x", "A seed failed"),
+        ):
+            if is_marked.any():
+                axes.plot(places[is_marked], y[is_marked], symbol, color=colour, **FLAG)
+                axes.plot([], [], symbol, color="0.3", label=label, **FLAG)
+    if first["y"] == "estimate" and first["quantity"] != "sliced_mi":
+        levels = points.drop_duplicates("place")
+        dots: dict[str, Any] = {"marker": "_", "ms": 14, "mew": 1} if len(levels) == 1 else {}
+        truth = "Truth, or its ceiling"
+        axes.plot(levels["place"], levels["truth_bits"], label=truth, **TRUTH_LINE, **dots)
+        if levels["floor_bits"].notna().any():
+            axes.plot(levels["place"], levels["floor_bits"], **FLOOR_LINE, **dots)
+
+
+def _set_x_axis(axes: Axes, x: "pd.Series[float]") -> "pd.Series[float]":
+    """Returns the place of each value."""
+    values = list(x.unique())
+    if any(isinstance(each, str) for each in values):
+        tilt = _TILTED if sum(len(str(each)) for each in values) > 28 else {}
+        axes.set_xticks(range(len(values)), [plain(each, 40) for each in values], **tilt)
+        axes.set_xlim(-0.5, len(values) - 0.5)
+        return x.map(values.index)
+    if min(values) > 0 and max(values) >= 8 * min(values):
+        axes.set_xscale("log")
+        axes.minorticks_off()
+    if len(values) <= MOST_TICKS:
+        axes.set_xticks(values, [f"{value:,.6g}" for value in values])
+    else:
+        axes.xaxis.set_major_formatter("{x:,.6g}")
+    return x.astype(float)
+
+
+def _set_y_axis(axes: Axes, points: pd.DataFrame) -> tuple[float, float]:
+    """It follows the truth, so that a run that blows up flattens no other."""
+    first, values = points.iloc[0], points["mean_bits"].dropna()
+    truth = max(points["truth_bits"].max(), 0.5)
+    if first["y"] == "estimate" and first["quantity"] != "sliced_mi":
+        high = float(np.clip(1.05 * values.max() if len(values) else 0, 1.1 * truth, 1.5 * truth))
+        low = -0.1 * truth
+    elif first["y"] != "estimate" and len(values) and values.min() > 0:
+        low, high = min(values.min(), truth) / 1.5, min(values.max(), 2 * truth) * 1.5
+        if high > 20 * low:
+            axes.set_yscale("log")
+            axes.yaxis.set_major_formatter("{x:g}")
+        else:
+            low, high = 0, high / 1.35
+    else:
+        low, high = 0, 1.1 * min(values.max(), 2 * truth) if (values > 0).any() else 1
+    axes.set_ylim(low, high)
+    return low, high
