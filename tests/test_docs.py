@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from mibench.evaluations.grid import expand_grid
+from mibench.evaluations.study import load_study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -22,9 +22,9 @@ def test_a_pages_python_runs(page, python, tmp_path):
     assert result.out
 
 
-def test_the_sweep_file_is_valid():
-    (text,) = blocks(ROOT / "docs/sweeps.md", "toml")
-    assert len(expand_grid(tomllib.loads(text))) == 2 * 3 * 3 * 9
+def test_the_sweep_files_are_valid():
+    texts = blocks(ROOT / "docs/sweeps.md", "toml")
+    assert [len(load_study(tomllib.loads(text)).jobs) for text in texts] == [2 * 3 * 3 * 9, 3 * 2]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

@@ -1,5 +1,6 @@
 """One side of a pairing task, seen through a layer of a frozen encoder."""
 
+import contextlib
 import copy
 import functools
 import hashlib
@@ -168,5 +169,6 @@ def _call(builder: Any, **arguments: Any) -> nn.Module:
 
 
 def _arguments(entry: Any) -> list[str]:
-    is_builder = callable(entry) and not isinstance(entry, nn.Module)
-    return list(inspect.signature(entry).parameters) if is_builder else []
+    with contextlib.suppress(TypeError, ValueError):  # What has no signature is given nothing.
+        return [] if isinstance(entry, nn.Module) else list(inspect.signature(entry).parameters)
+    return []

@@ -1,5 +1,6 @@
 """Reading labelled texts from a file, a folder or the Hub."""
 
+import json
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,12 +64,11 @@ def _read_file(path: Path) -> pd.DataFrame:
         if suffix == ".parquet":
             return pd.read_parquet(path)
         if suffix == ".jsonl":
-            return pd.read_json(
-                path, lines=True, dtype=False, convert_dates=False, encoding="utf-8-sig"
-            )
+            lines = path.read_bytes().splitlines()
+            return pd.DataFrame([json.loads(line) for line in lines if line.strip()])
         # With no header to go by, a row that is too long is an error, and not an index.
         cells = pd.read_csv(path, sep=_SEPARATORS[suffix], dtype=str, na_filter=False, header=None)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, TypeError) as error:
         raise MibenchError(f"cannot read {path}: {one_line(error)}") from error
     names = cells.iloc[0].str.strip()
     if len(twice := names[names.duplicated() & (names != "")]):
