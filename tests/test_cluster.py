@@ -23,7 +23,7 @@ def fragile(x, y, rng, folder=""):
     return float(x.mean() + rng.random())
 """
 DRIVER = """
-import os, sys
+import logging, os, sys
 from ray.cluster_utils import Cluster
 
 node = {"num_cpus": 1, "num_gpus": 1, "node_ip_address": "127.0.0.1"}
@@ -35,6 +35,8 @@ del os.environ["ON_A_NODE"]
 os.environ["RAY_ADDRESS"] = cluster.address
 
 import mibench
+
+logging.basicConfig(level="INFO")
 
 @mibench.register_estimator
 def in_script(x, y):
