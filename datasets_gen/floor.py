@@ -6,8 +6,8 @@ err. However they err, its Donsker–Varadhan value is a lower bound on I(X;Y).
 """
 
 import math
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
 from scipy.optimize import minimize_scalar
@@ -19,18 +19,26 @@ from mibench.core.seeds import derive_rng, seeded_torch, torch_generator
 from mibench.datasets_gen.channel import Channel
 from mibench.datasets_gen.classifying import fit_classifier
 from mibench.datasets_gen.encoders.encoded import Encoded
-from mibench.datasets_gen.views import View
+from mibench.datasets_gen.views import View, rows_in
 
 TRAINING_STEPS = 400
 WIDTH = 128
 PAIRS = 4096
 PAIRS_AT_ONCE = 256
 SHARPEST = 4.0
+STANDARD_ERRORS = 1.645
+"""The floor is lowered by this many, for 95% confidence."""
 
 
-class Decoder(Protocol):
-    def __call__(self, classes: Tensor, generator: torch.Generator) -> Tensor:
-        """Show (B, sources) classes, and read back (B, sources, classes) log-likelihoods."""
+class Decoder(NamedTuple):
+    """
+    Attributes:
+        read: Shows (B, sources) classes, and reads back (B, sources, classes) log-likelihoods.
+        examples: How many distinct ones it can show.
+    """
+
+    read: Callable[[Tensor, torch.Generator], Tensor]
+    examples: float = math.inf
 
 
 def fit_decoder(side: View | Encoded, device: torch.device, progress: Progress) -> Decoder:
@@ -53,12 +61,13 @@ def fit_decoder(side: View | Encoded, device: torch.device, progress: Progress) 
         logits: Tensor = network(side.pieces(held_out(classes, generator)))
         return logits.reshape(*classes.shape, count).double()
 
-    return decode
+    rows = rows_in("held_out", view.source.load().rows_of(view.classes))
+    return Decoder(decode, count * min(map(len, rows)))
 
 
 def exact_decoder(count: int) -> Decoder:
     """For a side that is the classes themselves."""
-    return lambda classes, generator: 1e3 * one_hot(classes, count).double()
+    return Decoder(lambda classes, generator: 1e3 * one_hot(classes, count).double())
 
 
 def floor_nats(
@@ -78,23 +87,27 @@ def floor_nats(
         scores = sum(torch.log(x[rows, s] @ y[rows, s].T) for s in range(sources))
         true = sum(log_ratio[sent[rows, s]][:, received[rows, s]] for s in range(sources))
         assert isinstance(scores, Tensor) and isinstance(true, Tensor)  # noqa: PT018
-        losses.append((true - scores).diagonal().mean())
+        losses.append((true - scores).diagonal())
         # Paired and unpaired entries together estimate E[e^f], each weighted by how likely it
         # was to be drawn. Unpaired ones alone would miss the rare matches that dominate it.
         drawn = torch.logaddexp(true, true.new_tensor(math.log(len(rows) - 1)))
         log_partitions.append((scores - drawn).logsumexp((0, 1)) - math.log(len(rows)))
     sampled = float(torch.stack(log_partitions).logsumexp(0)) - math.log(len(log_partitions))
-    # At tens of bits no sample covers E[e^f]. It is 1 if the decoder's errors are independent.
-    lost = float(torch.stack(losses).mean()) + max(sampled, 0)
+    # At tens of bits no sample covers E[e^f]. This is its value if the sources are read apart.
+    if_independent = float((x.mean(0) * y.mean(0)).sum(-1).log().sum())
+    variance, mean = map(float, torch.var_mean(torch.cat(losses)))
+    # Every source, on both sides, shows the same few held-out examples.
+    share = 1 / PAIRS + 2 * sources / min(decoder.examples for decoder in decoders)
+    lost = mean + max(sampled, if_independent) + STANDARD_ERRORS * math.sqrt(variance * share)
     ceiling = sources * channel.nats
     return min(max(ceiling - lost, 0), ceiling) if math.isfinite(lost) else 0.0
 
 
 def _posteriors(
-    decode: Decoder, classes: Tensor, prior: Tensor, generator: torch.Generator
+    decoder: Decoder, classes: Tensor, prior: Tensor, generator: torch.Generator
 ) -> Tensor:
     """With the temperature that fits best, so that a useless decoder gives the prior."""
-    evidence = torch.cat([decode(rows, generator) for rows in classes.split(PAIRS_AT_ONCE)])
+    evidence = torch.cat([decoder.read(rows, generator) for rows in classes.split(PAIRS_AT_ONCE)])
 
     def logits(sharpness: float) -> Tensor:
         return sharpness * evidence + prior.log()

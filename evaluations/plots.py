@@ -1,11 +1,15 @@
 """The figures that a study asks for, as plain data that its store keeps for the report."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, get_args
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, get_args
 
 from mibench.core.errors import MibenchError, unknown
+from mibench.core.registry import Registry
 from mibench.core.seeds import digest
+from mibench.core.settings import STORED_IF_SET
+from mibench.datasets_gen import TASKS
+from mibench.estimators import ESTIMATORS
 from mibench.evaluations.jobs import FORMAT_VERSION, Job
 
 Measure = Literal["estimate", "error", "pair_error"]
@@ -20,12 +24,18 @@ class Series:
     Attributes:
         x: `truth`, `size`, `task`, or settings such as `task.nuisance`.
         panels: Settings of estimators that get a panel for each value, and not a line.
+        unstored: The defaults of those settings that records leave out.
     """
 
     x: tuple[str, ...]
     y: Measure
     panels: tuple[str, ...]
+    unstored: dict[str, Any]
     job_keys: tuple[str, ...]
+
+    @property
+    def axes(self) -> tuple[object, ...]:
+        return self.x, self.y, self.panels
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,17 @@ class Plot:
 
     @property
     def key(self) -> str:
-        return digest(self.title, self.preset)
+        return digest(self.title, self.preset, [each.axes for each in self.series])
+
+
+def joined(parts: Iterable[Series]) -> tuple[Series, ...]:
+    """One series for each choice of axes, with the jobs of all."""
+    by_axes: dict[object, Series] = {}
+    for part in parts:
+        first = by_axes.get(part.axes, part)
+        keys = tuple(dict.fromkeys(first.job_keys + part.job_keys))
+        by_axes[part.axes] = replace(first, unstored=first.unstored | part.unstored, job_keys=keys)
+    return tuple(by_axes.values())
 
 
 def read_series(table: object, jobs: Sequence[Job]) -> tuple[str, Series]:
@@ -59,7 +79,19 @@ def read_series(table: object, jobs: Sequence[Job]) -> tuple[str, Series]:
         raise MibenchError(f"x of plot is one of {', '.join(_PLAIN_AXES)}, or some settings")
     panels = _names(table.get("panels", []), "panels", sorted(of_estimators))
     title = str(table.get("title", f"By {' and '.join(x)}"))
-    return title, Series(x, y, panels, tuple(job.key for job in jobs))
+    return title, Series(x, y, panels, _unstored(x + panels, jobs), tuple(job.key for job in jobs))
+
+
+def _unstored(columns: Sequence[str], jobs: Sequence[Job]) -> dict[str, Any]:
+    defaults = {}
+    registries: dict[str, Registry[Any]] = {"task": TASKS, "estimator": ESTIMATORS}
+    for column in set(columns) - set(_PLAIN_AXES):
+        kind, _, key = column.partition(".")
+        for name in {getattr(job, kind).name for job in jobs}:
+            for field in fields(registries[kind].get(name)):
+                if field.name == key and field.metadata == STORED_IF_SET:
+                    defaults[column] = field.default
+    return defaults
 
 
 def _names(value: object, key: str, known: list[str]) -> tuple[str, ...]:

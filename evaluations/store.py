@@ -5,6 +5,7 @@ import json
 import logging
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar
@@ -16,7 +17,7 @@ from mibench.core.errors import MibenchError
 from mibench.core.files import atomic_write
 from mibench.core.interfaces import Array
 from mibench.evaluations.jobs import FORMAT_VERSION, Floors, Record
-from mibench.evaluations.plots import Plot
+from mibench.evaluations.plots import Plot, joined
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +58,10 @@ class Store:
         return _read(self._path("floors", task_key), _FLOORS)
 
     def write_plot(self, plot: Plot) -> None:
-        if _read(path := self._path("plots", plot.key), _PLOT) != plot:
+        """It keeps the jobs that the same figure had before."""
+        if stored := _read(path := self._path("plots", plot.key), _PLOT):
+            plot = replace(plot, series=joined(plot.series + stored.series))
+        if plot != stored:
             _write(path, _PLOT.dump_json(plot))
 
     def plots(self) -> list[Plot]:
@@ -66,7 +70,9 @@ class Store:
 
     def copy_extras(self, source: "Store") -> None:
         """Take over the previews, floors and plots that this store lacks."""
-        for pattern in ("previews/*.npz", "floors/*.json", "plots/*.json"):
+        for plot in source.plots():
+            self.write_plot(plot)
+        for pattern in ("previews/*.npz", "floors/*.json"):
             for path in source.folder.glob(pattern):
                 if not (copy := self.folder / path.relative_to(source.folder)).exists():
                     _write(copy, path.read_bytes())

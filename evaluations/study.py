@@ -12,7 +12,7 @@ from mibench.core.errors import MibenchError, unknown
 from mibench.core.registry import search_folder
 from mibench.evaluations.grid import KEYS, expand_grid
 from mibench.evaluations.jobs import Component, Job
-from mibench.evaluations.plots import Plot, Series, read_series
+from mibench.evaluations.plots import Plot, Series, joined, read_series
 from mibench.evaluations.runner import task_of
 from mibench.evaluations.studies import shipped_studies
 
@@ -54,7 +54,7 @@ def load_study(study: str | PathLike[str] | Mapping[str, Any], preset: str | Non
         if plot is not None:
             title, read = read_series(plot, own)
             series[title].append(read)
-    plots = [Plot(title, preset, i, tuple(series[title])) for i, title in enumerate(series)]
+    plots = [Plot(title, preset, i, joined(series[title])) for i, title in enumerate(series)]
     audited = [t for t in tasks.values() if task_of(t).levels[0].truth.kind == "ceiling"]
     return Study(list(jobs.values()), plots, audited)
 

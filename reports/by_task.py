@@ -1,21 +1,27 @@
 """A dot plot with a row for each task."""
 
+import math
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mibench.reports.style import assign_looks, plain
-from mibench.reports.trends import FLAG, PANEL
+from mibench.reports.trends import FLAG, PANEL, add_legend
 
 
 def task_figure(points: pd.DataFrame) -> Figure:
     panels = [own for _, own in points.groupby(PANEL, sort=False)]
     tasks, looks = list(points["x"].unique()), assign_looks(points["line"])
-    figure = Figure(figsize=(4.5 + 4.5 * len(panels), 1.4 + 0.22 * len(tasks)))
-    row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    row[0].set_yticks(range(len(tasks)), [plain(task, 80) for task in tasks])
-    row[0].set_ylim(len(tasks) - 0.4, -0.6)
-    for axes, own in zip(row, panels, strict=True):
+    columns = min(len(panels), 2)
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(7 + 2 * columns, 0.4 + rows * (1 + 0.22 * len(tasks))))
+    grid = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
+    grid[0].set_yticks(range(len(tasks)), [plain(task, 80) for task in tasks])
+    grid[0].set_ylim(len(tasks) - 0.4, -0.6)
+    for spare in grid[len(panels) :]:
+        spare.remove()
+    for axes, own in zip(grid, panels, strict=False):
         own = own.assign(place=own["x"].map(tasks.index))
         low, high = _frame(axes, own)
         for name, dots in own.groupby("line"):
@@ -29,9 +35,7 @@ def task_figure(points: pd.DataFrame) -> Figure:
             if len(failed := dots[dots["failed"] > 0]):
                 axes.plot([high] * len(failed), failed["place"], "x", color=colour, **FLAG)
                 axes.plot([], [], "x", color="0.3", label="A seed failed", **FLAG)
-    lines = {str(line.get_label()): line for axes in row for line in axes.get_lines()}
-    legend = [line for label, line in lines.items() if not label.startswith("_child")]
-    figure.legend(handles=legend, loc="outside lower center", ncols=6, frameon=False)
+    add_legend(figure)
     return figure
 
 

@@ -29,10 +29,16 @@ def curve_points(results: pd.DataFrame, series: Series) -> pd.DataFrame:
     rows = results[results["job_key"].isin(order) & (results["status"] != "skipped")]
     if series.y == "error":
         rows = rows[rows["quantity"] == "shannon_mi"]
+    if series.y == "pair_error":
+        rows = rows[rows["pair_rmse_bits"].notna().groupby(rows["estimator"]).transform("any")]
     if rows.empty:
         return pd.DataFrame()
     rows = rows.iloc[np.argsort(rows["job_key"].map(order).to_numpy(), kind="stable")]
     jobs = _by_job(rows, series)
+    for column, default in series.unstored.items():
+        jobs[column] = [
+            default if pd.isna(v) else v for v in jobs.reindex(columns=[column])[column]
+        ]
     jobs["x"] = _x_values(jobs, series.x)
     jobs["panel"] = _panel_titles(jobs, series)
     lines = without(jobs["estimator"], _keys("estimator", [*series.x, *series.panels]))
@@ -80,7 +86,7 @@ def _x_values(jobs: pd.DataFrame, x: tuple[str, ...]) -> "pd.Series[Any]":
     if x in (("truth",), ("size",)):
         return jobs["truth_bits" if x == ("truth",) else "size"]
     settings = jobs.reindex(columns=list(x)).itertuples(index=False)
-    texts = [" ".join(filter(None, map(_shown, each))) or "none" for each in settings]
+    texts = [" ".join(filter(None, map(_shown, each))) or "default" for each in settings]
     numbers = pd.to_numeric(pd.Series(texts, jobs.index), errors="coerce")
     return numbers if np.isfinite(numbers).all() else pd.Series(texts, jobs.index)
 

@@ -99,6 +99,8 @@ class _Report:
             parts = (curve_points(self.whole, series) for series in plot.series)
             if kept := [part.astype({"x": object}) for part in parts if len(part)]:
                 yield study_section(plot, pd.concat(kept, ignore_index=True), self.assets)
+            else:
+                logger.warning("%r is not drawn: no stored job has its measure", plot.title)
 
     def _audit(self, levels: pd.DataFrame) -> ShownTable | None:
         caption = "Each task's last level. The closest estimate is of Shannon MI, with no oracle."

@@ -33,6 +33,7 @@ _AS_PUBLISHED: dict[str, tuple[Any, ...]] = {
     "task.split": ("train",),
     "task.layer": (),
     "task.pooling": (),
+    "estimator.decay": (0.9,),
     "estimator.offset": (0,),
     "estimator.embedding": (32,),
     "estimator.batch_size": (64,),

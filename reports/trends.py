@@ -1,14 +1,13 @@
 """Panels of estimates or errors against whatever the study varies."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from mibench.reports.style import FLOOR_LINE, TRUTH_LINE, Look, assign_looks, plain
 
@@ -24,18 +23,22 @@ def trend_figure(points: pd.DataFrame) -> Figure:
     looks = assign_looks(points["line"])
     columns = len(panels) if len(panels) <= 4 else 3 if len(panels) % 3 == 0 else 4
     rows, width = math.ceil(len(panels) / columns), 3.6 if columns < 4 else 2.9
-    figure = Figure(figsize=(max(width * columns, 7.2), 2.9 * rows + 0.3 * (1 + len(looks) // 5)))
+    figure = Figure(figsize=(max(width * columns, 7.2), 2.9 * rows))
     for index, own in enumerate(panels):
         _draw_panel(figure.add_subplot(rows, columns, index + 1), own, looks)
-    legend = [
-        Line2D([], [], color=look.colour, marker=look.marker, label=plain(name, 40))
-        for name, look in looks.items()
-    ]
-    guides = {each.get_label(): each for axes in figure.axes for each in axes.get_lines()}
-    legend += [line for label, line in guides.items() if not str(label).startswith("_")]
-    ncols = min(len(legend), 2 * max(columns, 2), 6)
-    figure.legend(handles=legend, loc="outside lower center", ncols=ncols, frameon=False)
+    add_legend(figure, first=[plain(name, 40) for name in looks])
     return figure
+
+
+def add_legend(figure: Figure, first: Sequence[str] = ()) -> None:
+    """Below the panels, which keep their height: each label once, in as many columns as fit."""
+    lines = {str(line.get_label()): line for axes in figure.axes for line in axes.get_lines()}
+    labels = [each for each in dict.fromkeys([*first, *lines]) if not each.startswith("_child")]
+    longest = max(len(part) for label in labels for part in label.split("\n"))
+    columns = max(1, min(len(labels), int(figure.get_figwidth() / (0.6 + 0.075 * longest))))
+    figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(labels) / columns))
+    handles = [lines[label] for label in labels]
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
 
 
 def _draw_panel(axes: Axes, points: pd.DataFrame, looks: Mapping[str, Look]) -> None:
@@ -46,11 +49,12 @@ def _draw_panel(axes: Axes, points: pd.DataFrame, looks: Mapping[str, Look]) -> 
     low, high = _set_y_axis(axes, points)
     for name, own in points.groupby("line"):
         (colour, marker), places = looks[str(name)], own["place"]
-        axes.plot(places, own["mean_bits"].clip(low, high), color=colour, marker=marker, ms=4.5)
+        shown = own["mean_bits"].clip(low, high)
+        axes.plot(places, shown, color=colour, marker=marker, ms=4.5, label=plain(name, 40))
         axes.vlines(places, own["lowest_bits"], own["highest_bits"], color=colour, lw=1, alpha=0.6)
         outside = own["mean_bits"].notna() & ~own["mean_bits"].between(low, high)
         for is_marked, y, symbol, label in (
-            (outside, own["mean_bits"].clip(low, high), "o", "Off scale"),
+            (outside, shown, "o", "Off scale"),
             (own["failed"] > 0, pd.Series(high, own.index), "x", "A seed failed"),
         ):
             if is_marked.any():

@@ -1,11 +1,14 @@
 """A real Ray cluster of two nodes on loopback, driven from a process of its own."""
 
+import importlib
 import json
 import os
 import subprocess
 import sys
 
 import pytest
+
+from mibench.evaluations.engines import carrying
 
 PLUGINS = """
 import os, signal
@@ -73,6 +76,15 @@ def content(folder):
             for level in record["levels"]:
                 del level["seconds"]
     return files
+
+
+def test_a_worker_takes_up_an_edited_module(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(carrying, "_installed", {})
+    for value in (1, 2):
+        carrying.install((("carried.py", f"value = {value}".encode()),))
+        assert importlib.import_module("carried").value == value
+    del sys.modules["carried"]
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_records_of_a_local_run(tmp_path):

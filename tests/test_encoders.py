@@ -136,3 +136,19 @@ def test_a_bad_encoder_is_named_before_any_work(cli, settings, cause):
     result = cli("run", "--task", f"digits:{settings}", "--estimator", "dv", "--steps", 5)
     assert result.status == 2
     assert cause in result.err
+
+
+def test_the_code_and_attributes_of_inner_modules_identify_an_encoder():
+    class Crop(nn.Module):
+        def __init__(self, side):
+            super().__init__()
+            self.side = side
+
+        def forward(self, x):
+            return x[..., : self.side]
+
+    widths = []
+    for side in (8, 3):
+        mibench.register_encoder("own")(nn.Sequential(Crop(side)))
+        widths.append(mibench.task("digits:sources=1,encoder=own").sample(2).x.shape[-1])
+    assert widths == [8, 3]

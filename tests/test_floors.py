@@ -10,7 +10,7 @@ from torch.nn.functional import one_hot
 
 import mibench
 from mibench.datasets_gen.channel import Channel
-from mibench.datasets_gen.floor import exact_decoder, floor_nats
+from mibench.datasets_gen.floor import Decoder, exact_decoder, floor_nats
 from mibench.datasets_gen.layouts import mosaic, tiles
 
 CPU = torch.device("cpu")
@@ -30,14 +30,14 @@ def misreading(rate):
         wrong = torch.rand(classes.shape, generator=generator) < rate
         return 10.0 * one_hot(classes ^ wrong, 2).double()
 
-    return decode
+    return Decoder(decode)
 
 
 @pytest.mark.parametrize(("sources", "flip"), [(1, 0), (10, 0), (10, 0.2), (60, 0)])
 def test_a_decoder_that_errs_gives_the_information_of_its_noisy_channel(sources, flip):
     expected = sources * (math.log(2) - h2(either(either(0.05, flip), 0.05)))
     found = floor_nats([misreading(0.05)] * 2, Channel(FAIR, flip), sources, CPU)
-    assert found == pytest.approx(expected, rel=0.05)
+    assert 0.88 * expected < found < 1.01 * expected
 
 
 @settings(max_examples=8)
@@ -45,7 +45,7 @@ def test_a_decoder_that_errs_gives_the_information_of_its_noisy_channel(sources,
 def test_a_perfect_decoder_reaches_the_ceiling(sources, flip, prior):
     channel, exact = Channel(prior, flip), exact_decoder(len(prior))
     found = floor_nats([exact, exact], channel, sources, CPU)
-    assert found == pytest.approx(sources * channel.nats, abs=0.02)
+    assert found == pytest.approx(sources * channel.nats, rel=0.02, abs=0.02)
 
 
 def test_information_that_several_sources_repeat_is_counted_once():
@@ -62,7 +62,17 @@ def test_information_that_several_sources_repeat_is_counted_once():
     ]
     prior = binom.pmf(counts, 10, 0.5)
     truth = entropy(prior) - prior @ entropy(given_x, axis=1)
-    assert 0.7 * truth < floor_nats([decode] * 2, Channel(FAIR, flip), 10, CPU) < truth + 0.03
+    assert 0.5 * truth < floor_nats([Decoder(decode)] * 2, Channel(FAIR, flip), 10, CPU) < truth
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lucky_held_out_part_does_not_lift_the_floor_above_the_truth(tmp_path, seed):
+    labels = np.arange(200) % 2
+    features = (labels ^ (np.arange(200) < 20)).astype(float)  # A tenth of each class is flipped.
+    order = np.random.default_rng(seed).permutation(200)
+    np.savez(tmp_path / "a.npz", features=features[order], labels=labels[order])
+    (floor,) = mibench.task(f"pairing:dataset={tmp_path / 'a.npz'}").floors_nats(CPU)
+    assert floor < 10 * (math.log(2) - h2(either(0.1, 0.1)))
 
 
 def test_tiles_undo_a_mosaic():

@@ -151,3 +151,15 @@ def test_runs_are_set_beside_their_published_twins(tmp_path, cli):
 
 def test_the_keys_of_stores_without_encoders_are_unchanged():
     assert Component.describe("digits", mibench.task("digits")).key == "1abd9b479633cb2ea5a11f82"
+
+
+def test_a_figure_gathers_the_jobs_of_several_stores_and_names_defaults(tmp_path, cli):
+    estimators = [{"name": "js:width=4", "offset": [0, 1, 2]}]
+    grid = {"steps": 2, "tasks": "gaussian", "estimators": estimators}
+    for seed in (0, 1):
+        own = {**grid, "seeds": [seed], "plot": {"x": "estimator.offset"}}
+        mibench.sweep(own, tmp_path / str(seed), jobs=1)
+    cli("merge", tmp_path / "0", tmp_path / "1", "--out", tmp_path / "both")
+    (plot,) = Store(tmp_path / "both").plots()
+    points = curve_points(mibench.load_results(tmp_path / "both"), *plot.series)
+    assert points.set_index("x")["ok"].to_dict() == {0: 2, 1: 2, 2: 2}

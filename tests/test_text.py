@@ -25,7 +25,7 @@ def save_model(folder, kind="bert", seed=0):
     vocabulary = {word: i for i, word in enumerate(["[END]", "[UNK]", *WORDS])}
     splitter = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "[UNK]"))
     splitter.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=splitter, eos_token="[END]")
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=splitter)
     sizes = {"vocab_size": 8, "hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2}
     torch.manual_seed(seed)
     network = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **sizes))
@@ -142,3 +142,8 @@ def test_a_subset_of_the_sorted_reviews_has_both_classes():
     assert len(corpus.texts) == 25_000
     assert np.bincount(subset.labels).tolist() == [50, 50]
     assert subset.labels[0] == corpus.labels[corpus.texts.index(subset.texts[0])]
+
+
+def test_quotation_marks_in_a_tsv_file_join_no_rows(tmp_path):
+    (tmp_path / "a.tsv").write_text('text\tlabel\n"good\t1\nbad\t0\nplot"\t0\n')
+    assert read_corpus(Source(str(tmp_path / "a.tsv"))).texts == ['"good', "bad", 'plot"']

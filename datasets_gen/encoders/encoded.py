@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mibench.core.definitions import source_version
+from mibench.core.definitions import definition_of, source_version
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.seeds import derive_rng, digest, seeded_torch, torch_generator
 from mibench.datasets_gen.cache import Arrays, cache_folder, cached
@@ -127,11 +127,7 @@ class Encoded:
     def _network_checksum(self) -> str:
         if self.encoder in ENCODERS.builtins:
             return f"e{VERSION}"
-        network = self._original()
-        content = hashlib.sha256(f"{network!r}{source_version(network)}".encode())
-        for weight in network.state_dict().values():
-            content.update(weight.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
-        return content.hexdigest()[:16]
+        return _identify(self._original(), ENCODERS.get(self.encoder))
 
     @functools.cached_property
     def _example(self) -> Tensor:
@@ -150,6 +146,36 @@ class Encoded:
             raise MibenchError(
                 f"encoder {self.encoder} fails on inputs of shape {shape}: {one_line(error)}"
             ) from error
+
+
+def _identify(network: nn.Module, entry: Any) -> str:
+    """A hash of the weights, and of the code and plain attributes of every module."""
+    modules = list(network.modules())
+    kinds = [entry, *dict.fromkeys(map(type, modules))]
+    code = [source_version(each) for each in kinds if not _is_from_torch(each)]
+    attributes = [
+        {
+            key: value
+            for key, value in vars(module).items()
+            if key != "training" and _is_plain(value)
+        }
+        for module in modules
+    ]
+    content = hashlib.sha256(digest(repr(network), code, attributes).encode())
+    for weight in (*network.parameters(), *network.buffers()):
+        content.update(weight.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data)
+    return content.hexdigest()[:16]
+
+
+def _is_from_torch(code: Any) -> bool:
+    """Then its source changes with every release, and not its results."""
+    return str(definition_of(code).__module__).startswith("torch.")
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, tuple | list):
+        return all(map(_is_plain, value))
+    return isinstance(value, int | float | str)
 
 
 def _build(entry: Any, shape: tuple[int, ...], outputs: int) -> nn.Module:

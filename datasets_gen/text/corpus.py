@@ -1,8 +1,9 @@
 """Reading labelled texts from a file, a folder or the Hub."""
 
+import csv
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,11 @@ from mibench.core.interfaces import Array
 from mibench.core.seeds import derive_rng
 from mibench.datasets_gen.sources import Source, open_table
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_DIALECTS: dict[str, dict[str, Any]] = {
+    ".csv": {},
+    ".tsv": {"sep": "\t", "quoting": csv.QUOTE_NONE},
+}
+"""In a TSV corpus a quotation mark is part of the text."""
 
 
 class Corpus(NamedTuple):
@@ -35,7 +40,7 @@ def read_corpus(source: Source) -> Corpus:
     for setting, name in (("column", column), ("label column", label_column)):
         if name not in table:
             raise unknown(setting, name, map(str, table.columns))
-        if missing := int((table[name].isna() | (table[name].astype(str) == "")).sum()):
+        if missing := int((table[name].isna() | (table[name].astype(str).str.strip() == "")).sum()):
             raise MibenchError(f"{name} is empty in {missing} of {len(table)} rows")
     if table.empty:
         raise MibenchError(f"{source.dataset} has no labelled rows")
@@ -58,7 +63,7 @@ def _table(source: Source, label_column: str) -> pd.DataFrame:
 
 def _read_file(path: Path) -> pd.DataFrame:
     suffix = path.suffix.lower()
-    if suffix not in (*_SEPARATORS, ".jsonl", ".parquet"):
+    if suffix not in (*_DIALECTS, ".jsonl", ".parquet"):
         raise MibenchError(f"{path} is none of .csv, .tsv, .jsonl and .parquet")
     try:
         if suffix == ".parquet":
@@ -67,7 +72,9 @@ def _read_file(path: Path) -> pd.DataFrame:
             lines = path.read_bytes().splitlines()
             return pd.DataFrame([json.loads(line) for line in lines if line.strip()])
         # With no header to go by, a row that is too long is an error, and not an index.
-        cells = pd.read_csv(path, sep=_SEPARATORS[suffix], dtype=str, na_filter=False, header=None)
+        cells: pd.DataFrame = pd.read_csv(
+            path, dtype=str, na_filter=False, header=None, **_DIALECTS[suffix]
+        )
     except (OSError, ValueError, TypeError) as error:
         raise MibenchError(f"cannot read {path}: {one_line(error)}") from error
     names = cells.iloc[0].str.strip()

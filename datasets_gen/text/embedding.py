@@ -47,9 +47,11 @@ class Embedder:
         tokenizer, network = _load(self.model)
         self._check(tokenizer, network)
         network.to(device)
-        recipe = _fingerprint(tokenizer, network), self.layer, self.pooling, self.max_length
+        recipe = _fingerprint(network), self.layer, self.pooling
         chunks = [texts[i : i + CHUNK_ROWS] for i in range(0, len(texts), CHUNK_ROWS)]
-        paths = [cache_folder() / "embeddings" / f"{digest(recipe, each)}.npz" for each in chunks]
+        # By their tokens, which covers every setting of the tokenizer.
+        keys = (digest(recipe, self._tokens(each)["input_ids"].tolist()) for each in chunks)
+        paths = [cache_folder() / "embeddings" / f"{key}.npz" for key in keys]
         missing = [t for own, p in zip(chunks, paths, strict=True) if not p.exists() for t in own]
         if missing:
             self._announce(missing, len(texts))
@@ -64,10 +66,8 @@ class Embedder:
         return np.concatenate(parts)
 
     def _check(self, tokenizer: Any, network: Any) -> None:
-        most = min(
-            tokenizer.model_max_length,
-            getattr(network.config, "max_position_embeddings", 0) or sys.maxsize,
-        )
+        limits = tokenizer.model_max_length, getattr(network.config, "max_position_embeddings", 0)
+        most = min(limit for limit in limits if limit and limit > 0)
         if self.max_length > most:
             raise MibenchError(f"{self.model} reads at most {most} tokens, not {self.max_length}")
 
@@ -90,20 +90,27 @@ class Embedder:
             bar.update(len(batches[-1]))
         return {"features": np.concatenate(batches)[np.argsort(order)]}
 
-    @torch.inference_mode()
-    def _batch(self, texts: Sequence[str]) -> Array:
-        tokenizer, network = _load(self.model)
-        tokens = tokenizer(
+    def _tokens(self, texts: Sequence[str]) -> Any:
+        tokenizer, _ = _load(self.model)
+        return tokenizer(
             list(texts),
             padding=True,
             truncation=True,
             max_length=self.max_length,
             return_tensors="pt",
-        ).to(network.device)
+        )
+
+    @torch.inference_mode()
+    def _batch(self, texts: Sequence[str]) -> Array:
+        _, network = _load(self.model)
+        tokens = self._tokens(texts).to(network.device)
         mask = tokens["attention_mask"]
-        states = network(
-            input_ids=tokens["input_ids"], attention_mask=mask, output_hidden_states=True
-        ).hidden_states
+        try:
+            states = network(
+                input_ids=tokens["input_ids"], attention_mask=mask, output_hidden_states=True
+            ).hidden_states
+        except (RuntimeError, ValueError, TypeError, IndexError) as error:
+            raise MibenchError(f"{self.model} fails on these texts: {one_line(error)}") from error
         if not -len(states) <= self.layer < len(states):
             raise MibenchError(f"{self.model} has layers 0 to {len(states) - 1}, not {self.layer}")
         state, lengths = states[self.layer].float(), mask.sum(1).clamp(min=1)
@@ -127,15 +134,19 @@ def _load(model: str) -> tuple[Any, Any]:
     except Exception as error:  # `transformers` raises many unrelated types.
         raise MibenchError(f"cannot load the model {model}: {one_line(error)[:160]}") from error
     tokenizer.padding_side = "right"
-    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.convert_ids_to_tokens(0)  # It is masked.
     return tokenizer, (
         network.get_encoder() if network.config.is_encoder_decoder else network
     ).eval()
 
 
-def _fingerprint(tokenizer: Any, network: Any) -> str:
+def _fingerprint(network: Any) -> str:
     """By content, since a folder or a Hub id may come to hold another model."""
-    content = hashlib.sha256(digest(tokenizer.get_vocab()).encode())
+    ignored = ("_name_or_path", "transformers_version")
+    config = {
+        key: repr(each) for key, each in network.config.to_dict().items() if key not in ignored
+    }
+    content = hashlib.sha256(digest(config).encode())
     for weight in network.parameters():
         content.update(weight.detach().cpu().contiguous().numpy().data)
     return content.hexdigest()

@@ -1,7 +1,6 @@
 """Taking users' plug-ins to a worker, which cannot import them from a script or another machine."""
 
 import atexit
-import functools
 import importlib
 import shutil
 import site
@@ -19,6 +18,7 @@ Sources = tuple[tuple[str, bytes], ...]
 """Python files, by their path from a folder on `sys.path`."""
 
 _EXTENSIBLE: tuple[Registry[Any], ...] = (ESTIMATORS, CRITICS, ENCODERS)
+_installed: dict[Sources, Path] = {}
 
 
 def registered() -> Registered:
@@ -45,13 +45,18 @@ def own_sources() -> Sources:
     return tuple(sources.items())
 
 
-@functools.cache
 def install(sources: Sources) -> None:
-    """Make `own_sources` importable in this process."""
-    folder = Path(tempfile.mkdtemp(prefix="mibench-"))
+    """Make `own_sources` importable in this process, in place of any earlier version of them."""
+    if sources in _installed:
+        return
+    for earlier in _installed.values():
+        sys.path.remove(str(earlier))
+    _installed.clear()
+    folder = _installed[sources] = Path(tempfile.mkdtemp(prefix="mibench-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     for name, content in sources:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
+        sys.modules.pop(name.removesuffix(".py").removesuffix("/__init__").replace("/", "."), None)
     search_folder(folder)
     importlib.invalidate_caches()
