@@ -42,7 +42,8 @@ def curve_points(results: pd.DataFrame, series: Series) -> pd.DataFrame:
     jobs["x"] = _x_values(jobs, series.x)
     jobs["panel"] = _panel_titles(jobs, series)
     lines = without(jobs["estimator"], _keys("estimator", [*series.x, *series.panels]))
-    jobs["line"] = shorten_estimators(jobs.assign(estimator=lines))[0]["estimator"]
+    shortened, shared = shorten_estimators(jobs.assign(estimator=lines))
+    jobs["line"] = shortened["estimator"]
     points = jobs.groupby(["panel", "quantity", "line", "x"], sort=False).agg(
         mean_bits=("value", "mean"),
         lowest_bits=("value", "min"),
@@ -58,6 +59,7 @@ def curve_points(results: pd.DataFrame, series: Series) -> pd.DataFrame:
     return points.assign(
         x_name=points["panel"].map(x_names),
         y=series.y,
+        shared=shared,
         is_staircase=series.x != ("truth",) and rows["level"].max() > 0,
         y_name=[_y_name(series.y, QUANTITY_NAMES[each]) for each in points["quantity"]],
     )

@@ -46,4 +46,5 @@ def _caption(points: pd.DataFrame, drawn: pd.DataFrame) -> str:
     caption = "Means over seeds, with their range." if points["ok"].max() > 1 else "One seed."
     if points["is_staircase"].any():
         caption += " A staircase shows its last level's estimate, or its mean error over all."
+    caption += "".join(f" {each}" for each in points["shared"].unique() if each)
     return caption + " The table has more than is drawn here." * (len(drawn) < len(points))
