@@ -109,3 +109,9 @@ def test_input_past_a_limit_is_refused_with_advice(estimator, shape):
     x, y = np.random.default_rng(0).random((2, *shape), np.float32)
     with pytest.raises(mibench.UnsupportedError, match=r"takes up to .*; .*try "):
         mibench.estimate(x, y, estimator)
+
+
+def test_kde_finds_a_bandwidth_for_thousands_of_columns():
+    rng = np.random.default_rng(0)
+    x, y = (rng.normal(size=(200, 8)).repeat(500, axis=1) for _ in range(2))
+    assert abs(mibench.estimate(x, y, "kde").bits) < 0.05

@@ -22,7 +22,6 @@ MOST_ROWS = 200_000
 MOST_WORK = 1e13  # Rows² × columns.
 BLOCK_ENTRIES = 2**19
 TUNING_ROWS = 1500
-TUNING_FACTORS = 2.0 ** np.arange(-3, 3.1, 0.5)  # Times Scott's bandwidth.
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,8 @@ class Kde(Estimator):
             of it that shows the most dependence in a subsample.
         whiten: Decorrelate each variable first, so that no invertible linear map matters.
     """
+
+    version = 2
 
     bandwidth: Literal["auto", "scott"] | Positive = "auto"
     whiten: bool = False
@@ -60,12 +61,14 @@ class Kde(Estimator):
     def _bandwidth(self, x: Array, y: Array, rng: np.random.Generator) -> float:
         if not isinstance(self.bandwidth, str):
             return self.bandwidth
-        exponent = -1 / (x.shape[1] + (0 if is_labels(y) else y.shape[1]) + 4)
-        factor = 1.0
+        width = x.shape[1] + (0 if is_labels(y) else y.shape[1])
+        exponent, factor = -1 / (width + 4), 1.0
         if self.bandwidth == "auto":
             rows = rng.permutation(len(x))[:TUNING_ROWS]
-            trials = _pointwise_nats(x[rows], y[rows], TUNING_FACTORS * len(rows) ** exponent)
-            factor = TUNING_FACTORS[trials.mean(axis=1).argmax()]
+            # Rows lie about √width apart, and a kernel must be able to reach that far.
+            factors = 2.0 ** np.arange(-3, max(3, math.log2(width) / 2) + 0.1, 0.5)
+            trials = _pointwise_nats(x[rows], y[rows], factors * len(rows) ** exponent)
+            factor = factors[trials.mean(axis=1).argmax()]
         return float(factor * len(x) ** exponent)
 
 
