@@ -41,7 +41,7 @@ def curve_points(results: pd.DataFrame, series: Series) -> pd.DataFrame:
         ]
     jobs["x"] = _x_values(jobs, series.x)
     jobs["panel"] = _panel_titles(jobs, series)
-    lines = without(jobs["estimator"], _keys("estimator", [*series.x, *series.panels]))
+    lines = _line_labels(jobs, _keys("estimator", [*series.x, *series.panels]))
     shortened, shared = shorten_estimators(jobs.assign(estimator=lines))
     jobs["line"] = shortened["estimator"]
     points = jobs.groupby(["panel", "quantity", "line", "x"], sort=False).agg(
@@ -91,6 +91,17 @@ def _x_values(jobs: pd.DataFrame, x: tuple[str, ...]) -> "pd.Series[Any]":
     texts = [" ".join(filter(None, map(_shown, each))) or "default" for each in settings]
     numbers = pd.to_numeric(pd.Series(texts, jobs.index), errors="coerce")
     return numbers if np.isfinite(numbers).all() else pd.Series(texts, jobs.index)
+
+
+def _line_labels(jobs: pd.DataFrame, hidden: list[str]) -> "pd.Series[str]":
+    """Also without a setting that only follows x, such as the width of a critic that has none."""
+    labels = without(jobs["estimator"], hidden)
+    for key in _keys("estimator", jobs.columns) if hidden else ():
+        short = without(labels, [key])
+        if short.nunique() < labels.nunique():
+            places = [short, jobs["x"], jobs["panel"]]
+            labels = short if labels.groupby(places).nunique().max() == 1 else labels
+    return labels
 
 
 def _panel_titles(jobs: pd.DataFrame, series: Series) -> list[str]:

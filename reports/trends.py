@@ -25,7 +25,10 @@ def trend_figure(points: pd.DataFrame) -> Figure:
     rows, width = math.ceil(len(panels) / columns), 3.6 if columns < 4 else 2.9
     figure = Figure(figsize=(max(width * columns, 7.2), 2.9 * rows))
     for index, own in enumerate(panels):
-        _draw_panel(figure.add_subplot(rows, columns, index + 1), own, looks)
+        title = "\n".join(
+            plain(line, int(9.5 * width)) for line in own["panel"].iloc[0].split("\n")
+        )
+        _draw_panel(figure.add_subplot(rows, columns, index + 1, title=title), own, looks)
     add_legend(figure, first=[plain(name, 40) for name in looks])
     return figure
 
@@ -45,17 +48,23 @@ def _draw_panel(axes: Axes, points: pd.DataFrame, looks: Mapping[str, Look]) -> 
     first = points.iloc[0]
     points = points.assign(place=_set_x_axis(axes, points["x"])).sort_values("place")
     axes.set(xlabel=plain(first["x_name"]), ylabel=first["y_name"])
-    axes.set_title("\n".join(plain(line, 36) for line in first["panel"].split("\n")), size="medium")
     low, high = _set_y_axis(axes, points)
     for name, own in points.groupby("line"):
         (colour, marker), places = looks[str(name)], own["place"]
         shown = own["mean_bits"].clip(low, high)
-        axes.plot(places, shown, color=colour, marker=marker, ms=4.5, label=plain(name, 40))
+        axes.plot(
+            places, shown, color=colour, marker=marker, ms=4.5, clip_on=False, label=plain(name, 40)
+        )
         axes.vlines(places, own["lowest_bits"], own["highest_bits"], color=colour, lw=1, alpha=0.6)
         outside = own["mean_bits"].notna() & ~own["mean_bits"].between(low, high)
         for is_marked, y, symbol, label in (
             (outside, shown, "o", "Off scale"),
-            (own["failed"] > 0, pd.Series(high, own.index), "x", "A seed failed"),
+            (
+                own["failed"] > 0,
+                pd.Series(low + 0.96 * (high - low), own.index),
+                "x",
+                "A seed failed",
+            ),
         ):
             if is_marked.any():
                 axes.plot(places[is_marked], y[is_marked], symbol, color=colour, **FLAG)
