@@ -147,5 +147,5 @@ def _x_name(x: tuple[str, ...], jobs: pd.DataFrame) -> str:
 
 def _y_name(measure: str, quantity: str) -> str:
     if measure == "pair_error":
-        return "RMSE by pair (bits)" if quantity == "MI" else f"{quantity}: distance by pair (bits)"
+        return "RMSE by pair (bits)" if quantity == "MI" else f"{quantity}: RMSE (bits)"
     return "Mean |error| (bits)" if measure == "error" else f"{quantity} (bits)"

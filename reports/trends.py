@@ -21,7 +21,7 @@ def trend_figure(points: pd.DataFrame) -> Figure:
     """Quantities other than Shannon MI have panels of their own, with no truth to reach."""
     panels = [own for _, own in points.groupby(PANEL, sort=False)]
     looks = assign_looks(points["line"])
-    columns = len(panels) if len(panels) <= 4 else 3 if len(panels) % 3 == 0 else 4
+    columns = len(panels) if len(panels) <= 4 else 3 if len(panels) in (5, 6, 9) else 4
     rows, width = math.ceil(len(panels) / columns), 3.6 if columns < 4 else 2.9
     figure = Figure(figsize=(max(width * columns, 7.2), 2.9 * rows))
     for index, own in enumerate(panels):
