@@ -2,12 +2,15 @@
 
 import base64
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
+from mibench.core.files import atomic_write
 from mibench.reports import tables
 from mibench.reports.comparisons import MEASURES
 from mibench.reports.labels import protocol_text
@@ -71,6 +74,7 @@ class ShownTable:
 
 class Assets:
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._figures, self._tables = folder / "figures", folder / "tables"
         self._figures.mkdir(parents=True, exist_ok=True)
         self._tables.mkdir(exist_ok=True)
@@ -95,6 +99,16 @@ class Assets:
         (self._tables / f"{name}.tex").write_text(tables.to_latex(table), encoding="utf-8")
         columns = list(table.columns)
         return ShownTable(name, caption, columns, tables.number_columns(table), tables.cells(table))
+
+    def page(self, template: str, content: Mapping[str, object]) -> Path:
+        templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(Path(__file__).parent),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+        )
+        with atomic_write(path := self._folder / "index.html") as file:
+            file.write(templates.get_template(template).render(content).encode())
+        return path
 
     def csv(self, name: str, table: pd.DataFrame) -> None:
         (self._tables / f"{name}.csv").write_text(tables.to_csv(table), encoding="utf-8")

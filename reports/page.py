@@ -6,10 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 
-from mibench.core.files import atomic_write
 from mibench.evaluations.frames import load_frame
 from mibench.evaluations.store import Store
 from mibench.reports import published
@@ -39,18 +37,9 @@ def write_report(folder: str | PathLike[str], everything: bool = False) -> Path:
     Args:
         everything: Draw a section for every task, however many there are.
     """
-    store = Store(folder)
     with figure_style():
-        content = _Report(store).content(everything)
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    path = store.folder / "report" / "index.html"
-    with atomic_write(path) as file:
-        file.write(templates.get_template("page.html").render(content).encode())
-    return path
+        report = _Report(Store(folder))
+        return report.assets.page("page.html", report.content(everything))
 
 
 class _Report:

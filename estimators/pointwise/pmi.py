@@ -13,9 +13,9 @@ from mibench.core.interfaces import Array
 from mibench.core.settings import Count, Positive
 from mibench.estimators.neural.base import TrainedCritic
 from mibench.estimators.neural.bounds import jensen_shannon, unpaired
-from mibench.estimators.neural.fitting import Rows, fit_critic, validation_split
+from mibench.estimators.neural.fitting import Critic, Rows, fit_critic, validation_split
 from mibench.estimators.neural.objectives import Objective
-from mibench.estimators.pointwise.base import PointwiseEstimator, Scorer
+from mibench.estimators.pointwise.base import PointwiseEstimator
 
 ROWS_AT_ONCE = 128
 
@@ -62,21 +62,39 @@ class Pmi(TrainedCritic, PointwiseEstimator):
 
     def fit(
         self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
-    ) -> Scorer:
+    ) -> "LearntRatio":
         train, validation = (Rows.of(x[r], y[r]) for r in validation_split(len(x), rng, groups))
         fit = fit_critic(self.training(), train, validation, rng)
-        if fit.gain <= fit.constant_gain:  # Nothing was learnt that holds on new rows.
-            return lambda x, y: np.zeros(len(x))
+        has_learnt = fit.gain > fit.constant_gain  # Something that holds on new rows.
+        return LearntRatio(fit.trainer.scores if has_learnt else None, self.method)
 
-        @torch.no_grad()
-        def score(x: Array, y: Array) -> Array:
-            rows = Rows.of(x, y)
-            scores = rows.x.new_empty(len(x), dtype=torch.float64)
-            for own, *pairs in zip(
-                *(each.split(ROWS_AT_ONCE) for each in (scores, *rows)), strict=True
-            ):
-                own.copy_(fit.trainer.scores(*pairs).diagonal())
-            nats = _ratios(scores).log() if self.method == "density_ratio" else scores
-            return nats.cpu().numpy()
 
-        return score
+class LearntRatio:
+    """A `Scorer`. Without a critic, every pair scores 0."""
+
+    def __init__(self, critic: Critic | None, method: str) -> None:
+        self._critic, self._method = critic, method
+
+    @torch.no_grad()
+    def __call__(self, x: Array, y: Array) -> Array:
+        if self._critic is None:
+            return np.zeros(len(x))
+        rows = Rows.of(x, y)
+        scores = rows.x.new_empty(len(x), dtype=torch.float64)
+        for own, *pairs in zip(
+            *(each.split(ROWS_AT_ONCE) for each in (scores, *rows)), strict=True
+        ):
+            own.copy_(self._critic(*pairs).diagonal())
+        return self._nats(scores)
+
+    @torch.no_grad()
+    def all_pairs(self, x: Array, y: Array) -> Array:
+        """(len(x), len(y)) nats."""
+        if self._critic is None:
+            return np.zeros((len(x), len(y)))
+        rows = Rows.of(x, y)
+        chunks = rows.x.split(ROWS_AT_ONCE)
+        return self._nats(torch.cat([self._critic(chunk, rows.y) for chunk in chunks]).double())
+
+    def _nats(self, scores: Tensor) -> Array:
+        return (_ratios(scores).log() if self._method == "density_ratio" else scores).cpu().numpy()

@@ -11,9 +11,10 @@ from mibench.core.specs import format_value
 from mibench.datasets_gen import TASKS
 from mibench.datasets_gen.encoders import ENCODERS
 from mibench.estimators import CRITICS, ESTIMATORS
+from mibench.evaluations.confidence import SCORES
 from mibench.evaluations.studies import shipped_studies
 
-REGISTRIES: tuple[Registry[Any], ...] = (TASKS, ESTIMATORS, CRITICS, ENCODERS)
+REGISTRIES: tuple[Registry[Any], ...] = (TASKS, ESTIMATORS, CRITICS, ENCODERS, SCORES)
 
 
 def show(options: Namespace) -> int:

@@ -88,16 +88,21 @@ def _parser() -> argparse.ArgumentParser:
     estimate = command("estimate", "estimating:estimate", "Estimate MI between a file's columns.")
     _add_estimate_arguments(estimate)
 
+    confidence = command(
+        "confidence", "confidence:confidence", "Compare confidence scores on a model's outputs."
+    )
+    _add_confidence_arguments(confidence)
+
     check = command("check", "checking:check", "Test that an estimator behaves as one should.")
     check.add_argument(
         "estimators", nargs="*", metavar="MODULE:NAME", help="or a SPEC; default: all"
     )
 
-    for single in (run, estimate):
+    for single in (run, estimate, confidence):
         single.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
-    for printing in (run, estimate, compare):
+    for printing in (run, estimate, compare, confidence):
         printing.add_argument("--json", action="store_true", help="print JSON alone")
-    for computing in (demo, run, sweep, embed, estimate):
+    for computing in (demo, run, sweep, embed, estimate, confidence):
         computing.add_argument(
             "--device", default="auto", metavar="D", help="auto (default), cpu, cuda or cuda:N"
         )
@@ -127,6 +132,15 @@ def _add_embed_arguments(parser: argparse.ArgumentParser) -> None:
     add("--rows", type=int, metavar="N", help="a random subset, with the classes in proportion")
     for option, default in (("split", "train"), ("column", "text"), ("label", "label")):
         add(f"--{option}", default=default, metavar="NAME", help="default: %(default)s")
+
+
+def _add_confidence_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE.npz", help="test_logits or test_probs, test_labels, and more")
+    methods = ["nll", "aurc", "ets", "none"]
+    add("--calibrate", choices=methods, help="default: nll, if there are validation rows")
+    add("--score", action="append", metavar="SPEC", help="beside msp; repeat it; default: all")
+    add("--out", metavar="DIR", help="for the report; default: FILE-confidence, unless --json")
 
 
 def _add_estimate_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,0 +1,28 @@
+"""Confidence scores for a classifier's predictions, and how well each finds its errors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from mibench.core.registry import Builtin, Registry
+
+if TYPE_CHECKING:
+    from mibench.evaluations.confidence.score import Score
+
+_BUILTINS = {
+    "msp": ("baselines:Msp", "The softmax probability of the predicted class"),
+    "softmax_margin": ("baselines:SoftmaxMargin", "That probability, less the runner-up's"),
+    "max_logit": ("baselines:MaxLogit", "The largest logit"),
+    "logit_margin": ("baselines:LogitMargin", "The largest logit, less the runner-up"),
+    "negative_entropy": ("baselines:NegativeEntropy", "Minus the entropy of the softmax"),
+    "negative_gini": ("baselines:NegativeGini", "Minus the Gini impurity of the softmax"),
+    "ensemble": ("baselines:Ensemble", "The mean softmax of two networks"),
+    "pmi": ("pointwise:PmiScore", "Pointwise mutual information with the predicted class"),
+    "psi": ("pointwise:PsiScore", "Pointwise sliced information with the predicted class"),
+    "pvi": ("pointwise:PviScore", "Pointwise V-information of the predicted class"),
+}
+
+SCORES: Registry[type[Score]] = Registry(
+    "score",
+    {name: Builtin(f"{__name__}.{path}", summary) for name, (path, summary) in _BUILTINS.items()},
+)

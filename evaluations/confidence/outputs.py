@@ -1,0 +1,138 @@
+"""A classifier's outputs on its training, validation and test rows, read from an .npz file."""
+
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mibench.core.errors import MibenchError, one_line, unknown
+from mibench.core.interfaces import Array
+
+SPLITS = ("train", "val", "test")
+KINDS = ("logits", "probs", "labels", "features", "second_logits", "second_probs")
+SUM_TOLERANCE = 0.01
+LARGEST_ZERO = 1e-12
+"""A probability of 0 is read as half of the array's smallest other one, or as this if less."""
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a classifier gave for some rows. It holds no labels, so that no score can use them.
+
+    Attributes:
+        logits: (N, classes). If `from_probs`, they are known only up to a shift of each row.
+        second: The logits of a second network, trained from another seed.
+    """
+
+    logits: Array
+    from_probs: bool = False
+    features: Array | None = None
+    second: Array | None = None
+
+    @property
+    def predicted(self) -> Array:
+        return np.asarray(self.logits.argmax(axis=1))
+
+
+class Split(NamedTuple):
+    outputs: Outputs
+    labels: Array
+
+
+def read_splits(path: Path) -> dict[str, Split]:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            return as_splits(archive)
+    except FileNotFoundError:
+        raise MibenchError(f"there is no file {path}") from None
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        cause = one_line(error)
+        if "allow_pickle" in cause:
+            cause = "it holds Python objects, which are never unpickled; save arrays of numbers"
+        raise MibenchError(f"cannot read {path}: {cause}") from error
+
+
+def as_splits(arrays: Mapping[str, Array]) -> dict[str, Split]:
+    """The splits that are present. Arrays whose names begin with no split are ignored."""
+    known = [f"{split}_{kind}" for split in SPLITS for kind in KINDS]
+    for name in arrays:
+        if name not in known and name.partition("_")[2] in KINDS:
+            raise unknown("array", name, known)
+    present = [s for s in SPLITS if s == "test" or any(f"{s}_{kind}" in arrays for kind in KINDS)]
+    splits = {name: _split(arrays, name) for name in present}
+    test = splits["test"].outputs
+    for name, (outputs, _) in splits.items():
+        for kind in ("logits", "features", "second"):
+            own, other = getattr(outputs, kind), getattr(test, kind)
+            if own is not None and other is not None and own.shape[1] != other.shape[1]:
+                raise MibenchError(
+                    f"{name} has {own.shape[1]} columns of {kind}, and test has {other.shape[1]}"
+                )
+    return splits
+
+
+def _split(arrays: Mapping[str, Array], split: str) -> Split:
+    logits = _logits(arrays, f"{split}_")
+    if logits is None or f"{split}_labels" not in arrays:
+        wanted = f"{split}_logits or {split}_probs" if logits is None else f"{split}_labels"
+        raise MibenchError(f"it has no array {wanted}, only {', '.join(arrays) or 'none'}")
+    second, features = _logits(arrays, f"{split}_second_"), None
+    if f"{split}_features" in arrays:
+        features = _numbers(arrays, f"{split}_features")
+        features = features.reshape(len(features), -1)
+    labels = _labels(arrays, f"{split}_labels", logits.shape[1])
+    for kind, array in (("labels", labels), ("features", features), ("second outputs", second)):
+        if array is not None and len(array) != len(logits):
+            raise MibenchError(
+                f"{split} has {len(logits)} rows of outputs, and {len(array)} {kind}"
+            )
+    if second is not None and second.shape != logits.shape:
+        raise MibenchError(f"the two networks have {logits.shape[1]} and {second.shape[1]} classes")
+    return Split(Outputs(logits, f"{split}_logits" not in arrays, features, second), labels)
+
+
+def _logits(arrays: Mapping[str, Array], prefix: str) -> Array | None:
+    """The array's name says what it holds. Its range is only checked."""
+    name = next((prefix + kind for kind in ("logits", "probs") if prefix + kind in arrays), None)
+    if name is None:
+        return None
+    values = _numbers(arrays, name)
+    if values.ndim != 2 or values.shape[1] < 2:
+        raise MibenchError(f"{name} needs a column for each class, and has shape {values.shape}")
+    if name.endswith("logits"):
+        return values
+    is_off = (np.abs(values.sum(axis=1) - 1) > SUM_TOLERANCE) | (values.min(axis=1) < 0)
+    if is_off.any():
+        raise MibenchError(
+            f"{is_off.sum()} rows of {name} are not probabilities that sum to 1; "
+            f"if they are logits, name them {prefix}logits"
+        )
+    smallest = float(values.min(where=values > 0, initial=1))
+    zero = np.log(min(smallest, 2 * LARGEST_ZERO)) - np.log(2)
+    return np.asarray(
+        np.log(values, out=np.full(values.shape, zero), where=values > 0, dtype=float)
+    )
+
+
+def _labels(arrays: Mapping[str, Array], name: str, classes: int) -> Array:
+    labels = _numbers(arrays, name)
+    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+    if labels.ndim != 1:
+        raise MibenchError(f"{name} needs one class number a row, and has shape {labels.shape}")
+    if bad := np.count_nonzero((labels % 1 != 0) | (labels < 0) | (labels >= classes)):
+        raise MibenchError(f"{bad} of {name} are not class numbers from 0 to {classes - 1}")
+    return labels.astype(int)
+
+
+def _numbers(arrays: Mapping[str, Array], name: str) -> Array:
+    values = np.asarray(arrays[name])
+    if values.dtype.kind not in "biuf":
+        raise MibenchError(f"{name} must hold numbers, not {values.dtype}")
+    if not values.ndim or not values.size:
+        raise MibenchError(f"{name} has no rows")
+    if bad := np.count_nonzero(~np.isfinite(values)):
+        raise MibenchError(f"{name} holds {bad} NaN or infinite values")
+    return values if values.dtype == np.float32 else values.astype(float)

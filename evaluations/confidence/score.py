@@ -1,0 +1,69 @@
+"""The contract of a confidence score."""
+
+from abc import ABC
+from collections.abc import Callable, Mapping
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import logsumexp
+
+from mibench.core.errors import UnsupportedError
+from mibench.core.interfaces import Array
+from mibench.evaluations.confidence.calibration import Calibration
+from mibench.evaluations.confidence.outputs import Outputs, Split
+
+Evidence = Callable[[Outputs], Array]
+"""Gives (N, classes) logits, whose softmax is the score's own view of the classes."""
+
+
+class Score(ABC):  # noqa: B024
+    """Evidence for every class, read at the class that the model predicted.
+
+    Subclasses are frozen dataclasses of settings.
+    """
+
+    is_tempered: ClassVar[bool] = True
+    """Whether calibration can change its order of the rows."""
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """Whether it is the probability of being right, so that its calibration can be judged."""
+        return True
+
+    def resolve(self, available: Mapping[str, Outputs]) -> "Score":
+        """The score as it will run on these splits, or an `UnsupportedError` with its needs."""
+        return self
+
+    def fit(self, train: Split | None, rng: np.random.Generator) -> Evidence:
+        return lambda outputs: outputs.logits
+
+    def confidence(self, logits: Array, predicted: Array, calibration: Calibration) -> Array:
+        """Any increasing function of the score that keeps its precision near certainty.
+
+        By default that is the log-odds of the predicted class.
+        """
+        own, others = apart(calibration.log_probs(logits), predicted)
+        return np.asarray(own - logsumexp(others, axis=1))
+
+
+def apart(values: Array, predicted: Array) -> tuple[Array, Array]:
+    """Each row's value at its predicted class, and a copy of the rows with −∞ there."""
+    rows, others = np.arange(len(values)), values.astype(float)
+    own = others[rows, predicted]
+    others[rows, predicted] = -np.inf
+    return own, others
+
+
+def require(available: Mapping[str, Outputs], splits: list[str], kind: str) -> None:
+    """Raise `UnsupportedError` unless each split has `logits`, `features` or `second`."""
+    name = "second_logits" if kind == "second" else kind
+    missing = [
+        f"{split}_{name}" for split in splits if getattr(available.get(split), kind, None) is None
+    ]
+    missing += [f"{split}_labels" for split in splits if split not in available]
+    if missing:
+        raise UnsupportedError(f"needs {', '.join(missing)}")
+
+
+def scored_splits(available: Mapping[str, Outputs]) -> list[str]:
+    return [split for split in available if split != "train"]
