@@ -8,6 +8,7 @@ import pandas as pd
 
 from mibench.core.errors import MibenchError
 from mibench.core.units import to_bits
+from mibench.evaluations.bulk import no_collection
 from mibench.evaluations.jobs import Component, Record
 from mibench.evaluations.store import Store
 
@@ -26,11 +27,12 @@ _ABOUT = ["quantity", "lower_bound", "shared_by", "device", "job_key", "task_key
 
 
 def load_frame(store: Store) -> pd.DataFrame:
-    if records := list(store.records()):
+    if records := store.records():
         return to_frame(records, store)
     raise MibenchError(f"{store.folder} holds no results; write some with mibench sweep --out")
 
 
+@no_collection()
 def to_frame(records: Sequence[Record], store: Store) -> pd.DataFrame:
     """The store supplies the floors."""
     tasks = {record.job.task.key: record.job.task for record in records}

@@ -13,6 +13,9 @@ from mibench.core.specs import format_spec
 Protocol = Literal["stream", "sample"]
 FORMAT_VERSION = 1
 
+_KEYS: dict[str, str] = {}
+"""Thousands of records repeat a few components, which are hashed once."""
+
 
 @dataclass(frozen=True)
 class Component:
@@ -38,7 +41,10 @@ class Component:
 
     @functools.cached_property
     def key(self) -> str:
-        return digest(self.name, self.settings, self.version)
+        text = repr((self.name, self.settings, self.version))
+        if text not in _KEYS:
+            _KEYS[text] = digest(self.name, self.settings, self.version)
+        return _KEYS[text]
 
 
 @dataclass(frozen=True)

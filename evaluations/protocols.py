@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.stats import pearsonr, rankdata
 
 from mibench.core.devices import current_device
 from mibench.core.errors import DivergedError, UnsupportedError, one_line
@@ -133,6 +132,8 @@ def _bare(estimate: Estimate) -> Estimate:
 def _pair_errors(estimate: Estimate, true_nats: Array) -> PairErrors | None:
     if not isinstance(estimate, PointwiseEstimate):
         return None
+    from scipy.stats import pearsonr, rankdata  # It takes a second to load.
+
     # Rounded, so that true values which differ only by the order of a sum count as tied.
     ranks = rankdata([estimate.pointwise_nats, true_nats.round(10)], axis=1)
     correlation = float(pearsonr(*ranks).statistic) if np.ptp(ranks, axis=1).all() else None

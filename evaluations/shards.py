@@ -32,7 +32,7 @@ def in_shard(works: Sequence[W], shard: tuple[int, int]) -> list[W]:
 
 def merge(sources: Sequence[Store], target: Store) -> int:
     """Copy what `target` lacks, and count the records. None that it has finished is replaced."""
-    contents = [(source, list(source.records())) for source in sources]
+    contents = [(source, source.records()) for source in sources]
     for source, records in contents:
         if not records and not source.folder.joinpath("previews").is_dir():
             raise MibenchError(f"{source.folder} is no store of results")

@@ -1,11 +1,9 @@
 """A folder of results: a JSON record and a trace for each job, and what a report needs beside."""
 
 import contextlib
-import json
 import logging
 import zipfile
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +14,7 @@ from pydantic import TypeAdapter
 from mibench.core.errors import MibenchError
 from mibench.core.files import atomic_write
 from mibench.core.interfaces import Array
+from mibench.evaluations.bulk import no_collection
 from mibench.evaluations.jobs import FORMAT_VERSION, Floors, Record
 from mibench.evaluations.plots import Plot, joined
 
@@ -23,6 +22,13 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+
+@dataclass(frozen=True)
+class _Versioned:
+    format_version: int = FORMAT_VERSION
+
+
+_VERSION = TypeAdapter(_Versioned)
 _RECORD, _FLOORS, _PLOT = TypeAdapter(Record), TypeAdapter(Floors), TypeAdapter(Plot)
 _HEADER_BYTES = 128  # Of a .npy file that holds one row of numbers.
 
@@ -38,13 +44,16 @@ class Store:
                 np.save(file, trace_nats)
         _write(self._path("records", record.job.key), _RECORD.dump_json(record, indent=1))
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> list[Record]:
         """Every whole record. A damaged one is named in a warning, and left out."""
-        for path in sorted(self.folder.glob("records/*.json"), key=str):
-            if record := self._whole_record(path):
-                yield record
-            else:
-                logger.warning("%s is damaged or lacks its trace; a sweep will redo it", path)
+        records = []
+        with no_collection():
+            for path in sorted(self.folder.glob("records/*.json"), key=str):
+                if record := self._whole_record(path):
+                    records.append(record)
+                else:
+                    logger.warning("%s is damaged or lacks its trace; a sweep will redo it", path)
+        return records
 
     def finished(self, key: str) -> Record | None:
         """A job's record, if it is whole and not that of an error."""
@@ -109,7 +118,7 @@ class Store:
         return self.folder / kind / f"{key}.json"
 
     def _trace_path(self, key: str) -> Path:
-        return self.folder / "traces" / f"{key}.npy"
+        return self.folder / f"traces/{key}.npy"
 
     def _preview_path(self, task_key: str) -> Path:
         return self.folder / "previews" / f"{task_key}.npz"
@@ -123,10 +132,10 @@ def _write(path: Path, content: bytes) -> None:
 def _read(path: Path, adapter: TypeAdapter[T]) -> T | None:
     """None if the file is missing or damaged."""
     try:
-        content = json.loads(path.read_bytes())
-        version = content.get("format_version") if isinstance(content, dict) else None
-        if not isinstance(version, int) or version <= FORMAT_VERSION:
-            return adapter.validate_python(content)
+        content = path.read_bytes()
+        version = _VERSION.validate_json(content).format_version
+        if version <= FORMAT_VERSION:
+            return adapter.validate_json(content)
     except (OSError, ValueError):
         return None
     raise MibenchError(

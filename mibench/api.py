@@ -109,11 +109,14 @@ def sweep(
         engine: `local`, or `ray` for a cluster.
         shard: `I/N` runs and returns the Ith of N parts.
     """
-    from mibench.evaluations.frames import to_frame
-    from mibench.evaluations.shards import parse_shard
-    from mibench.evaluations.store import Store
-    from mibench.evaluations.study import load_study
-    from mibench.evaluations.sweeps import choose_engine, run_sweep
+    from mibench.evaluations.bulk import no_collection
+
+    with no_collection():
+        from mibench.evaluations.frames import to_frame
+        from mibench.evaluations.shards import parse_shard
+        from mibench.evaluations.store import Store
+        from mibench.evaluations.study import load_study
+        from mibench.evaluations.sweeps import choose_engine, run_sweep
 
     part, make_engine, store = parse_shard(shard), choose_engine(engine, device, jobs), Store(out)
     return to_frame(run_sweep(load_study(study, preset), store, make_engine, part), store)

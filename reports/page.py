@@ -27,7 +27,7 @@ from mibench.reports.style import assign_looks, figure_style
 
 logger = logging.getLogger(__name__)
 
-MOST_PANELS = 100
+MOST_PANELS = 64
 """Sections on single tasks stop at this many panels, to keep the report quick and short."""
 
 
