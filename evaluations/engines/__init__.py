@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeAlias
 
+from mibench.core.errors import MibenchError
+
 if TYPE_CHECKING:
     from mibench.evaluations.work import Product, Work
 
@@ -35,3 +37,8 @@ class Engine(ABC):
     @abstractmethod
     def close(self) -> None:
         """Stop whatever still runs."""
+
+
+def check_workers(workers: int | None) -> None:
+    if workers is not None and workers < 1:
+        raise MibenchError(f"jobs must be at least 1, not {workers}")

@@ -11,8 +11,7 @@ import torch
 from mibench.core.devices import resolve_device
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.interfaces import no_progress
-from mibench.core.settings import whole_number
-from mibench.evaluations.engines import POLL_SECONDS, Engine, WorkProgress, carrying
+from mibench.evaluations.engines import POLL_SECONDS, Engine, WorkProgress, carrying, check_workers
 from mibench.evaluations.work import Product, Work
 
 RETRIES = 2
@@ -28,7 +27,7 @@ class Cluster(Engine):
     def __init__(self, device: str, workers: int | None) -> None:
         if device not in ("auto", "cpu", "cuda"):
             raise MibenchError(f"Ray assigns the GPUs: use device auto, cpu or cuda, not {device}")
-        workers = None if workers is None else whole_number(workers, "jobs", least=1)
+        check_workers(workers)
         self._is_ours, self._workers = not ray.is_initialized(), workers
         self._running: dict[Any, Work] = {}
         if self._is_ours:

@@ -12,8 +12,7 @@ import loky
 import torch
 
 from mibench.core.devices import resolve_device
-from mibench.core.settings import whole_number
-from mibench.evaluations.engines import POLL_SECONDS, Engine, WorkProgress
+from mibench.evaluations.engines import POLL_SECONDS, Engine, WorkProgress, check_workers
 from mibench.evaluations.engines.carrying import Registered, adopt, registered
 from mibench.evaluations.work import Product, Work
 
@@ -23,7 +22,7 @@ _progress_queue: Any = None
 def worker_devices(device: str, workers: int | None) -> list[torch.device]:
     """A device for each worker. Small networks run best with a core each, or with a GPU each."""
     first = resolve_device(device)
-    workers = None if workers is None else whole_number(workers, "jobs", least=1)
+    check_workers(workers)
     if first.type == "cpu":
         return [first] * (workers or _cores())
     gpus = range(torch.cuda.device_count()) if first.index is None else [first.index]
