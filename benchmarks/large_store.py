@@ -4,6 +4,7 @@ One small job really runs. The other records are copies of it with noise, under 
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -43,6 +44,7 @@ def fill(folder: Path, tasks: int, widths: int, seeds: int) -> Path:
     ((model, _),) = run_group([replace(jobs[0], size=50)], torch.device("cpu"))
     truths = np.repeat([level.truth.nats for level in model.levels], STEPS // 5)
     trace = truths + rng.normal(0, 0.3, STEPS)
+    os.fsync = lambda descriptor: None  # Filling is not what is timed.
     for job in jobs:
         levels = tuple(
             replace(
@@ -53,6 +55,7 @@ def fill(folder: Path, tasks: int, widths: int, seeds: int) -> Path:
             for level in model.levels
         )
         store.write(replace(model, job=job, levels=levels, trace_steps=STEPS), trace)
+    os.sync()
     return study
 
 

@@ -1,7 +1,12 @@
 """A folder of results: a JSON record and a trace for each job, and what a report needs beside."""
 
+# Thousands of `Path` objects take longer to build than their files take to read.
+# ruff: noqa: PTH116, PTH123, PTH207
+
 import contextlib
+import glob
 import logging
+import os
 import zipfile
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -20,7 +25,7 @@ from mibench.evaluations.plots import Plot, joined
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
+T = TypeVar("T", Record, Floors, Plot)
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Store:
         """Every whole record. A damaged one is named in a warning, and left out."""
         records = []
         with no_collection():
-            for path in sorted(self.folder.glob("records/*.json"), key=str):
+            for path in sorted(glob.glob(f"{glob.escape(str(self.folder))}/records/*.json")):
                 if record := self._whole_record(path):
                     records.append(record)
                 else:
@@ -105,12 +110,12 @@ class Store:
             return archive["x"], archive["y"]
         return None
 
-    def _whole_record(self, path: Path) -> Record | None:
+    def _whole_record(self, path: Path | str) -> Record | None:
         record = _read(path, _RECORD)
         if record is None or not record.trace_steps:
             return record
         with contextlib.suppress(OSError):
-            size = self._trace_path(record.job.key).stat().st_size
+            size = os.stat(f"{self.folder}/traces/{record.job.key}.npy").st_size
             return record if size >= _HEADER_BYTES + 8 * record.trace_steps else None
         return None
 
@@ -129,13 +134,16 @@ def _write(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def _read(path: Path, adapter: TypeAdapter[T]) -> T | None:
+def _read(path: Path | str, adapter: TypeAdapter[T]) -> T | None:
     """None if the file is missing or damaged."""
     try:
-        content = path.read_bytes()
-        version = _VERSION.validate_json(content).format_version
-        if version <= FORMAT_VERSION:
-            return adapter.validate_json(content)
+        with open(path, "rb", buffering=0) as file:
+            content = file.read()
+        with contextlib.suppress(ValueError):
+            if (read := adapter.validate_json(content)).format_version <= FORMAT_VERSION:
+                return read
+        if (version := _VERSION.validate_json(content).format_version) <= FORMAT_VERSION:
+            return None
     except (OSError, ValueError):
         return None
     raise MibenchError(

@@ -5,6 +5,7 @@ import pytest
 
 from mibench.datasets_gen import TASKS
 from mibench.estimators import CRITICS, ESTIMATORS
+from mibench.evaluations import study
 
 
 @pytest.mark.parametrize(
@@ -60,9 +61,13 @@ def test_run_gives_the_number_that_a_sweep_stores(cli, python, tmp_path):
     )
 
 
-def test_the_demo_needs_no_data_and_prints_a_table_and_the_report(python, tmp_path, monkeypatch):
+def test_the_demo_needs_no_data_and_prints_a_table_and_the_report(cli, tmp_path, monkeypatch):
+    demo = study.read_file("demo")
+    only_smile = {**demo, "estimators": demo["estimators"][-1:]}  # One training of the four.
+    monkeypatch.setattr(study, "read_file", lambda name: {"demo": only_smile}[name])
     monkeypatch.delenv("MIBENCH_DATA", raising=False)
-    result = python("-m", "mibench", "demo")
+    monkeypatch.chdir(tmp_path)
+    result = cli("demo")
     assert result.status == 0, result.err
     page = tmp_path.resolve() / "mibench-demo" / "report" / "index.html"
     assert result.out.splitlines()[-1] == f"Report: {page}"

@@ -1,6 +1,8 @@
 """Arguments and exit statuses. A command's module is imported only when it runs."""
 
 import argparse
+import atexit
+import gc
 import logging
 import pkgutil
 import sys
@@ -21,6 +23,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # Spares a second of searching for garbage on the way out.
     logger = logging.getLogger("mibench")
     handler = logging.StreamHandler()
     logger.addHandler(handler)
