@@ -21,7 +21,6 @@ from mibench.evaluations.study import load_study
 
 STEPS = 20_000
 SHAPES = {  # Tasks, critic widths for each of eight estimators, and seeds.
-    "many seeds": (5, 1, 500),
     "many tasks": (500, 1, 5),
     "many estimators": (5, 250, 2),
 }
