@@ -63,8 +63,8 @@ def test_run_gives_the_number_that_a_sweep_stores(cli, python, tmp_path):
 
 def test_the_demo_needs_no_data_and_prints_a_table_and_the_report(cli, tmp_path, monkeypatch):
     demo = study.read_file("demo")
-    only_smile = {**demo, "estimators": demo["estimators"][-1:]}  # One training of the four.
-    monkeypatch.setattr(study, "read_file", lambda name: {"demo": only_smile}[name])
+    shortened = {**demo, "estimators": demo["estimators"][-2:]}  # One training of the four.
+    monkeypatch.setattr(study, "read_file", lambda name: {"demo": shortened}[name])
     monkeypatch.delenv("MIBENCH_DATA", raising=False)
     monkeypatch.chdir(tmp_path)
     result = cli("demo")

@@ -48,7 +48,9 @@ def read_corpus(source: Source) -> Corpus:
     if not all(isinstance(text, str) for text in texts):
         raise MibenchError(f"{column} must hold text")
     labels = table[label_column]
-    return Corpus(texts, labels.to_numpy(None if labels.dtype.kind in "biu" else str))
+    if labels.dtype.kind in "biu":
+        return Corpus(texts, labels.to_numpy())
+    return Corpus(texts, np.strings.strip(labels.to_numpy(str)))
 
 
 def _table(source: Source, label_column: str) -> pd.DataFrame:
