@@ -1,5 +1,7 @@
 """Turning a Hugging Face data set into arrays."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,8 @@ COMMON_SIDE = 64
 def open_table(origin: str, split: str) -> Any:
     """A split of a Hub data set, of a folder of Parquet files or of an image folder."""
     folder = Path(origin)
+    if split not in ("train", "test") and (file := folder / f"{split}.parquet").is_file():
+        return datasets.Dataset.from_parquet(str(file))  # `datasets` renames valid and its kin.
     pictures = (
         [f for f in folder.glob("*/*") if f.suffix.lower() in Image.registered_extensions()]
         if folder.is_absolute()
@@ -34,46 +38,67 @@ def open_table(origin: str, split: str) -> Any:
     return datasets.Dataset.from_dict(rows).cast_column("image", datasets.Image())
 
 
-def decode(table: Any, column: str, label_column: str) -> Pool:
+def decode(table: Any, column: str, label_column: str, side: int = 0) -> Pool:
+    column, label_column = chosen_columns(table, column, label_column)
+    kept, codes, names = labels_of(table, label_column)
+    if isinstance(table.features[column], datasets.Image):
+        items = _stack_images(table.select_columns(column), column, side or COMMON_SIDE)
+    else:
+        items = np.asarray(table.with_format("numpy")[column][:])
+    return Pool(Pool.from_arrays(items[kept], codes).items, codes, names)
+
+
+def chosen_columns(table: Any, column: str, label_column: str) -> tuple[str, str]:
     features = table.features
     images = [name for name, kind in features.items() if isinstance(kind, datasets.Image)]
-    column = column or (images[0] if images else "features")
-    label_column = label_column or "label"
-    for setting, name in (("column", column), ("label_column", label_column)):
+    chosen = column or (images[0] if images else "features"), label_column or "label"
+    for setting, name in zip(("column", "label_column"), chosen, strict=True):
         if name not in features:
             raise unknown(setting, name, features)
-    columns = table.with_format("numpy")
-    if (
-        missing := table.select_columns(label_column)
-        .with_format("arrow")[:][label_column]
-        .null_count
-    ):
-        raise MibenchError(f"{label_column} holds {missing} missing values")
-    labels = np.asarray(columns[label_column][:])
-    if column in images:
-        items = _stack_images(table.select_columns(column), column)
-    else:
-        items = np.asarray(columns[column][:])
-    if not isinstance(features[label_column], datasets.ClassLabel):
-        return Pool.from_arrays(items, labels)
-    labelled = labels >= 0  # The Hub marks rows that have no label with −1.
-    checked = Pool.from_arrays(items[labelled], labels[labelled])
-    return Pool(checked.items, labels[labelled].astype(int), tuple(features[label_column].names))
+    return chosen
 
 
-def _stack_images(table: Any, column: str) -> Array:
-    try:
+def labels_of(table: Any, column: str) -> tuple[Array, Array, tuple[str, ...]]:
+    """The rows that have a label, their class numbers, and the names of the classes."""
+    alone = table.select_columns(column)
+    if missing := alone.with_format("arrow")[:][column].null_count:
+        raise MibenchError(f"{column} holds {missing} missing values")
+    labels = np.asarray(alone.with_format("numpy")[column][:])
+    if isinstance(table.features[column], datasets.ClassLabel):
+        kept = np.flatnonzero(labels >= 0)  # The Hub marks rows that have no label with −1.
+        return kept, labels[kept].astype(int), tuple(table.features[column].names)
+    pool = Pool.from_arrays(rows := np.arange(len(labels)), labels)
+    return rows, pool.codes, pool.names
+
+
+def square(pictures: Any, row: int, side: int) -> Array:
+    """One row of a table of images alone, as (side, side, 3) bytes."""
+    with _decoding():
+        (image,) = pictures[row].values()
+        if not isinstance(image, Image.Image):
+            raise MibenchError(f"the column {pictures.column_names[0]!r} holds no images")
+        return np.asarray(_fit(_opaque_bytes(image).convert("RGB"), side))
+
+
+def _stack_images(table: Any, column: str, side: int) -> Array:
+    with _decoding():
         images = [
-            _fit(image) if max(image.size) > LARGEST_KEPT_SIDE else image
+            _fit(image, side) if max(image.size) > LARGEST_KEPT_SIDE else image
             for rows in table.iter(batch_size=64)
             for image in map(_opaque_bytes, rows[column])
         ]
-    except OSError as error:
-        raise MibenchError(f"cannot decode an image: {one_line(error)}") from error
     if len({image.size for image in images}) > 1:
-        images = [_fit(image) for image in images]
+        images = [_fit(image, side) for image in images]
     mode = "L" if all(image.mode in ("1", "L") for image in images) else "RGB"
     return np.stack([np.asarray(image.convert(mode)) for image in images])
+
+
+@contextlib.contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MibenchError(f"cannot decode an image: {one_line(error)}") from error
 
 
 def _opaque_bytes(image: Image.Image) -> Image.Image:
@@ -87,5 +112,5 @@ def _opaque_bytes(image: Image.Image) -> Image.Image:
     return image
 
 
-def _fit(image: Image.Image) -> Image.Image:
-    return ImageOps.fit(image, (COMMON_SIDE, COMMON_SIDE))
+def _fit(image: Image.Image, side: int) -> Image.Image:
+    return ImageOps.fit(image, (side, side))

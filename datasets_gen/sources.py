@@ -21,6 +21,10 @@ HUB_IDS = {
     "mnist": "ylecun/mnist",
     "fashion_mnist": "zalando-datasets/fashion_mnist",
     "cifar10": "uoft-cs/cifar10",
+    "cifar100": "uoft-cs/cifar100",
+    "tiny_imagenet": "zh-plus/tiny-imagenet",
+    "stanford_dogs": "Donghyun99/Stanford-Dogs",
+    "celeba": "flwrlabs/celeba",
     "imdb": "stanfordnlp/imdb",
 }
 FILE_SUFFIXES = (".npz", ".csv", ".tsv", ".jsonl", ".parquet")
@@ -29,12 +33,17 @@ DECODER_VERSION = 1
 
 @dataclass(frozen=True)
 class Source:
-    """Where a pool comes from. An empty column name stands for the data set's usual one."""
+    """Where a pool comes from. An empty column name stands for the data set's usual one.
+
+    Attributes:
+        side: Unless it is 0, images that are large or differ in size are fitted to this square.
+    """
 
     dataset: str
     split: str = "train"
     column: str = ""
     label_column: str = ""
+    side: int = 0
 
     def load(self) -> Pool:
         if self.dataset == "digits":
@@ -103,7 +112,8 @@ def _load(source: Source, origin: str, state: tuple[object, ...], cache: Path) -
         return _read_archive(source, origin)
     if origin.endswith(".pool") and (arrays := read_arrays(Path(origin))):
         return _as_pool(arrays)
-    key = digest(origin, state, source.split, source.column, source.label_column, DECODER_VERSION)
+    choice = source.split, source.column, source.label_column, *[source.side] * bool(source.side)
+    key = digest(origin, state, *choice, DECODER_VERSION)
     return _as_pool(cached(cache / f"{key}.npz", lambda: _as_arrays(_decode(source))))
 
 
@@ -128,7 +138,7 @@ def open_table(source: Source) -> Any:
 def _decode(source: Source) -> Pool:
     from mibench.datasets_gen.decoding import decode
 
-    return decode(open_table(source), source.column, source.label_column)
+    return decode(open_table(source), source.column, source.label_column, source.side)
 
 
 def _embedded_reviews(source: Source) -> Path:

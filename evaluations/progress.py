@@ -25,5 +25,8 @@ class WorkBar:
         self._done[key] += fraction
         self._bar.update(min(fraction, self._pieces - self._bar.n))
 
+    def reach(self, key: str, fraction: float) -> None:
+        self.advance(key, max(0, fraction - self._done[key]))
+
     def close(self) -> None:
         self._bar.close()

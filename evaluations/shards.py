@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mibench.core.errors import MibenchError
 from mibench.evaluations.store import Store
 from mibench.evaluations.work import Work
 
-W = TypeVar("W", bound=Work)
+W = TypeVar("W", bound=Work[Any])
 
 
 def parse_shard(text: str) -> tuple[int, int]:

@@ -11,7 +11,7 @@ import zipfile
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -19,6 +19,7 @@ from pydantic import TypeAdapter
 from mibench.core.errors import MibenchError
 from mibench.core.files import atomic_write
 from mibench.core.interfaces import Array
+from mibench.datasets_gen.cache import Arrays, read_arrays, write_arrays
 from mibench.evaluations.bulk import no_collection
 from mibench.evaluations.jobs import FORMAT_VERSION, Floors, Record
 from mibench.evaluations.plots import Plot, joined
@@ -26,6 +27,7 @@ from mibench.evaluations.plots import Plot, joined
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T", Record, Floors, Plot)
+ArrayKind = Literal["checkpoints", "networks", "scores"]
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,18 @@ class Store:
             ) from error
         return trace
 
+    def write_arrays(self, kind: ArrayKind, key: str, arrays: Arrays) -> None:
+        versioned = {**arrays, "format_version": np.array(FORMAT_VERSION)}
+        write_arrays(self.folder / kind / f"{key}.npz", versioned)
+
+    def arrays(self, kind: ArrayKind, key: str) -> Arrays | None:
+        """None if the file is missing or damaged."""
+        arrays = read_arrays(path := self.folder / kind / f"{key}.npz")
+        if not arrays or "format_version" not in arrays:
+            return None
+        check_format(path, int(arrays["format_version"]))
+        return arrays
+
     def write_preview(self, task_key: str, x: Array, y: Array) -> None:
         with atomic_write(self._preview_path(task_key)) as file:
             np.savez_compressed(file, x=x, y=y)
@@ -142,11 +156,16 @@ def _read(path: Path | str, adapter: TypeAdapter[T]) -> T | None:
         with contextlib.suppress(ValueError):
             if (read := adapter.validate_json(content)).format_version <= FORMAT_VERSION:
                 return read
-        if (version := _VERSION.validate_json(content).format_version) <= FORMAT_VERSION:
-            return None
+        version = _VERSION.validate_json(content).format_version
     except (OSError, ValueError):
         return None
-    raise MibenchError(
-        f"{path} has format version {version}, and this mibench reads up to {FORMAT_VERSION}; "
-        "upgrade mibench"
-    )
+    check_format(path, version)
+    return None
+
+
+def check_format(path: Path | str, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise MibenchError(
+            f"{path} has format version {version}, and this mibench reads up to {FORMAT_VERSION}; "
+            "upgrade mibench"
+        )

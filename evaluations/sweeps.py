@@ -3,18 +3,15 @@
 import contextlib
 import importlib.util
 import logging
-import time
-from collections import deque
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mibench.core.errors import MibenchError, unknown
-from mibench.evaluations.claims import Claims
-from mibench.evaluations.engines import POLL_SECONDS, Engine
+from mibench.evaluations.engines import Engine
 from mibench.evaluations.engines.local import local_engine, worker_devices
-from mibench.evaluations.jobs import Floors, Job, Record
-from mibench.evaluations.progress import WorkBar
+from mibench.evaluations.jobs import Job, Outcome, Record
 from mibench.evaluations.runner import task_of
+from mibench.evaluations.scheduling import carry_out
 from mibench.evaluations.shards import in_shard
 from mibench.evaluations.store import Store
 from mibench.evaluations.study import Study
@@ -31,7 +28,7 @@ class Plan(NamedTuple):
 
     jobs: list[Job]
     records: dict[str, Record]
-    works: list[Work]
+    works: list[Work[Any]]
 
     def __str__(self) -> str:
         jobs, stored = len(self.jobs), len(self.records)
@@ -79,48 +76,13 @@ def run_sweep(
     if plan.works:
         with contextlib.closing(make_engine(len(plan.works))) as engine:
             logger.info("%s, on %s", plan, engine.place)
-            records |= _carry_out(plan.works, store, engine)
+            for product in carry_out(plan.works, store, engine):
+                if isinstance(product, Outcome):
+                    records[product.record.job.key] = product.record
     else:
         logger.info("%s", plan)
     found = (records.get(job.key) or store.finished(job.key) for job in plan.jobs)
     return [record for record in found if record]
-
-
-def _carry_out(works: Sequence[Work], store: Store, engine: Engine) -> dict[str, Record]:
-    """Work that another sweep has claimed goes to the back, to be looked at again."""
-    waiting, records = deque(works), {}
-    claimed: dict[str, str] = {}  # By the key of what was left of it.
-    with (
-        contextlib.closing(Claims(store)) as claims,
-        contextlib.closing(WorkBar(len(works))) as bar,
-    ):
-        while waiting or claimed:
-            slots = engine.slots
-            for _ in range(len(waiting)):
-                if len(claimed) >= slots:
-                    break
-                work = waiting.popleft()
-                if not claims.take(work.key):
-                    waiting.append(work)
-                elif rest := work.missing_from(store):
-                    claimed[rest.key] = work.key
-                    engine.start(rest)
-                else:
-                    claims.release(work.key)
-                    bar.advance(work.key, 1)
-            if not claimed:
-                time.sleep(POLL_SECONDS * bool(waiting))
-                continue
-            for work, products in engine.collect(bar.advance):
-                for product in products:
-                    if isinstance(product, Floors):
-                        store.write_floors(product)
-                    else:
-                        store.write(*product)
-                        records[product.record.job.key] = product.record
-                claims.release(claimed.pop(work.key))
-                bar.advance(work.key, 1)
-    return records
 
 
 def _write_previews(jobs: Sequence[Job], store: Store) -> None:

@@ -19,6 +19,7 @@ _LATEX = str.maketrans(
         "*": "{*}",
         "²": r"\textsuperscript{2}",
         "−": "$-$",
+        "±": r"$\pm$",
         "↑": r"$\uparrow$",
         "↓": r"$\downarrow$",
         "–": "--",

@@ -57,7 +57,8 @@ def test_the_bootstrap_is_paired():
     right = rng.random(500) < 0.8
     score = right + rng.normal(size=500)
     rivals = {"twin": Ranking(2 * score, right), "better": Ranking(score + right, right)}
-    found = differences(rivals, base := Ranking(score, right), 500, rng)
+    base = Ranking(score, right)
+    found = differences({name: [each] for name, each in rivals.items()}, [base], 500, rng)
     assert set(found["twin"].values()) == {(0, 0)}
     low, high = found["better"]["auroc"]
     assert 0 < low < rivals["better"].metrics()["auroc"] - base.metrics()["auroc"] < high

@@ -120,7 +120,9 @@ def test_proposition_1_shift_and_scale(estimator, scale):
     np.testing.assert_allclose(after, before, atol=1e-4)
 
 
-@pytest.mark.parametrize("make", [GaussianLabels, lambda *given: BinnedLabels(*given, 20, False)])
+@pytest.mark.parametrize(
+    "make", [GaussianLabels.fit, lambda *given: BinnedLabels.fit(*given, 20, False)]
+)
 def test_proposition_1_rotation_for_psi(make):
     """The directions are uniform, so turning them too leaves their law as it was."""
     directions, turned = Slices.random(X, 50, rng()).directions, X @ ROTATION.T

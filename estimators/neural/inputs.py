@@ -38,10 +38,10 @@ class Standardizer:
     def __init__(self, reference: Tensor) -> None:
         flat = reference.reshape(len(reference), -1)
         precise = flat if reference.ndim == 4 else flat.double()  # Images are large, and tame.
-        variance, self._mean = torch.var_mean(precise, dim=0, correction=0)
+        variance, self.mean = torch.var_mean(precise, dim=0, correction=0)
         if reference.ndim == 4:
             variance = variance.mean()
-        self._scale = torch.where(variance > 0, variance.rsqrt(), 1.0)
+        self.scale = torch.where(variance > 0, variance.rsqrt(), 1.0)
 
     def __call__(self, rows: Tensor) -> Tensor:
-        return (rows.reshape(len(rows), -1) - self._mean).mul_(self._scale).float()
+        return (rows.reshape(len(rows), -1) - self.mean).mul_(self.scale).float()

@@ -23,7 +23,7 @@ from mibench.estimators.neural.bounds import paired_mean
 from mibench.estimators.neural.critics import mlp
 from mibench.estimators.neural.fitting import Rows, fit_critic
 from mibench.estimators.neural.objectives import Objective
-from mibench.estimators.neural.trainer import Training
+from mibench.estimators.neural.trainer import Trainer, Training
 from mibench.estimators.scaling import Scaling
 from mibench.estimators.variables import columns, is_labels, one_hot
 
@@ -134,12 +134,17 @@ def _fit_network(
         patience=settings.patience,
     )
     trainer = fit_critic(training, Rows.of(*train), Rows.of(*validation), rng).trainer
-    every_class = np.unique(train[1])
+    return Network(trainer, np.unique(train[1]))
+
+
+class Network:
+    """A `Predict` from a trained network."""
+
+    def __init__(self, trainer: Trainer, classes: Array) -> None:
+        self.trainer, self._classes = trainer, classes
 
     @torch.no_grad()
-    def predict(rows: Array) -> Array:
-        x, y = Rows.of(rows, every_class)
-        logits = torch.cat([trainer.scores(chunk, y) for chunk in x.split(ROWS_AT_ONCE)])
+    def __call__(self, rows: Array) -> Array:
+        x, y = Rows.of(rows, self._classes)
+        logits = torch.cat([self.trainer.scores(chunk, y) for chunk in x.split(ROWS_AT_ONCE)])
         return logits.double().cpu().numpy()
-
-    return predict

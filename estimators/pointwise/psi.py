@@ -50,9 +50,9 @@ class Psi(PointwiseEstimator):
         smooth = self.method == "kde"
         if is_labels(y):
             if self.method == "gaussian":
-                return GaussianLabels(x_slices, x, Classes(y))
+                return GaussianLabels.fit(x_slices, x, Classes(y))
             bins = KDE_GRID_LABELS if smooth else self.bins
-            return BinnedLabels(x_slices, x, Classes(y), bins, smooth)
+            return BinnedLabels.fit(x_slices, x, Classes(y), bins, smooth)
         y_slices = Slices.random(y, self.projections, rng)
         if self.method == "gaussian":
             return GaussianPairs(x_slices, y_slices, x, y)

@@ -93,10 +93,10 @@ class Pvi(PointwiseEstimator):
 
 class Calibrated(LabelScorer):
     def __init__(self, predict: classifiers.Predict, classes: Classes, sharpness: float) -> None:
-        self.classes, self._predict, self._sharpness = classes, predict, sharpness
+        self.classes, self.predict, self.sharpness = classes, predict, sharpness
 
     def all_classes(self, x: Array) -> Array:
-        return _tempered(self._predict(x), self.classes, self._sharpness) - self.classes.log_prior
+        return _tempered(self.predict(x), self.classes, self.sharpness) - self.classes.log_prior
 
 
 def _tempered(logits: Array, classes: Classes, sharpness: float) -> Array:

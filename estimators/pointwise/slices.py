@@ -1,6 +1,6 @@
 """Projections of a variable on many directions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Self
 
 import numpy as np
@@ -23,6 +23,13 @@ class Slices:
     def random(cls, reference: Array, count: int, rng: np.random.Generator) -> Self:
         directions = rng.standard_normal((columns(reference).shape[1], count))
         return cls(reference, directions / np.linalg.norm(directions, axis=0))
+
+    def arrays(self) -> dict[str, Array]:
+        return {"centre": self._mean, "directions": self.directions}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        return cls(arrays["centre"][None], arrays["directions"])
 
     def __len__(self) -> int:
         return int(self.directions.shape[1])

@@ -1,6 +1,8 @@
 """PSI from a histogram of each projection. The KDE is a fine histogram, smoothed by its kernel."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import fft
@@ -15,31 +17,51 @@ MOST_CELLS = 2e7
 KDE_PSEUDO_ROWS = 20
 
 
+@dataclass(frozen=True)
 class Bins:
-    """Even bins between the extremes of each projection. The outer ones are open-ended."""
+    """Even bins for each projection. The outer ones are open-ended."""
 
-    def __init__(self, slices: Slices, rows: Array, count: int) -> None:
-        self._slices, self.count = slices, count
+    slices: Slices
+    low: Array
+    width: Array
+    count: int
+
+    @classmethod
+    def spanning(cls, slices: Slices, rows: Array, count: int) -> Self:
         extremes = np.vstack([(b.min(axis=0), b.max(axis=0)) for b in slices.blocks(rows)])
-        self._low, span = extremes.min(axis=0), np.ptp(extremes, axis=0)
-        self.width: Array = np.where(span > 0, span, 1) / count
+        span = np.ptp(extremes, axis=0)
+        return cls(slices, extremes.min(axis=0), np.where(span > 0, span, 1) / count, count)
 
     def blocks(self, rows: Array) -> Iterator[Array]:
-        for block in self._slices.blocks(rows):
-            yield ((block - self._low) / self.width).clip(0, self.count - 1).astype(int)
+        for block in self.slices.blocks(rows):
+            yield ((block - self.low) / self.width).clip(0, self.count - 1).astype(int)
 
 
 class BinnedLabels(LabelScorer):
-    def __init__(self, slices: Slices, x: Array, classes: Classes, bins: int, smooth: bool) -> None:
-        shape = _table_shape(len(slices), bins, len(classes))
-        self.classes, self._bins = classes, Bins(slices, x, bins)
+    def __init__(self, bins: Bins, classes: Classes, table: Array) -> None:
+        self.classes, self._bins, self._table = classes, bins, table
+
+    @classmethod
+    def fit(cls, slices: Slices, x: Array, classes: Classes, count: int, smooth: bool) -> Self:
+        shape = _table_shape(len(slices), count, len(classes))
+        bins = Bins.spanning(slices, x, count)
         codes = np.split(classes.codes[:, None], slices.block_starts(len(x))[1:])
-        counts = _count(zip(self._bins.blocks(x), codes, strict=True), shape)
+        counts = _count(zip(bins.blocks(x), codes, strict=True), shape)
         if smooth:
             _, deviations = slices.class_gaussians(x, classes.codes, classes.counts)
-            bandwidths = deviations * classes.counts[:, None] ** (-1 / 5) / self._bins.width
+            bandwidths = deviations * classes.counts[:, None] ** (-1 / 5) / bins.width
             counts = _smooth(counts, bandwidths.T[:, None, :], axis=1)
-        self._table = _log_ratios(counts, smooth)
+        return cls(bins, classes, _log_ratios(counts, smooth))
+
+    def arrays(self) -> dict[str, Array]:
+        bins = self._bins
+        return bins.slices.arrays() | {"low": bins.low, "width": bins.width, "table": self._table}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], classes: Classes) -> Self:
+        table = arrays["table"]
+        bins = Bins(Slices.from_arrays(arrays), arrays["low"], arrays["width"], table.shape[1])
+        return cls(bins, classes, table)
 
     def all_classes(self, x: Array) -> Array:
         bins = np.vstack(list(self._bins.blocks(x)))
@@ -52,7 +74,8 @@ class BinnedPairs:
         self, x_slices: Slices, y_slices: Slices, x: Array, y: Array, bins: int, smooth: bool
     ) -> None:
         shape = _table_shape(len(x_slices), bins, bins)
-        self._x_bins, self._y_bins = Bins(x_slices, x, bins), Bins(y_slices, y, bins)
+        self._x_bins = Bins.spanning(x_slices, x, bins)
+        self._y_bins = Bins.spanning(y_slices, y, bins)
         counts = _count(self._cells(x, y), shape)
         if smooth:
             sides = [(x_slices, x, self._x_bins), (y_slices, y, self._y_bins)]

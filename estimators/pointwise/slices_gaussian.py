@@ -1,6 +1,7 @@
 """PSI with a Gaussian density for each projection."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Self
 
 import numpy as np
 import torch
@@ -22,15 +23,26 @@ class GaussianLabels(LabelScorer):
     Logarithms are to base 2 until the end, because `exp2` is twice as fast as `exp`.
     """
 
-    def __init__(self, slices: Slices, x: Array, classes: Classes) -> None:
+    def __init__(self, slices: Slices, classes: Classes, means: Array, deviations: Array) -> None:
         self.classes, self._slices = classes, slices
-        means, deviations = slices.class_gaussians(x, classes.codes, classes.counts)
+        self._moments = {"means": means, "deviations": deviations}
         self._unit = deviations.max()  # Brings any scale into the range of float32.
         self._slopes = torch.from_numpy(self._unit / deviations).float()
         self._offsets = torch.from_numpy(-means / deviations).float()
         self._log_weights = torch.from_numpy(
             to_bits(1) * classes.log_prior[:, None] - np.log2(deviations / self._unit)
         ).float()
+
+    @classmethod
+    def fit(cls, slices: Slices, x: Array, classes: Classes) -> Self:
+        return cls(slices, classes, *slices.class_gaussians(x, classes.codes, classes.counts))
+
+    def arrays(self) -> dict[str, Array]:
+        return self._slices.arrays() | self._moments
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], classes: Classes) -> Self:
+        return cls(Slices.from_arrays(arrays), classes, arrays["means"], arrays["deviations"])
 
     def all_classes(self, x: Array) -> Array:
         step = max(1, CACHED_ENTRIES // self._slopes.numel())

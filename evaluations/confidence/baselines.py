@@ -8,9 +8,10 @@ from scipy.special import log_softmax, logsumexp
 
 from mibench.core.errors import UnsupportedError
 from mibench.core.interfaces import Array
+from mibench.datasets_gen.cache import Arrays
 from mibench.evaluations.confidence.calibration import Calibration
-from mibench.evaluations.confidence.outputs import Outputs, Split
-from mibench.evaluations.confidence.score import Evidence, Score, apart, require, scored_splits
+from mibench.evaluations.confidence.outputs import Outputs
+from mibench.evaluations.confidence.score import Score, apart, require, scored_splits
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,9 @@ class Ensemble(Score):
         require(available, scored_splits(available), "second")
         return self
 
-    def fit(self, train: Split | None, rng: np.random.Generator) -> Evidence:
-        def evidence(outputs: Outputs) -> Array:
-            both = (np.asarray(each, float) for each in (outputs.logits, outputs.second))
-            return np.asarray(np.logaddexp(*(log_softmax(each, axis=1) for each in both)))
-
-        return evidence
+    def evidence(self, learnt: Arrays, outputs: Outputs) -> Array:
+        both = (np.asarray(each, float) for each in (outputs.logits, outputs.second))
+        return np.asarray(np.logaddexp(*(log_softmax(each, axis=1) for each in both)))
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,9 @@ class NegativeGini(RankOnly):
 class LogitMargin(RankOnly):
     """The gap between the two largest logits."""
 
-    is_tempered = False
+    @property
+    def is_tempered(self) -> bool:
+        return False
 
     def confidence(self, logits: Array, predicted: Array, calibration: Calibration) -> Array:
         own, others = apart(logits, predicted)
@@ -86,7 +86,9 @@ class LogitMargin(RankOnly):
 class MaxLogit(RankOnly):
     """The largest logit, which probabilities do not reveal."""
 
-    is_tempered = False
+    @property
+    def is_tempered(self) -> bool:
+        return False
 
     def resolve(self, available: Mapping[str, Outputs]) -> Score:
         if available["test"].from_probs:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from scipy.optimize import brentq, minimize
@@ -13,6 +13,7 @@ from mibench.core.interfaces import Array
 from mibench.evaluations.confidence.failure import Ranking
 
 Method = Literal["nll", "aurc", "ets", "none"]
+METHODS = get_args(Method)
 
 LIMITS = (1e-3, 1e3)
 AURC_GRID = np.arange(1, 501) / 100

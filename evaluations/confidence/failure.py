@@ -4,7 +4,7 @@ All metrics come from the counts of right and wrong rows at each distinct score,
 ties nor the order of the rows matter, and a bootstrap needs only new weights.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.special import xlogy
@@ -58,15 +58,25 @@ class Ranking:
 
 
 def differences(
-    rankings: Mapping[str, Ranking], reference: Ranking, rows: int, rng: np.random.Generator
+    rankings: Mapping[str, Sequence[Ranking]],
+    reference: Sequence[Ranking],
+    rows: int,
+    rng: np.random.Generator,
 ) -> dict[str, dict[str, tuple[float, float] | None]]:
-    """A 95% interval for each metric less the reference's, from resamples that all scores share."""
+    """A 95% interval for each metric's mean over some classifiers, less the reference's.
+
+    All scores and classifiers share the resamples of the rows.
+    """
+
+    def mean_metrics(own: Sequence[Ranking], weights: Array) -> Array:
+        return np.asarray(np.mean([list(each.metrics(weights).values()) for each in own], axis=0))
+
     gaps = np.empty((REPLICATES, len(rankings), len(METRICS)))
     for replicate in gaps:
         weights = np.bincount(rng.integers(rows, size=rows), minlength=rows).astype(float)
-        base = np.array(list(reference.metrics(weights).values()))
-        for own, ranking in zip(replicate, rankings.values(), strict=True):
-            own[:] = list(ranking.metrics(weights).values()) - base
+        base = mean_metrics(reference, weights)
+        for gap, own in zip(replicate, rankings.values(), strict=True):
+            gap[:] = mean_metrics(own, weights) - base
     return {
         name: {metric: _interval(gaps[:, i, j]) for j, metric in enumerate(METRICS)}
         for i, name in enumerate(rankings)

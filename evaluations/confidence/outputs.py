@@ -55,43 +55,58 @@ def read_splits(path: Path) -> dict[str, Split]:
         raise MibenchError(f"cannot read {path}: {cause}") from error
 
 
-def as_splits(arrays: Mapping[str, Array]) -> dict[str, Split]:
+def as_splits(arrays: Mapping[str, Array], required: str = "test") -> dict[str, Split]:
     """The splits that are present. Arrays whose names begin with no split are ignored."""
     known = [f"{split}_{kind}" for split in SPLITS for kind in KINDS]
     for name in arrays:
         if name not in known and name.partition("_")[2] in KINDS:
             raise unknown("array", name, known)
-    present = [s for s in SPLITS if s == "test" or any(f"{s}_{kind}" in arrays for kind in KINDS)]
+    present = [s for s in SPLITS if s == required or any(f"{s}_{kind}" in arrays for kind in KINDS)]
     splits = {name: _split(arrays, name) for name in present}
-    test = splits["test"].outputs
+    last = splits[required].outputs
     for name, (outputs, _) in splits.items():
         for kind in ("logits", "features", "second"):
-            own, other = getattr(outputs, kind), getattr(test, kind)
+            own, other = getattr(outputs, kind), getattr(last, kind)
             if own is not None and other is not None and own.shape[1] != other.shape[1]:
                 raise MibenchError(
-                    f"{name} has {own.shape[1]} columns of {kind}, and test has {other.shape[1]}"
+                    f"{name} has {own.shape[1]} columns of {kind}, and {required} has "
+                    f"{other.shape[1]}"
                 )
     return splits
 
 
-def _split(arrays: Mapping[str, Array], split: str) -> Split:
-    logits = _logits(arrays, f"{split}_")
-    if logits is None or f"{split}_labels" not in arrays:
-        wanted = f"{split}_logits or {split}_probs" if logits is None else f"{split}_labels"
-        raise MibenchError(f"it has no array {wanted}, only {', '.join(arrays) or 'none'}")
-    second, features = _logits(arrays, f"{split}_second_"), None
-    if f"{split}_features" in arrays:
-        features = _numbers(arrays, f"{split}_features")
+def as_outputs(arrays: Mapping[str, Array], prefix: str = "") -> Outputs:
+    logits = _logits(arrays, prefix)
+    if logits is None:
+        raise _lacking(arrays, f"{prefix}logits or {prefix}probs")
+    second, features = _logits(arrays, f"{prefix}second_"), None
+    if f"{prefix}features" in arrays:
+        features = _numbers(arrays, f"{prefix}features")
         features = features.reshape(len(features), -1)
-    labels = _labels(arrays, f"{split}_labels", logits.shape[1])
-    for kind, array in (("labels", labels), ("features", features), ("second outputs", second)):
-        if array is not None and len(array) != len(logits):
-            raise MibenchError(
-                f"{split} has {len(logits)} rows of outputs, and {len(array)} {kind}"
-            )
+    _check_rows(prefix, logits, {"features": features, "second outputs": second})
     if second is not None and second.shape != logits.shape:
         raise MibenchError(f"the two networks have {logits.shape[1]} and {second.shape[1]} classes")
-    return Split(Outputs(logits, f"{split}_logits" not in arrays, features, second), labels)
+    return Outputs(logits, f"{prefix}logits" not in arrays, features, second)
+
+
+def _split(arrays: Mapping[str, Array], split: str) -> Split:
+    outputs = as_outputs(arrays, f"{split}_")
+    if f"{split}_labels" not in arrays:
+        raise _lacking(arrays, f"{split}_labels")
+    labels = _labels(arrays, f"{split}_labels", outputs.logits.shape[1])
+    _check_rows(f"{split}_", outputs.logits, {"labels": labels})
+    return Split(outputs, labels)
+
+
+def _lacking(arrays: Mapping[str, Array], wanted: str) -> MibenchError:
+    return MibenchError(f"there is no array {wanted}, only {', '.join(arrays) or 'none'}")
+
+
+def _check_rows(prefix: str, logits: Array, others: Mapping[str, Array | None]) -> None:
+    for kind, array in others.items():
+        if array is not None and len(array) != len(logits):
+            subject = f"{prefix[:-1]} has" if prefix else "there are"
+            raise MibenchError(f"{subject} {len(logits)} rows of outputs, and {len(array)} {kind}")
 
 
 def _logits(arrays: Mapping[str, Array], prefix: str) -> Array | None:

@@ -5,67 +5,105 @@ the softmax of the evidence is a posterior even where the classes are unbalanced
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal, cast
 
 import numpy as np
 from annotated_types import Ge
+from scipy.special import log_softmax
 
 from mibench.core.errors import UnsupportedError
 from mibench.core.interfaces import Array
 from mibench.core.settings import ALWAYS_SHOWN, Count
-from mibench.estimators.pointwise.base import LabelScorer
-from mibench.estimators.pointwise.pmi import Pmi
+from mibench.datasets_gen.cache import Arrays
+from mibench.estimators.pointwise.classifiers import Network
+from mibench.estimators.pointwise.pmi import Pmi, as_nats
 from mibench.estimators.pointwise.psi import Psi
-from mibench.estimators.pointwise.pvi import Pvi
+from mibench.estimators.pointwise.pvi import Calibrated, Pvi
+from mibench.estimators.pointwise.slices_binned import BinnedLabels
+from mibench.estimators.pointwise.slices_gaussian import GaussianLabels
+from mibench.estimators.variables import Classes
+from mibench.evaluations.confidence import perceptron
 from mibench.evaluations.confidence.calibration import Calibration
 from mibench.evaluations.confidence.outputs import Outputs, Split
-from mibench.evaluations.confidence.score import Evidence, Score, require, scored_splits
+from mibench.evaluations.confidence.score import Score, require, scored_splits
 
 UNSEEN_NATS = 30.0
 """A class that training never saw lies this far below a row's least likely one."""
 
-AllClasses = Callable[[Array], Array]
-
 
 @dataclass(frozen=True, kw_only=True)
-class Fitted(Score):
+class Pointwise(Score):
     """
     Settings:
-        input: `logits`, each row centred so that probabilities give the same; or `features`.
         softmax: Normalise over the classes. If false, the score is the raw pointwise value.
     """
 
-    input: Literal["logits", "features"] = "logits"
     softmax: bool = True
 
     @property
     def gives_probabilities(self) -> bool:
         return self.softmax
 
+    def for_learning(self) -> Score:
+        return replace(self, softmax=True)
+
+    def learn(self, train: Split | None, rng: np.random.Generator) -> Arrays:
+        if train is None:
+            return {}
+        return {"counts": np.bincount(train.labels, minlength=train.outputs.logits.shape[1])}
+
+    def class_offsets(self, learnt: Arrays) -> Array | None:
+        """A raw value lacks the prior that the evidence holds."""
+        return None if self.softmax else -_log_prior(learnt)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimated(Pointwise):
+    """
+    Settings:
+        input: `logits`, each row centred so that probabilities give the same; or `features`.
+    """
+
+    input: Literal["logits", "features"] = "logits"
+
+    @property
+    def is_tempered(self) -> bool:
+        return self.softmax
+
+    @property
+    def uses_features(self) -> bool:
+        return self.input == "features"
+
+    @property
+    def is_slow_to_learn(self) -> bool:
+        return True
+
     @abstractmethod
-    def pointwise(self, x: Array, labels: Array, rng: np.random.Generator) -> AllClasses:
-        """Gives the nats of each row with each class that occurs in `labels`, in their order."""
+    def fit(self, x: Array, labels: Array, rng: np.random.Generator) -> Arrays:
+        """What `nats` needs."""
+
+    @abstractmethod
+    def nats(self, learnt: Arrays, x: Array) -> Array:
+        """Of each row with each class that training saw, in their order."""
 
     def resolve(self, available: Mapping[str, Outputs]) -> Score:
         require(available, ["train", *scored_splits(available)], self.input)
         return self
 
-    def fit(self, train: Split | None, rng: np.random.Generator) -> Evidence:
+    def learn(self, train: Split | None, rng: np.random.Generator) -> Arrays:
         assert train is not None
-        seen, counts = np.unique(train.labels, return_counts=True)
-        nats = self.pointwise(self._input(train.outputs), train.labels, rng)
-        log_prior = np.log(counts / counts.sum()) * self.softmax
+        fitted = self.fit(self._input(train.outputs), train.labels, rng)
+        return {**super().learn(train, rng), **fitted}
 
-        def evidence(outputs: Outputs) -> Array:
-            known = nats(self._input(outputs)) + log_prior
-            logits = np.empty(outputs.logits.shape)
-            logits[:] = known.min(axis=1, keepdims=True) - UNSEEN_NATS
-            logits[:, seen] = known
-            return logits
-
-        return evidence
+    def evidence(self, learnt: Arrays, outputs: Outputs) -> Array:
+        seen = learnt["counts"] > 0
+        known = self.nats(learnt, self._input(outputs)) + _log_prior(learnt)[seen]
+        logits = np.empty(outputs.logits.shape)
+        logits[:] = known.min(axis=1, keepdims=True) - UNSEEN_NATS
+        logits[:, seen] = known
+        return logits
 
     def confidence(self, logits: Array, predicted: Array, calibration: Calibration) -> Array:
         if self.softmax:
@@ -73,13 +111,13 @@ class Fitted(Score):
         return np.asarray(logits[np.arange(len(logits)), predicted])
 
     def _input(self, outputs: Outputs) -> Array:
-        if self.input == "features":
+        if self.uses_features:
             return cast("Array", outputs.features)
         return np.asarray(outputs.logits - outputs.logits.mean(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True, kw_only=True)
-class PmiScore(Fitted):
+class PmiScore(Estimated):
     """
     Settings:
         method, critic, max_steps: As for the estimator `pmi`.
@@ -89,14 +127,19 @@ class PmiScore(Fitted):
     critic: Literal["separable", "joint"] = "separable"
     max_steps: Count = Pmi.max_steps
 
-    def pointwise(self, x: Array, labels: Array, rng: np.random.Generator) -> AllClasses:
+    def fit(self, x: Array, labels: Array, rng: np.random.Generator) -> Arrays:
         estimator = Pmi(method=self.method, critic=self.critic, max_steps=self.max_steps)
-        ratio, classes = estimator.fit(x, labels, rng=rng), np.unique(labels)
-        return lambda rows: ratio.all_pairs(rows, classes)
+        trainer = estimator.fit(x, labels, rng=rng).trainer
+        return perceptron.freeze(trainer, np.unique(labels)) if trainer else {}
+
+    def nats(self, learnt: Arrays, x: Array) -> Array:
+        if "weight_0" not in learnt:
+            return _no_information(learnt, x)
+        return as_nats(perceptron.class_scores(learnt, x), self.method)
 
 
 @dataclass(frozen=True, kw_only=True)
-class PsiScore(Fitted):
+class PsiScore(Estimated):
     """
     Settings:
         method, projections, bins: As for the estimator `psi`.
@@ -106,25 +149,49 @@ class PsiScore(Fitted):
     projections: Count = Psi.projections
     bins: Annotated[int, Ge(2)] = Psi.bins
 
-    def pointwise(self, x: Array, labels: Array, rng: np.random.Generator) -> AllClasses:
+    def fit(self, x: Array, labels: Array, rng: np.random.Generator) -> Arrays:
         estimator = Psi(method=self.method, projections=self.projections, bins=self.bins)
-        return cast("LabelScorer", estimator.fit(x, labels, rng=rng)).all_classes
+        return cast("GaussianLabels | BinnedLabels", estimator.fit(x, labels, rng=rng)).arrays()
+
+    def nats(self, learnt: Arrays, x: Array) -> Array:
+        kind = GaussianLabels if self.method == "gaussian" else BinnedLabels
+        classes = Classes(np.repeat(np.arange(len(learnt["counts"])), learnt["counts"]))
+        return kind.from_arrays(learnt, classes).all_classes(x)
 
 
-@dataclass(frozen=True)
-class PviScore(Score):
-    """log q(y|x) − log p(y), with the prior p added back. That leaves the classifier q itself.
+@dataclass(frozen=True, kw_only=True)
+class PviScore(Pointwise):
+    """log q(y|x) − log p(y). With the prior p added back, its softmax is the classifier q itself.
 
     Settings:
         network: What q is: the `second` network, an MLP on the `features`, or the `same` model,
             which gives `msp`. `auto` is the first of the first two that the outputs allow.
+        calibrated: If false, q is not calibrated on the validation rows.
     """
 
     network: Literal["auto", "second", "features", "same"] = field(
         default="auto", metadata=ALWAYS_SHOWN
     )
+    calibrated: bool = True
+
+    @property
+    def is_tempered(self) -> bool:
+        return self.calibrated
+
+    @property
+    def uses_features(self) -> bool:
+        return self.network == "features"
+
+    @property
+    def is_slow_to_learn(self) -> bool:
+        return self.uses_features
+
+    def for_learning(self) -> Score:
+        return PviScore(network=self.network)
 
     def resolve(self, available: Mapping[str, Outputs]) -> Score:
+        if not self.softmax:
+            require(available, ["train"], "logits")
         if self.network == "second":
             require(available, scored_splits(available), "second")
         elif self.network == "features":
@@ -139,17 +206,48 @@ class PviScore(Score):
             raise UnsupportedError(f"needs {'; or '.join(needs)}")
         return self
 
-    def fit(self, train: Split | None, rng: np.random.Generator) -> Evidence:
-        if self.network == "features":
-            return _OnFeatures().fit(train, rng)
-        return lambda each: cast("Array", each.second if self.network == "second" else each.logits)
+    def learn(self, train: Split | None, rng: np.random.Generator) -> Arrays:
+        return _OnFeatures().learn(train, rng) if self.uses_features else super().learn(train, rng)
+
+    def evidence(self, learnt: Arrays, outputs: Outputs) -> Array:
+        if self.uses_features:
+            return _OnFeatures().evidence(learnt, outputs)
+        return cast("Array", outputs.second if self.network == "second" else outputs.logits)
+
+    def confidence(self, logits: Array, predicted: Array, calibration: Calibration) -> Array:
+        if self.softmax:
+            return super().confidence(logits, predicted, calibration)
+        return np.asarray(calibration.log_probs(logits)[np.arange(len(logits)), predicted])
 
 
 @dataclass(frozen=True, kw_only=True)
-class _OnFeatures(Fitted):
+class _OnFeatures(Estimated):
     input: Literal["logits", "features"] = "features"
 
-    def pointwise(self, x: Array, labels: Array, rng: np.random.Generator) -> AllClasses:
-        scorer, classes = Pvi(family="mlp").fit(x, labels, rng=rng), np.unique(labels)
-        columns = scorer.classes.lookup(classes)  # −1 for one that fell wholly in its validation.
-        return lambda rows: np.where(columns >= 0, scorer.all_classes(rows)[:, columns], 0)
+    def fit(self, x: Array, labels: Array, rng: np.random.Generator) -> Arrays:
+        scorer = Pvi(family="mlp").fit(x, labels, rng=rng)
+        if not isinstance(scorer, Calibrated) or not isinstance(scorer.predict, Network):
+            return {}
+        return perceptron.freeze(scorer.predict.trainer, np.arange(len(scorer.classes))) | {
+            "sharpness": np.array(scorer.sharpness),
+            "log_prior": scorer.classes.log_prior,
+            # −1 for a class that fell wholly in the estimator's own validation rows.
+            "columns": scorer.classes.lookup(np.unique(labels)),
+        }
+
+    def nats(self, learnt: Arrays, x: Array) -> Array:
+        if "weight_0" not in learnt:
+            return _no_information(learnt, x)
+        log_prior, columns = learnt["log_prior"], learnt["columns"]
+        evidence = learnt["sharpness"] * (perceptron.class_scores(learnt, x) - log_prior)
+        nats = log_softmax(log_prior + evidence, axis=1) - log_prior
+        return np.where(columns >= 0, nats[:, columns], 0)
+
+
+def _log_prior(learnt: Arrays) -> Array:
+    """A class that training never saw counts as one row."""
+    return np.asarray(np.log(learnt["counts"].clip(1) / learnt["counts"].sum()))
+
+
+def _no_information(learnt: Arrays, x: Array) -> Array:
+    return np.zeros((len(x), np.count_nonzero(learnt["counts"])))

@@ -1,7 +1,7 @@
 """The contract of a confidence score."""
 
 from abc import ABC
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -9,11 +9,9 @@ from scipy.special import logsumexp
 
 from mibench.core.errors import UnsupportedError
 from mibench.core.interfaces import Array
+from mibench.datasets_gen.cache import Arrays
 from mibench.evaluations.confidence.calibration import Calibration
 from mibench.evaluations.confidence.outputs import Outputs, Split
-
-Evidence = Callable[[Outputs], Array]
-"""Gives (N, classes) logits, whose softmax is the score's own view of the classes."""
 
 
 class Score(ABC):  # noqa: B024
@@ -22,8 +20,21 @@ class Score(ABC):  # noqa: B024
     Subclasses are frozen dataclasses of settings.
     """
 
-    is_tempered: ClassVar[bool] = True
-    """Whether calibration can change its order of the rows."""
+    version: ClassVar[int] = 1
+    """Raise it when what the score learns changes, so that stored fits are made again."""
+
+    @property
+    def is_tempered(self) -> bool:
+        """Whether calibration can change its order of the rows."""
+        return True
+
+    @property
+    def uses_features(self) -> bool:
+        return False
+
+    @property
+    def is_slow_to_learn(self) -> bool:
+        return False
 
     @property
     def gives_probabilities(self) -> bool:
@@ -34,8 +45,21 @@ class Score(ABC):  # noqa: B024
         """The score as it will run on these splits, or an `UnsupportedError` with its needs."""
         return self
 
-    def fit(self, train: Split | None, rng: np.random.Generator) -> Evidence:
-        return lambda outputs: outputs.logits
+    def for_learning(self) -> "Score":
+        """Without the settings that do not affect what it learns."""
+        return self
+
+    def learn(self, train: Split | None, rng: np.random.Generator) -> Arrays:
+        """All that it keeps of the training rows. Saved scorers hold these arrays."""
+        return {}
+
+    def evidence(self, learnt: Arrays, outputs: Outputs) -> Array:
+        """(N, classes) logits, whose softmax is the score's own view of the classes."""
+        return outputs.logits
+
+    def class_offsets(self, learnt: Arrays) -> Array | None:
+        """What is added to the confidence in each predicted class."""
+        return None
 
     def confidence(self, logits: Array, predicted: Array, calibration: Calibration) -> Array:
         """Any increasing function of the score that keeps its precision near certainty.

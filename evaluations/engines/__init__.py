@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mibench.core.errors import MibenchError
 
 if TYPE_CHECKING:
-    from mibench.evaluations.work import Product, Work
+    from mibench.evaluations.work import Work
 
 WorkProgress: TypeAlias = Callable[[str, float], object]
 """Receives the key of some work, and the fraction of it that was done since the last call."""
@@ -27,11 +27,11 @@ class Engine(ABC):
         """How much work may be started and not yet collected."""
 
     @abstractmethod
-    def start(self, work: Work) -> None:
+    def start(self, work: Work[Any]) -> None:
         """Begin the work, or queue it."""
 
     @abstractmethod
-    def collect(self, progress: WorkProgress) -> list[tuple[Work, list[Product]]]:
+    def collect(self, progress: WorkProgress) -> list[tuple[Work[Any], list[Any]]]:
         """The work that has ended, after a short wait for some. A crash is among the products."""
 
     @abstractmethod

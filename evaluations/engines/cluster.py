@@ -12,7 +12,7 @@ from mibench.core.devices import resolve_device
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.interfaces import no_progress
 from mibench.evaluations.engines import POLL_SECONDS, Engine, WorkProgress, carrying, check_workers
-from mibench.evaluations.work import Product, Work
+from mibench.evaluations.work import Work
 
 RETRIES = 2
 """How often work starts again after its worker or its node died."""
@@ -29,7 +29,7 @@ class Cluster(Engine):
             raise MibenchError(f"Ray assigns the GPUs: use device auto, cpu or cuda, not {device}")
         check_workers(workers)
         self._is_ours, self._workers = not ray.is_initialized(), workers
-        self._running: dict[Any, Work] = {}
+        self._running: dict[Any, Work[Any]] = {}
         if self._is_ours:
             try:
                 ray.init(include_dashboard=False, logging_level=logging.WARNING)
@@ -53,10 +53,10 @@ class Cluster(Engine):
         """More than the cluster can run, so that it never idles and can see a need to grow."""
         return self._workers or 2 * int(self._available()) + 1
 
-    def start(self, work: Work) -> None:
+    def start(self, work: Work[Any]) -> None:
         self._running[self._remote.remote(work, self._device, self._luggage)] = work
 
-    def collect(self, progress: WorkProgress) -> list[tuple[Work, list[Product]]]:
+    def collect(self, progress: WorkProgress) -> list[tuple[Work[Any], list[Any]]]:
         ended = []
         for reference in ray.wait(list(self._running), timeout=POLL_SECONDS)[0]:
             work = self._running.pop(reference)
@@ -78,8 +78,8 @@ class Cluster(Engine):
 
 
 def _work(
-    work: Work, device: str, luggage: tuple[dict[str, str], carrying.Sources, bytes]
-) -> list[Product]:
+    work: Work[Any], device: str, luggage: tuple[dict[str, str], carrying.Sources, bytes]
+) -> list[Any]:
     environment, sources, plugins = luggage
     os.environ.update({**environment, **os.environ})
     carrying.install(sources)  # First, since pickled plug-ins refer to their modules.

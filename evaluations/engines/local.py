@@ -14,7 +14,7 @@ import torch
 from mibench.core.devices import resolve_device
 from mibench.evaluations.engines import POLL_SECONDS, Engine, WorkProgress, check_workers
 from mibench.evaluations.engines.carrying import Registered, adopt, registered
-from mibench.evaluations.work import Product, Work
+from mibench.evaluations.work import Work
 
 _progress_queue: Any = None
 
@@ -39,10 +39,10 @@ class InProcess(Engine):
     def __init__(self, device: torch.device) -> None:
         self.place, self._device = str(device), device
 
-    def start(self, work: Work) -> None:
+    def start(self, work: Work[Any]) -> None:
         self._work = work
 
-    def collect(self, progress: WorkProgress) -> list[tuple[Work, list[Product]]]:
+    def collect(self, progress: WorkProgress) -> list[tuple[Work[Any], list[Any]]]:
         work = self._work
         return [(work, work.run(self._device, functools.partial(progress, work.key)))]
 
@@ -58,17 +58,17 @@ class Workers(Engine):
         self._queue = loky.backend.get_context().SimpleQueue()
         self._threads = max(1, _cores() // len(devices))
         self._idle = [(self._new_pool(), device) for device in reversed(devices)]
-        self._running: dict[Future[list[Product]], tuple[Work, Any, torch.device]] = {}
+        self._running: dict[Future[list[Any]], tuple[Work[Any], Any, torch.device]] = {}
 
     @property
     def slots(self) -> int:
         return len(self._idle) + len(self._running)
 
-    def start(self, work: Work) -> None:
+    def start(self, work: Work[Any]) -> None:
         pool, device = self._idle.pop()
         self._running[pool.submit(_work, work, device, registered())] = work, pool, device
 
-    def collect(self, progress: WorkProgress) -> list[tuple[Work, list[Product]]]:
+    def collect(self, progress: WorkProgress) -> list[tuple[Work[Any], list[Any]]]:
         done, _ = wait(self._running, timeout=POLL_SECONDS, return_when=FIRST_COMPLETED)
         while not self._queue.empty():
             progress(*self._queue.get())
@@ -115,7 +115,7 @@ def _exit_with(parent: int) -> None:
     os._exit(1)
 
 
-def _work(work: Work, device: torch.device, plugins: Registered) -> list[Product]:
+def _work(work: Work[Any], device: torch.device, plugins: Registered) -> list[Any]:
     adopt(plugins)
     if device.type == "cuda":
         torch.cuda.set_device(device)

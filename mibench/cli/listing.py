@@ -12,9 +12,10 @@ from mibench.datasets_gen import TASKS
 from mibench.datasets_gen.encoders import ENCODERS
 from mibench.estimators import CRITICS, ESTIMATORS
 from mibench.evaluations.confidence import SCORES
+from mibench.evaluations.confidence.presets import PRESETS
 from mibench.evaluations.studies import shipped_studies
 
-REGISTRIES: tuple[Registry[Any], ...] = (TASKS, ESTIMATORS, CRITICS, ENCODERS, SCORES)
+REGISTRIES: tuple[Registry[Any], ...] = (TASKS, ESTIMATORS, CRITICS, ENCODERS, SCORES, PRESETS)
 
 
 def show(options: Namespace) -> int:

@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         print(
-            "mibench: interrupted; a sweep or an embedding resumes with the same command",
+            "mibench: interrupted; a sweep, a preset or an embedding resumes with the same command",
             file=sys.stderr,
         )
         return INTERRUPTED
@@ -92,7 +92,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_estimate_arguments(estimate)
 
     confidence = command(
-        "confidence", "confidence:confidence", "Compare confidence scores on a model's outputs."
+        "confidence", "confidence:confidence", "Compare confidence scores on a classifier."
     )
     _add_confidence_arguments(confidence)
 
@@ -139,11 +139,18 @@ def _add_embed_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _add_confidence_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE.npz", help="test_logits or test_probs, test_labels, and more")
+    add("file", metavar="FILE.npz|PRESET", help="a model's outputs, or a SPEC of one to train")
     methods = ["nll", "aurc", "ets", "none"]
     add("--calibrate", choices=methods, help="default: nll, if there are validation rows")
     add("--score", action="append", metavar="SPEC", help="beside msp; repeat it; default: all")
-    add("--out", metavar="DIR", help="for the report; default: FILE-confidence, unless --json")
+    add("--out", metavar="DIR", help="the report, and a preset's store; default: NAME-confidence")
+    add = parser.add_argument_group("for a preset").add_argument
+    add("--seeds", type=int, metavar="N", help="how many, from --seed on; default: 1")
+    add("--jobs", type=int, metavar="N", help="trainings at once; default: one a core or GPU")
+    add("--engine", choices=["local", "ray"], help="default: local")
+    add("--variants", action="store_true", help="also compare the variants of pmi, psi and pvi")
+    add("--saliency", action="store_true", help="also draw and score saliency maps")
+    add("--umap", action="store_true", help="also draw the features; needs the umap extra")
 
 
 def _add_estimate_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,0 +1,121 @@
+"""The paper's further experiments on one trained network. Each gives values by score and metric."""
+
+import importlib.util
+import itertools
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+from torch import Tensor
+
+from mibench.core.devices import current_device
+from mibench.core.errors import MibenchError
+from mibench.core.interfaces import Array
+from mibench.datasets_gen.images import Images
+from mibench.evaluations.confidence.assessment import Assessment
+from mibench.evaluations.confidence.calibration import Method
+from mibench.evaluations.confidence.comparison import metrics_of
+from mibench.evaluations.confidence.presets.trials import Trial
+from mibench.evaluations.confidence.saliency import Saliency, saliency
+
+Values = dict[str, dict[str, float]]
+
+POINTWISE = ("pmi", "psi", "pvi")
+SALIENCY_ROWS = {"train": 4096, "test": 1024}
+SALIENCY_BATCH = 32
+
+
+def ensemble_scaling(trial: Trial) -> Values:
+    """Table 3: ensemble temperature scaling, alone and on top of PVI."""
+    methods: tuple[Method, ...] = ("nll", "ets")
+    return {
+        f"{spec}, {method}": metrics
+        for method in methods
+        for spec, metrics in metrics_of(trial.assess(["pvi", "ensemble"], method)).items()
+    }
+
+
+def margin_correlations(trial: Trial, done: Assessment) -> Values:
+    """Table 5, for the assessed scores and for the raw values of the pointwise ones among them."""
+    raw = [f"{name}:softmax=false" for name in POINTWISE if name in done.findings]
+    findings = done.findings | (trial.assess(raw, done.method).findings if raw else {})
+    margins = trial.stored["test_margins"]
+    rows = np.isfinite(margins)
+    is_enough = rows.sum() > 1
+    correlations: dict[str, Callable[..., Any]] = {
+        "pearson": stats.pearsonr,
+        "spearman": stats.spearmanr,
+    }
+    with warnings.catch_warnings(action="ignore"):  # A constant score gives NaN, and a warning.
+        return {
+            spec: {
+                key: float(of(margins[rows], each.confidence[rows])[0]) if is_enough else np.nan
+                for key, of in correlations.items()
+            }
+            for spec, each in findings.items()
+        }
+
+
+def variants(trial: Trial, method: Method) -> Values:
+    """Tables 11 to 13."""
+    inputs, switch = ("features", "logits"), ("false", "true")
+    grids: dict[str, dict[str, tuple[str, ...]]] = {
+        "pmi": {
+            "input": inputs,
+            "softmax": switch,
+            "critic": ("joint", "separable"),
+            "method": ("density_ratio", "js"),
+        },
+        "psi": {
+            "input": inputs,
+            "softmax": switch,
+            "method": ("binned", "gaussian"),
+            "projections": ("250", "500", "750", "1000"),
+        },
+        "pvi": {"calibrated": switch, "softmax": switch, "network": ("same", "second", "features")},
+    }
+    specs = [
+        f"{name}:{','.join(map('{}={}'.format, grid, values))}"
+        for name, grid in grids.items()
+        for values in itertools.product(*grid.values())
+    ]
+    return metrics_of(trial.assess(specs, method))
+
+
+def saliency_of(trial: Trial) -> Saliency:
+    """Table 14, on the network's last feature maps, and on evenly spaced images."""
+    splits, device = trial.work.recipe.splits(), current_device()
+    network = trial.work.network(splits["train"], trial.stored).to(device)
+
+    def batches(images: Images, most: int) -> Iterator[Tensor]:
+        rows = np.linspace(0, len(images), min(most, len(images)), endpoint=False, dtype=int)
+        for start in range(0, len(rows), SALIENCY_BATCH):
+            yield images.batch(rows[start : start + SALIENCY_BATCH], device)
+
+    train, test = (batches(splits[name], most) for name, most in SALIENCY_ROWS.items())
+    return saliency(network, train, test, "body", seed=trial.work.seed, names=splits["test"].names)
+
+
+class Projection(NamedTuple):
+    """The test rows' features in two dimensions, and values to colour them by."""
+
+    points: Array
+    values: dict[str, Array]
+
+
+def require_umap() -> None:
+    if importlib.util.find_spec("umap") is None:
+        raise MibenchError('--umap needs the umap extra: pip install ".[umap]" in a clone')
+
+
+def projection(trial: Trial, method: Method) -> Projection:
+    """Figure 1."""
+    from umap import UMAP
+
+    reducer = UMAP(random_state=trial.work.seed % 2**32, n_jobs=1)
+    findings = trial.assess(POINTWISE, method).findings
+    values = {spec: each.confidence for spec, each in findings.items()}
+    points = reducer.fit_transform(trial.stored["test_features"])
+    return Projection(points, {"margin": np.nan_to_num(trial.stored["test_margins"])} | values)

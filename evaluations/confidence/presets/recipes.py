@@ -1,0 +1,142 @@
+"""Each preset's data, network and hyperparameters, from the paper's Tables 6 and 9."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from annotated_types import Ge, Interval
+
+from mibench.core.errors import MibenchError
+from mibench.core.seeds import derive_rng
+from mibench.core.settings import Count, Positive
+from mibench.datasets_gen.images import Images, load_images
+from mibench.datasets_gen.sources import Source
+
+Network = Literal["mlp", "cnn", "vgg16", "resnet50", "resnet101", "inception_v3", "densenet121"]
+Optimizer = Literal["adam", "sgd"]
+Size = Annotated[int, Ge(0)]
+
+VALIDATION_SHARE = 0.15
+FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """
+    Settings:
+        dataset: A name, a Hub id, or a folder with a file for each split.
+        test_split, column, label_column: Where its test rows, images and labels are.
+        side: Images are resized to this square, unless it is 0.
+        rows: Unless it is 0, use at most this many training images and test images.
+        network: `mlp`, `cnn`, or a torchvision backbone under the paper's head.
+        pretrained: For a backbone: `true` for torchvision's ImageNet weights, or a .safetensors
+            file with torchvision's names.
+        optimizer, learning_rate, batch_size, epochs: The rate is constant.
+        momentum: For `sgd`.
+    """
+
+    dataset: str = "mnist"
+    test_split: str = "test"
+    column: str = ""
+    label_column: str = ""
+    side: Size = 0
+    rows: Size = 0
+    network: Network = "mlp"
+    pretrained: bool | str = False
+    optimizer: Optimizer = "adam"
+    learning_rate: Positive = 1e-3
+    momentum: Annotated[float, Interval(ge=0, lt=1)] = 0.0
+    batch_size: Annotated[int, Ge(2)] = 512
+    epochs: Count = 100
+
+    def __post_init__(self) -> None:
+        if self.pretrained and self.network in ("mlp", "cnn"):
+            raise MibenchError(f"there are no pretrained weights for the {self.network}")
+        if isinstance(self.pretrained, str) and not Path(self.pretrained).is_file():
+            raise MibenchError(f"pretrained is true, false or a file, unlike {self.pretrained!r}")
+
+    def splits(self) -> dict[str, Images]:
+        """All seeds share them, so that no network has trained on another's validation rows."""
+        whole, test = (
+            load_images(Source(self.dataset, split, self.column, self.label_column), self.side)
+            for split in ("train", self.test_split)
+        )
+        rng = derive_rng("validation")
+        order = rng.permutation(len(whole))[: self.rows or None]
+        if len(order) < FEWEST_ROWS:
+            raise MibenchError(f"training needs at least {FEWEST_ROWS} images, not {len(order)}")
+        if len(whole.names) < 2:
+            raise MibenchError(f"{self.dataset} has only one class")
+        if 0 < self.rows < len(test):
+            test = test.subset(rng.permutation(len(test))[: self.rows])
+        held_out = round(VALIDATION_SHARE * len(order))
+        return {
+            "train": whole.subset(order[held_out:]),
+            "val": whole.subset(order[:held_out]),
+            "test": test.numbered_as(whole.names),
+        }
+
+    def checksums(self) -> list[str]:
+        found = [images.checksum for images in self.splits().values()]
+        if isinstance(self.pretrained, str):
+            found.append(hashlib.sha256(Path(self.pretrained).read_bytes()).hexdigest())
+        return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class CnnFashionMnist(Recipe):
+    dataset: str = "fashion_mnist"
+    network: Network = "cnn"
+    epochs: Count = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vgg16Stl10(Recipe):
+    dataset: str = "stl10"
+    side: Size = 96
+    network: Network = "vgg16"
+    optimizer: Optimizer = "sgd"
+    learning_rate: Positive = 5e-3
+    batch_size: Annotated[int, Ge(2)] = 128
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resnet50Cifar10(Vgg16Stl10):
+    dataset: str = "cifar10"
+    network: Network = "resnet50"
+    epochs: Count = 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resnet101Cifar100(Resnet50Cifar10):
+    dataset: str = "cifar100"
+    label_column: str = "fine_label"
+    network: Network = "resnet101"
+
+
+@dataclass(frozen=True, kw_only=True)
+class InceptionDogs(Recipe):
+    dataset: str = "stanford_dogs"
+    side: Size = 299
+    network: Network = "inception_v3"
+    batch_size: Annotated[int, Ge(2)] = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class DensenetTiny(Recipe):
+    dataset: str = "tiny_imagenet"
+    test_split: str = "valid"
+    side: Size = 64
+    network: Network = "densenet121"
+    batch_size: Annotated[int, Ge(2)] = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vgg16Celeba(Vgg16Stl10):
+    """The paper gives no hyperparameters for it. These are VGG16's on STL-10, for fewer epochs."""
+
+    dataset: str = "celeba"
+    label_column: str = "Eyeglasses"
+    side: Size = 224
+    epochs: Count = 10

@@ -1,0 +1,64 @@
+"""Running a preset: train what the store lacks, and then score each seed's network."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
+
+from mibench.core.errors import MibenchError
+from mibench.evaluations.confidence.assessment import build_scores
+from mibench.evaluations.confidence.calibration import Method
+from mibench.evaluations.confidence.comparison import Comparison, over_seeds
+from mibench.evaluations.confidence.presets import experiments
+from mibench.evaluations.confidence.presets.recipes import Recipe
+from mibench.evaluations.confidence.presets.trials import open_trial, train_networks
+from mibench.evaluations.confidence.saliency import Saliency
+from mibench.evaluations.store import Store
+from mibench.evaluations.sweeps import EngineMaker
+
+logger = logging.getLogger(__name__)
+
+Extra = Literal["variants", "saliency", "umap"]
+
+
+class Pictures(NamedTuple):
+    """Of the first seed."""
+
+    saliency: Saliency | None = None
+    projection: experiments.Projection | None = None
+
+
+def run_preset(
+    recipe: Recipe,
+    seeds: range,
+    store: Store,
+    make_engine: EngineMaker,
+    specs: Sequence[str] = (),
+    method: Method = "nll",
+    extras: Collection[Extra] = (),
+) -> tuple[Comparison, Pictures]:
+    build_scores(specs)  # Whatever can be refused is, before hours of training.
+    if "umap" in extras:
+        experiments.require_umap()
+    if "saliency" in extras and recipe.network == "mlp":
+        raise MibenchError("saliency maps need a convolutional network, unlike the mlp")
+    runs, pictures = [], Pictures()
+    tables: dict[str, list[experiments.Values]] = defaultdict(list)
+    for own, second in train_networks(recipe, seeds, store, make_engine):
+        logger.info("Scoring seed %d", own.seed)
+        trial = open_trial(own, second, store)
+        runs.append(done := trial.assess(specs, method))
+        tables["ensemble_scaling"].append(experiments.ensemble_scaling(trial))
+        tables["margins"].append(experiments.margin_correlations(trial, done))
+        if "variants" in extras:
+            tables["variants"].append(experiments.variants(trial, method))
+        if "saliency" in extras:
+            maps = experiments.saliency_of(trial)
+            drops = {name: {"average_drop": drop} for name, drop in maps.average_drop.items()}
+            tables["saliency"].append(drops)
+            pictures = pictures._replace(saliency=pictures.saliency or maps)
+        if "umap" in extras and not pictures.projection:
+            pictures = pictures._replace(projection=experiments.projection(trial, method))
+    comparison = Comparison.of(runs, seeds.start)
+    comparison.experiments = {name: over_seeds(values) for name, values in tables.items()}
+    return comparison, pictures

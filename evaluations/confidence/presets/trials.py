@@ -1,0 +1,74 @@
+"""A preset's trained networks in a store, paired so that each has a second network."""
+
+import contextlib
+import itertools
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mibench.core.errors import MibenchError
+from mibench.core.seeds import digest
+from mibench.core.settings import resolved_settings
+from mibench.datasets_gen.cache import Arrays
+from mibench.evaluations.confidence.assessment import Assessment, Learner, assess
+from mibench.evaluations.confidence.calibration import Method
+from mibench.evaluations.confidence.outputs import SPLITS, Split, as_splits
+from mibench.evaluations.confidence.presets.recipes import Recipe
+from mibench.evaluations.confidence.presets.training import Train
+from mibench.evaluations.confidence.score import Score
+from mibench.evaluations.scheduling import carry_out
+from mibench.evaluations.store import Store
+from mibench.evaluations.sweeps import EngineMaker
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One seed's network, as the store holds it."""
+
+    work: Train
+    stored: Arrays
+    splits: dict[str, Split]
+    learner: Learner
+
+    def assess(self, specs: Sequence[str], method: Method | None) -> Assessment:
+        return assess(self.splits, specs, method, self.learner)
+
+
+def train_networks(
+    recipe: Recipe, seeds: range, store: Store, make_engine: EngineMaker
+) -> list[tuple[Train, Train]]:
+    """For each seed, its network and that of the next seed, which serves as its second."""
+    checksums = tuple(recipe.checksums())
+    works = [Train(recipe, checksums, seed) for seed in range(seeds.start, seeds.stop + 1)]
+    if missing := [work for work in works if not store.arrays("networks", work.key)]:
+        with contextlib.closing(make_engine(len(missing))) as engine:
+            logger.info("Training %d of %d networks, on %s", len(missing), len(works), engine.place)
+            reasons = [each.reason for each in carry_out(missing, store, engine) if each.reason]
+        if reasons:
+            raise MibenchError(f"{len(reasons)} of {len(works)} trainings failed: {reasons[0]}")
+    return list(itertools.pairwise(works))
+
+
+def open_trial(own: Train, second: Train, store: Store) -> Trial:
+    stored, other = (store.arrays("networks", work.key) for work in (own, second))
+    assert stored
+    assert other
+    seconds = {f"{split}_second_logits": other[f"{split}_logits"] for split in SPLITS}
+    splits = as_splits({**stored, **seconds})
+    return Trial(own, stored, splits, _StoringLearner(splits["train"], own, store))
+
+
+class _StoringLearner(Learner):
+    def __init__(self, train: Split, work: Train, store: Store) -> None:
+        super().__init__(train, work.seed)
+        self._work, self._store = work, store
+
+    def learn(self, name: str, score: Score) -> Arrays:
+        if not score.is_slow_to_learn:
+            return super().learn(name, score)
+        key = digest(self._work.key, name, resolved_settings(score), score.version)
+        if not (learnt := self._store.arrays("scores", key)):
+            self._store.write_arrays("scores", key, learnt := super().learn(name, score))
+        return learnt

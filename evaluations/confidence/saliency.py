@@ -1,0 +1,171 @@
+"""Saliency maps from pointwise information and from Grad-CAM, and their average drop.
+
+A fibre is one cell of a convolutional layer's maps, over all channels. One estimator serves all
+cells: it learns from the fibres of training images and the classes that the model predicts.
+"""
+
+import contextlib
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import interpolate
+
+from mibench.core.errors import MibenchError
+from mibench.core.interfaces import Array
+from mibench.core.seeds import derive_rng
+from mibench.evaluations.confidence.assessment import Learner, build_scores
+from mibench.evaluations.confidence.batches import batches_of
+from mibench.evaluations.confidence.fitted import FittedScore
+from mibench.evaluations.confidence.models import evaluating, logits_of, named_layer
+from mibench.evaluations.confidence.outputs import Outputs, Split
+
+KEPT_SHARE = 10 / 196
+MOST_FIBRES = 50_000
+EXAMPLES = 8
+SPECS = (
+    "pmi:input=features,softmax=false",
+    "psi:input=features,softmax=false",
+    "pvi:network=features,softmax=false",
+)
+
+
+@dataclass(frozen=True)
+class Saliency:
+    """
+    Attributes:
+        maps: (N, h, w) values of `grad_cam`, `pmi`, `psi` and `pvi`, with negative ones at 0.
+        average_drop: The mean share of the predicted class's probability that is lost when only
+            the most salient cells are kept. `random` keeps cells by chance. Lower is better.
+        kept_cells: How many are kept. All other inputs are set to 0.
+        examples: The first few test images, and the name of the class predicted for each.
+    """
+
+    maps: dict[str, Array]
+    average_drop: dict[str, float]
+    predicted: Array
+    kept_cells: int
+    examples: list[tuple[Array, str]]
+
+
+class _Seen(NamedTuple):
+    logits: Tensor
+    maps: Tensor
+
+    def fibres(self) -> Outputs:
+        """A row for each cell of each image, with that image's logits."""
+        features = self.maps.detach().permute(0, 2, 3, 1).flatten(0, 2).float()
+        logits = self.logits.detach().repeat_interleave(len(features) // len(self.logits), dim=0)
+        return Outputs(logits.float().cpu().numpy(), features=features.cpu().numpy())
+
+
+def saliency(
+    model: nn.Module,
+    train: Any,
+    test: Any,
+    layer: str = "",
+    kept_share: float = KEPT_SHARE,
+    seed: int = 0,
+    names: Sequence[str] = (),
+) -> Saliency:
+    if not 0 < kept_share <= 1:
+        raise MibenchError(f"kept_share lies above 0 and up to 1, unlike {kept_share}")
+    rng = derive_rng("saliency", seed)
+    maps: dict[str, list[Array]] = defaultdict(list)
+    drops: dict[str, list[Array]] = defaultdict(list)
+    predictions: list[Array] = []
+    examples: list[tuple[Array, str]] = []
+    with evaluating(model):
+        learner = Learner(_training_fibres(model, train, layer, rng), seed)
+        scores = [learner.fitted(*each) for each in build_scores(SPECS).values()]
+        for inputs, _ in batches_of(test):
+            images = torch.as_tensor(inputs)
+            logits, values = _salient_values(model, images, layer, scores)
+            values["random"] = rng.random(values["grad_cam"].shape)
+            kept = math.ceil(round(kept_share * values["random"][0].size, 9))
+            for name, own in values.items():
+                maps[name].append(own.clip(0))
+                drops[name].append(_drops(model, images, logits, own, kept))
+            predictions.append(predicted := logits.argmax(1).cpu().numpy())
+            for image, code in zip(images[: EXAMPLES - len(examples)], predicted, strict=False):
+                name = names[code] if names else f"class {code}"
+                examples.append((image.detach().float().cpu().numpy(), name))
+    return Saliency(
+        {name: np.concatenate(parts) for name, parts in maps.items() if name != "random"},
+        {name: float(np.concatenate(parts).mean()) for name, parts in drops.items()},
+        np.concatenate(predictions),
+        kept,
+        examples,
+    )
+
+
+@torch.no_grad()
+def _training_fibres(model: nn.Module, train: Any, layer: str, rng: np.random.Generator) -> Split:
+    """A uniform sample: those that draw the smallest random keys."""
+    held: list[tuple[Array, ...]] = []
+
+    def thinned() -> tuple[Array, ...]:
+        keys, *columns = map(np.concatenate, zip(*held, strict=True))
+        return tuple(column[np.argsort(keys)[:MOST_FIBRES]] for column in (keys, *columns))
+
+    for inputs, _ in batches_of(train):
+        fibres = _look(model, torch.as_tensor(inputs), layer).fibres()
+        held.append((rng.random(len(fibres.logits)), fibres.predicted, np.asarray(fibres.features)))
+        if sum(len(keys) for keys, *_ in held) > 2 * MOST_FIBRES:
+            held = [thinned()]
+    _, predicted, features = thinned()
+    logits = np.broadcast_to(0.0, (len(features), fibres.logits.shape[1]))  # Only their shape.
+    return Split(Outputs(logits, features=features), predicted)
+
+
+def _salient_values(
+    model: nn.Module, images: Tensor, layer: str, scores: Sequence[FittedScore]
+) -> tuple[Tensor, dict[str, Array]]:
+    with torch.enable_grad():
+        seen = _look(model, images.detach().requires_grad_().clone(), layer)
+        (slopes,) = torch.autograd.grad(seen.logits.max(1).values.sum(), seen.maps)
+    weighted = slopes.mean((2, 3), keepdim=True) * seen.maps.detach()
+    values, fibres = {"grad_cam": weighted.sum(1).double().cpu().numpy()}, seen.fibres()
+    for fitted in scores:
+        nats = fitted.confidence(fitted.evidence(fibres), fibres.predicted)
+        values[fitted.name] = nats.reshape(values["grad_cam"].shape)
+    return seen.logits.detach(), values
+
+
+@torch.no_grad()
+def _drops(model: nn.Module, images: Tensor, logits: Tensor, values: Array, kept: int) -> Array:
+    ranks = np.argsort(np.argsort(-values.reshape(len(values), -1), axis=1, kind="stable"), axis=1)
+    cells = torch.from_numpy(ranks.reshape(values.shape) < kept)[:, None].to(images)
+    masked = images * interpolate(cells, images.shape[2:], mode="nearest-exact")
+    before, predicted = logits.double().softmax(1).max(1, keepdim=True)
+    after = logits_of(model, masked).double().softmax(1).gather(1, predicted)
+    return (1 - after / before).clamp(min=0)[:, 0].cpu().numpy()
+
+
+def _look(model: nn.Module, images: Tensor, layer: str) -> _Seen:
+    """By default the last maps that are as large as those of the last spatial convolution."""
+    if images.ndim != 4 or not images.is_floating_point():
+        raise MibenchError(f"saliency needs (N, C, H, W) floats, not {tuple(images.shape)}")
+    found: list[Tensor] = []
+
+    def keep(module: nn.Module, inputs: Any, output: Any) -> Any:
+        if not isinstance(output, Tensor) or output.ndim != 4 or output.shape[2:] == (1, 1):
+            return None
+        is_same_size = found and found[0].shape[2:] == output.shape[2:]
+        if layer or isinstance(module, nn.Conv2d) or is_same_size:
+            found[:] = [output]
+        return output.clone() if layer else None  # The next layer may work in place.
+
+    with contextlib.ExitStack() as hooks:
+        for module in [named_layer(model, layer)] if layer else model.modules():
+            hooks.enter_context(module.register_forward_hook(keep))
+        logits = logits_of(model, images)
+    if not found:
+        where = f"layer {layer!r} gives" if layer else "the model's convolutions give"
+        raise MibenchError(f"{where} no (N, C, h, w) maps with more than one cell")
+    return _Seen(logits, found[0])
