@@ -27,6 +27,7 @@ def _adapt_estimator(plugin: object) -> type[Estimator]:
 ESTIMATORS: Registry[type[Estimator]] = Registry(
     "estimator",
     {
+        "auto": _builtin("auto.estimator:Auto", "One configuration for any data; the default"),
         "infonce": _builtin("neural.variants:InfoNce", "Contrastive lower bound, at most log B"),
         "nwj": _builtin("neural.variants:Nwj", "Nguyen–Wainwright–Jordan lower bound"),
         "dv": _builtin("neural.variants:Dv", "Donsker–Varadhan bound"),
@@ -57,3 +58,8 @@ CRITICS: Registry[Callable[..., nn.Module]] = Registry(
     },
     adapt=lambda critic: critic,
 )
+
+
+def shannon_estimators() -> list[str]:
+    """The names of all that estimate Shannon MI, plug-ins included."""
+    return [n for n in ESTIMATORS.summaries() if ESTIMATORS.get(n).quantity == "shannon_mi"]

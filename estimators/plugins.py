@@ -14,8 +14,9 @@ from mibench.core.definitions import definition_of, name_of, source_version
 from mibench.core.errors import MibenchError, unknown
 from mibench.core.interfaces import Array, Estimator
 from mibench.core.results import Estimate, PointwiseEstimate, Quantity
-from mibench.core.settings import default_of
+from mibench.core.settings import STORED_IF_SET, default_of
 from mibench.estimators import intervals
+from mibench.estimators.splits import take
 from mibench.estimators.variables import columns
 
 MARK = "__mibench_estimator__"
@@ -23,6 +24,9 @@ MARK = "__mibench_estimator__"
 
 SUPPLIED = ("rng", "groups")
 """Arguments that a plug-in gets if it asks for them. All others are its settings."""
+
+INTERVAL = "interval"
+"""A setting that each plug-in gets. It costs ten more calls, on parts of the rows."""
 
 _SCALAR = int | float | bool | str | None
 _USUAL_HINTS: dict[type, Any] = {
@@ -63,14 +67,29 @@ def adapt(
         rng: np.random.Generator,
         groups: Array | None = None,
     ) -> Estimate:
-        settings = vars(self)
-        call = plugin(**settings).estimate if is_class else plugin
-        wanted = inspect.signature(call).parameters
-        supplied = {k: v for k, v in zip(SUPPLIED, (rng, groups), strict=True) if k in wanted}
-        answer = call(columns(x), columns(y), **supplied, **({} if is_class else settings))
-        return _read_answer(answer, len(x), groups, ignores_groups="groups" not in wanted)
+        settings = {k: v for k, v in vars(self).items() if has_own_interval or k != INTERVAL}
+
+        def run(x: Array, y: Array, groups: Array | None) -> Estimate:
+            call = plugin(**settings).estimate if is_class else plugin
+            wanted = inspect.signature(call).parameters
+            supplied = {k: v for k, v in zip(SUPPLIED, (rng, groups), strict=True) if k in wanted}
+            answer = call(columns(x), columns(y), **supplied, **({} if is_class else settings))
+            return _read_answer(answer, len(x), groups, ignores_groups="groups" not in wanted)
+
+        found = run(x, y, groups)
+        is_wanted = not has_own_interval and getattr(self, INTERVAL)
+        if not is_wanted or found.nats is None or found.interval_nats:
+            return found
+
+        def on_part(rows: Array) -> float:
+            return np.float64(run(x[rows], y[rows], take(groups, rows)).nats)
+
+        interval = intervals.from_parts(found.nats, on_part, len(x), rng, groups)
+        return dataclasses.replace(found, interval_nats=interval)
 
     fields = _class_settings(plugin) if is_class else function_settings(plugin, data_arguments=2)
+    if not (has_own_interval := any(name == INTERVAL for name, *_ in fields)):
+        fields.append((INTERVAL, bool, dataclasses.field(default=False, metadata=STORED_IF_SET)))
     members = {"estimate": estimate, "quantity": quantity, "lower_bound": lower_bound}
     return define(plugin, Estimator, fields, members)
 

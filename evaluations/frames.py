@@ -23,7 +23,9 @@ _NUMBERS = [
 _NOTES = ["status", "reason", "warnings"]
 _PAIRS = ["pair_rmse_bits", "pair_rank_correlation"]
 _LEVEL = ["level", "truth_bits", "truth_kind", *_NUMBERS, *_NOTES, *_PAIRS, "seconds", "steps"]
-_ABOUT = ["quantity", "lower_bound", "shared_by", "device", "job_key", "task_key"]
+_LEVEL += ["evaluation_pairs"]
+_ABOUT = ["quantity", "lower_bound", "interval_covers"]
+_ABOUT += ["shared_by", "device", "job_key", "task_key"]
 
 
 def load_frame(store: Store) -> pd.DataFrame:
@@ -69,8 +71,8 @@ def _rows(
             None if spread is None else to_bits(spread),
             *(estimate.status, estimate.reason, estimate.warnings),
             *((to_bits(pairs.rmse_nats), pairs.rank_correlation) if pairs else (None, None)),
-            *(level.seconds, level.steps),
-            *(record.quantity, record.lower_bound, record.shared_by, record.device),
+            *(level.seconds, level.steps, level.evaluation_pairs),
+            *(record.quantity, record.lower_bound, record.covered, record.shared_by, record.device),
             *(job.key, task, estimator),
         )
 

@@ -1,7 +1,7 @@
 """Expanding one grid of a sweep file into jobs."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,23 +11,27 @@ from mibench.core.registry import build
 from mibench.core.settings import whole_number
 from mibench.core.specs import parse_spec
 from mibench.datasets_gen import build_task
-from mibench.estimators import ESTIMATORS
+from mibench.estimators import ESTIMATORS, shannon_estimators
 from mibench.evaluations.jobs import Component, Job, Protocol
 
 KEYS = ("tasks", "estimators", "steps", "samples", "seeds")
 _LISTS = (list, tuple, range, np.ndarray)
 
 
-def expand_grid(grid: Mapping[str, Any]) -> list[Job]:
-    """Every task with every estimator, size and seed. The tasks' data is loaded, to check it."""
+def expand_grid(grid: Mapping[str, Any], also: Sequence[str] = ()) -> list[Job]:
+    """Every task with every estimator, size and seed. The tasks' data is loaded, to check it.
+
+    Args:
+        also: More estimators.
+    """
     steps, samples = _whole_numbers(grid, "steps", 1), _whole_numbers(grid, "samples", 1)
     if not steps and not samples:
         raise MibenchError("set steps (fresh batches at every step) or samples (one fixed sample)")
     seeds = _seeds(grid)
     built_tasks = [(name, build_task(name, own)) for name, own in _entries("task", grid)]
-    built_estimators = [
-        (name, build(ESTIMATORS, name, own)) for name, own in _entries("estimator", grid)
-    ]
+    estimator_entries = _entries("estimator", grid)
+    estimator_entries += [each for spec in also for each in _combinations("estimator", spec)]
+    built_estimators = [(name, build(ESTIMATORS, name, own)) for name, own in estimator_entries]
     for name, task in built_tasks:
         if steps and min(steps) < len(task.levels):
             raise MibenchError(
@@ -49,7 +53,10 @@ def expand_grid(grid: Mapping[str, Any]) -> list[Job]:
 def _entries(kind: str, grid: Mapping[str, Any]) -> list[tuple[str, dict[str, object]]]:
     if not (entries := grid.get(f"{kind}s")):
         raise MibenchError(f"{kind}s is missing: list at least one")
-    return [each for entry in _listed(entries) for each in _combinations(kind, entry)]
+    listed = _listed(entries)
+    if kind == "estimator" and "all" in listed and "all" not in ESTIMATORS.summaries():
+        listed = [entry for entry in listed if entry != "all"] + shannon_estimators()
+    return [each for entry in listed for each in _combinations(kind, entry)]
 
 
 def _combinations(kind: str, entry: object) -> Iterator[tuple[str, dict[str, object]]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
 from mibench.core.interfaces import Array, Estimator, Task
-from mibench.core.results import Estimate, Quantity, Truth
+from mibench.core.results import Covered, Estimate, Quantity, Truth
 from mibench.core.seeds import digest
 from mibench.core.settings import resolved_settings, shown_settings
 from mibench.core.specs import format_spec
@@ -79,11 +79,14 @@ class PairErrors:
 
 @dataclass(frozen=True)
 class Level:
+    """`evaluation_pairs` are those that a stream gave beyond the training pairs."""
+
     truth: Truth
     estimate: Estimate
     seconds: float = 0.0
     steps: int | None = None
     pairs: PairErrors | None = None
+    evaluation_pairs: int = 0
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,12 @@ class Record:
     device: str
     versions: dict[str, str]
     format_version: int = FORMAT_VERSION
+    interval_covers: Covered | None = None
+
+    @property
+    def covered(self) -> Covered:
+        """Also for a record that does not say."""
+        return self.interval_covers or ("lower_bound" if self.lower_bound else "own_mean")
 
     @property
     def error(self) -> str | None:

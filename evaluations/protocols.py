@@ -15,6 +15,8 @@ from mibench.core.seeds import derive_rng, seeded_torch, torch_generator
 from mibench.estimators.neural.base import NeuralEstimator
 from mibench.estimators.neural.sample import estimate_sample
 from mibench.estimators.neural.stream import read_levels, train_on_stream
+from mibench.estimators.streams import StreamEstimator
+from mibench.evaluations.budgets import run_on_budget
 from mibench.evaluations.jobs import Job, Level, PairErrors, Protocol
 from mibench.evaluations.oracle import oracle_on_sample, oracle_on_stream, uses_oracle
 from mibench.evaluations.replay import replayed
@@ -30,11 +32,13 @@ class Finding(NamedTuple):
 def run_stream(
     job: Job, task: Task, estimators: Sequence[Estimator], progress: Progress
 ) -> list[Finding]:
+    device, count = current_device(), len(task.levels)
+    steps = [b - a for a, b in itertools.pairwise(job.size * i // count for i in range(count + 1))]
+    if isinstance(estimators[0], StreamEstimator):
+        return [Finding(run_on_budget(job, task, steps, estimators[0], progress))]
     if not isinstance(estimators[0], NeuralEstimator):
         raise UnsupportedError(f"{job.estimator.name} needs a fixed sample: use samples, not steps")
     neural = cast("Sequence[NeuralEstimator]", estimators)
-    device, count = current_device(), len(task.levels)
-    steps = [b - a for a, b in itertools.pairwise(job.size * i // count for i in range(count + 1))]
     batch_size = neural[0].batch_size
 
     def draw_stream() -> Iterator[Batch]:

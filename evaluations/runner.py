@@ -62,6 +62,7 @@ def _outcome(job: Job, finding: Finding, shared_by: int, device: torch.device) -
         0 if trace is None else len(trace),
         torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
         _versions(),
+        interval_covers=estimator.interval_covers,
     )
     return Outcome(record, trace)
 

@@ -3,7 +3,7 @@
 import logging
 import tomllib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,8 +32,12 @@ class Study(NamedTuple):
     audited: list[Component]
 
 
-def load_study(study: str | PathLike[str] | Mapping[str, Any], preset: str | None = None) -> Study:
-    """Every mistake in it is found here, before any work starts."""
+def load_study(
+    study: str | PathLike[str] | Mapping[str, Any],
+    preset: str | None = None,
+    also: Sequence[str] = (),
+) -> Study:
+    """Every mistake in it is found here, before any work starts. Each grid `also` runs those."""
     content = study if isinstance(study, Mapping) else read_file(study)
     _check_keys(content, (*_GRID_KEYS, "grid", *PRESETS))
     preset = _choose_preset(content, preset)
@@ -48,7 +52,7 @@ def load_study(study: str | PathLike[str] | Mapping[str, Any], preset: str | Non
         plot, floors = grid.pop("plot", None), grid.pop("floors", True)
         if not isinstance(floors, bool):
             raise MibenchError(f"floors is true or false, not {floors!r}")
-        own = expand_grid(grid)
+        own = expand_grid(grid, also)
         jobs |= {job.key: job for job in own}
         tasks |= {job.task.key: job.task for job in own if floors}
         if plot is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from mibench.core.interfaces import Estimator, Task
     from mibench.evaluations.own_data.estimating import Labels, Result
 
-DEFAULT_ESTIMATOR = "ksg"
+DEFAULT_ESTIMATOR = "auto"
 
 
 def estimate(
@@ -98,6 +98,7 @@ def sweep(
     device: str = "auto",
     engine: str = "local",
     shard: str = "1/1",
+    estimators: str | Sequence[str] = (),
 ) -> pd.DataFrame:
     """Run what the store in `out` lacks of a study, and return all of the study's results.
 
@@ -108,6 +109,7 @@ def sweep(
         device: `auto`, `cpu`, `cuda` (all visible GPUs) or `cuda:N`.
         engine: `local`, or `ray` for a cluster.
         shard: `I/N` runs and returns the Ith of N parts.
+        estimators: Specs to run beside those of each grid, such as your own.
     """
     from mibench.evaluations.bulk import no_collection
 
@@ -119,7 +121,8 @@ def sweep(
         from mibench.evaluations.sweeps import choose_engine, run_sweep
 
     part, make_engine, store = parse_shard(shard), choose_engine(engine, device, jobs), Store(out)
-    return to_frame(run_sweep(load_study(study, preset), store, make_engine, part), store)
+    also = [estimators] if isinstance(estimators, str) else estimators
+    return to_frame(run_sweep(load_study(study, preset, also), store, make_engine, part), store)
 
 
 def load_results(folder: str | PathLike[str]) -> pd.DataFrame:

@@ -70,7 +70,7 @@ def _figures(
 ) -> Iterator[tuple[str, Figure, str]]:
     first, levels = rows.iloc[0], accuracy(rows)
     if len(traced := rows.dropna(subset="steps")):
-        caption = "Estimates from each batch during training, against the truth."
+        caption = "Estimates during training, against the truth."
         yield "staircase", staircase_figure(traced, store.trace_nats, looks), caption
     with_errors = levels.dropna(subset="bias_bits")["estimator"]
     if len(scored := levels[levels["estimator"].isin(with_errors)]):

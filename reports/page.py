@@ -22,6 +22,7 @@ from mibench.reports.experiments import (
     panel_count,
 )
 from mibench.reports.labels import EXPERIMENT, shorten_estimators
+from mibench.reports.standings import standings_sections
 from mibench.reports.studies import study_section
 from mibench.reports.style import assign_looks, figure_style
 
@@ -63,6 +64,7 @@ class _Report:
             "jobs": results["job_key"].nunique(),
             "statuses": results["status"].value_counts().to_dict(),
             "shared": self.shared,
+            "standings": list(standings_sections(results, self.assets, self.looks)),
             "studies": list(self._studies()),
             "leaders": self.assets.table(
                 "leaders",

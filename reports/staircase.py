@@ -37,10 +37,15 @@ def staircase_figure(
         axes.set(ylabel="MI (bits)" * (index % columns == 0))
         axes.locator_params("x", nbins=4)
         axes.locator_params("y", steps=[1, 2, 5, 10])
-        jobs = own["job_key"].unique()[:MOST_SEEDS_DRAWN]
-        traces = [trace_nats(key) / NATS_PER_BIT for key in jobs]
-        span = np.clip(np.diff(edges).min() / 10, 1, SMOOTHING_SPAN)
-        _draw_traces(axes, traces, span, looks[str(estimator)].colour)
+        colour, jobs = looks[str(estimator)].colour, own["job_key"].unique()[:MOST_SEEDS_DRAWN]
+        if own["evaluation_pairs"].any():
+            ends = edges[1:][own["level"]]
+            axes.plot(ends, own["estimate_bits"], "o", color=colour, clip_on=False, zorder=4)
+        else:
+            traces = [trace_nats(key) / NATS_PER_BIT for key in jobs]
+            _draw_traces(
+                axes, traces, np.clip(np.diff(edges).min() / 10, 1, SMOOTHING_SPAN), colour
+            )
         axes.stairs(levels["truth_bits"], edges, baseline=None, **TRUTH_LINE)
         if has_floor:
             axes.stairs(levels["floor_bits"], edges, baseline=None, **FLOOR_LINE)
@@ -49,10 +54,14 @@ def staircase_figure(
     legend = [
         Line2D([], [], label=truth, **TRUTH_LINE),
         *[Line2D([], [], **FLOOR_LINE)] * has_floor,
-        Line2D([], [], color="0.4", lw=1.5, label="Smoothed, by seed"),
-        Line2D([], [], color="0.85", lw=5, label="Each batch, first seed"),
     ]
-    ncols = 2 if has_floor and columns < 3 else 4
+    is_read = results.groupby("estimator")["evaluation_pairs"].any()
+    if not is_read.all():
+        legend.append(Line2D([], [], color="0.4", lw=1.5, label="Smoothed, by seed"))
+        legend.append(Line2D([], [], color="0.85", lw=5, label="Each batch, first seed"))
+    if is_read.any():
+        legend.append(Line2D([], [], color="0.4", marker="o", ls="", label="On fresh pairs"))
+    ncols = 2 if len(legend) > 3 and columns < 3 else 5
     figure.legend(handles=legend, loc="outside lower center", ncols=ncols, frameon=False)
     return figure
 

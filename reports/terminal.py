@@ -3,12 +3,17 @@
 import pandas as pd
 
 from mibench.reports.labels import EXPERIMENT, protocol_text, shorten_estimators
+from mibench.reports.leaderboard import leaderboard_text
 
 MOST_LINES = 300
 _CELL = ["level", "status", "estimate_bits"]
 
 
 def summary_text(results: pd.DataFrame) -> str:
+    return "\n".join(filter(None, [_estimates_text(results), leaderboard_text(results)]))
+
+
+def _estimates_text(results: pd.DataFrame) -> str:
     """A table for each experiment: estimators by levels, with the mean over seeds in bits."""
     if not 0 < len(results.drop_duplicates([*EXPERIMENT, "estimator"])) <= MOST_LINES:
         counts = [f"{n} {status}" for status, n in results["status"].value_counts().items()]

@@ -64,7 +64,7 @@ def test_truth_and_the_mean_pointwise_value(spec, nats):
 )
 def test_the_mapped_samples_hold_that_much(spec):
     x, y, _ = mibench.task(spec).sample(20_000)
-    assert mibench.estimate(x, y).nats == pytest.approx(TABLE[spec], abs=0.03)
+    assert mibench.estimate(x, y, "ksg").nats == pytest.approx(TABLE[spec], abs=0.03)
 
 
 def test_pointwise_values_equal_scipys_densities():

@@ -40,10 +40,10 @@ def test_ksg_equals_its_definition_in_any_dimension(n, x_dim, y_dim, k):
 
 def test_ksg_on_rounded_and_partly_discrete_values():
     x, y = sample("bivariate_normal", 10_000)
-    assert mibench.estimate(x.round(1), y.round(1)).nats == pytest.approx(0.413, abs=0.03)
-    assert mibench.estimate(x.round(1), y.round(1)[::-1]).nats == pytest.approx(0, abs=0.02)
+    assert mibench.estimate(x.round(1), y.round(1), "ksg").nats == pytest.approx(0.413, abs=0.03)
+    assert mibench.estimate(x.round(1), y.round(1)[::-1], "ksg").nats == pytest.approx(0, abs=0.02)
     is_zero = np.arange(10_000)[:, None] % 2  # An atom at (0, 0) holds half the mass.
-    mixed = mibench.estimate(x * is_zero, y * is_zero)
+    mixed = mibench.estimate(x * is_zero, y * is_zero, "ksg")
     assert mixed.nats == pytest.approx(np.log(2) + 0.413 / 2, abs=0.03)
 
 

@@ -28,7 +28,7 @@ def test_noise_against_random_labels_is_not_significant(estimator):
 
 
 def test_ksg_is_not_clipped_at_zero():
-    results = [mibench.estimate(*normals(2, 500, seed=seed)) for seed in range(20)]
+    results = [mibench.estimate(*normals(2, 500, seed=seed), "ksg") for seed in range(20)]
     lowest = min(results, key=lambda result: result.nats)
     assert -0.1 < lowest.nats < 0
     assert "raw value" in lowest.warnings[0]
@@ -51,7 +51,7 @@ def test_a_function_of_x_is_infinite_and_saturated(estimator, function):
 
 def test_ksg_notices_saturation_without_a_monotonic_column():
     x = normals(2000)
-    assert "saturated" in mibench.estimate(x, np.abs(x)).warnings[0]
+    assert "saturated" in mibench.estimate(x, np.abs(x), "ksg").warnings[0]
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS.builtins)
@@ -63,21 +63,23 @@ def test_a_constant_against_a_rare_label_is_exactly_zero(estimator):
 def test_ksg_ignores_the_dtype_and_the_order(steps):
     x, noise = normals(2, 800)
     x, y = (steps[0] * x).astype(np.int64), (steps[1] * (x + noise)).astype(np.int64)
-    values = {mibench.estimate(a, b).nats for a, b in ((x, y), (x * 1.0, y * 1.0), (y, x))}
+    values = {mibench.estimate(a, b, "ksg").nats for a, b in ((x, y), (x * 1.0, y * 1.0), (y, x))}
     assert max(values) - min(values) < 1e-12
 
 
 def test_a_fair_coin_against_itself():
     coin = np.random.default_rng(0).permutation(np.arange(1000) % 2)
-    result = mibench.estimate(coin * 1.0, coin)
+    result = mibench.estimate(coin * 1.0, coin, "ksg")
     assert (result.nats, result.warnings) == (pytest.approx(np.log(2)), ())
-    assert mibench.estimate(coin - 0.5, coin - 0.5).nats == pytest.approx(np.log(2))
-    untied = [mibench.estimate(coin, coin, labels="none", seed=seed).nats for seed in range(20)]
+    assert mibench.estimate(coin - 0.5, coin - 0.5, "ksg").nats == pytest.approx(np.log(2))
+    untied = [
+        mibench.estimate(coin, coin, "ksg", labels="none", seed=seed).nats for seed in range(20)
+    ]
     assert np.mean(untied) == pytest.approx(np.log(2), abs=0.02)
 
 
 def test_three_labels():
-    result = mibench.estimate([0, 0, 1], [0, 1, 1])
+    result = mibench.estimate([0, 0, 1], [0, 1, 1], "ksg")
     assert (result.nats, result.bits) == pytest.approx((0.17442, 0.25163), abs=5e-6)
 
 
@@ -105,7 +107,9 @@ def test_a_read_only_array_twice(estimator):
 
 def test_ksgs_interval_covers_a_small_truth():
     task = mibench.task("gaussian:dim=1", bits=0.05 / np.log(2))
-    results = [mibench.estimate(*task.sample(1000, seed)[:2], seed=seed) for seed in range(60)]
+    results = [
+        mibench.estimate(*task.sample(1000, seed)[:2], "ksg", seed=seed) for seed in range(60)
+    ]
     low, high = np.array([result.interval_nats for result in results]).T
     assert np.mean((low < 0.05) & (high > 0.05)) >= 0.85
     assert high.max() < 0.2
@@ -146,19 +150,20 @@ def test_blocks_widen_the_interval_of_a_time_series(estimator):
 )
 def test_bad_data_names_the_column_and_the_count(x, cause):
     with pytest.raises(mibench.MibenchError, match=cause):
-        mibench.estimate(x, [1, 2, 3])
+        mibench.estimate(x, [1, 2, 3], "ksg")
 
 
 def test_data_that_was_simulated_with_the_estimators_seed():
     x, y = normals(2, 5000, seed=0).round(1)
-    assert mibench.estimate(x, y, seed=0).bits == pytest.approx(0, abs=0.04)
+    assert mibench.estimate(x, y, "ksg", seed=0).bits == pytest.approx(0, abs=0.04)
 
 
 def test_an_outlier_or_a_heavy_tail_is_pointed_out():
     x, y = normals(2, 2000).cumsum(axis=0)
-    assert mibench.estimate(x, y).warnings == ()
+    assert mibench.estimate(x, y, "ksg").warnings == ()
     assert (
-        "scale of a column of x and of y" in mibench.estimate(np.exp(2 * x), np.exp(y)).warnings[0]
+        "scale of a column of x and of y"
+        in mibench.estimate(np.exp(2 * x), np.exp(y), "ksg").warnings[0]
     )
     x[0] = 999
     heavy, misfit = mibench.estimate(x, y, "psi").warnings
@@ -187,4 +192,4 @@ def test_extreme_scales(estimator, scale, dtype):
 
 def test_long_integers_stay_distinct():
     ids = np.arange(100) % 2 + 10**18
-    assert mibench.estimate(ids, pd.Series(ids)).bits == pytest.approx(1)
+    assert mibench.estimate(ids, pd.Series(ids), "ksg").bits == pytest.approx(1)

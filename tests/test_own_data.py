@@ -28,9 +28,8 @@ def run(cli, tmp_path):
     def estimate(content, *arguments, name="data.csv"):
         if content is not None:
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return cli(
-            "estimate", tmp_path / name, "--x", "dose", "--y", "effect", *arguments, "--json"
-        )
+        usual = ["--x", "dose", "--y", "effect", "--estimator", "ksg", "--json"]
+        return cli("estimate", tmp_path / name, *usual, *arguments)
 
     return estimate
 
@@ -45,13 +44,13 @@ def bits(result):
     [list, tuple, torch.tensor, pd.Series, pd.DataFrame, lambda v: v[:, None].tolist()],
 )
 def test_every_container_gives_the_same(wrap):
-    assert mibench.estimate(wrap(_a), wrap(_a + _b)) == mibench.estimate(_a, _a + _b)
+    assert mibench.estimate(wrap(_a), wrap(_a + _b), "ksg") == mibench.estimate(_a, _a + _b, "ksg")
 
 
 def test_labels_of_every_type_give_the_same():
     flags = _a + _b > 0
     forms = [flags, flags * 1.0, flags * 7 - 3, flags.astype(str), pd.Categorical(flags)]
-    results = [mibench.estimate(torch.tensor(_a, requires_grad=True), y) for y in forms]
+    results = [mibench.estimate(torch.tensor(_a, requires_grad=True), y, "ksg") for y in forms]
     assert {result.labels for result in results} == {"y"}
     assert [result.nats for result in results] == pytest.approx([results[0].nats] * 5)
 
@@ -60,7 +59,9 @@ def test_text_and_times_can_stand_among_measurements():
     times = pd.Timestamp("2020-01-01") + pd.to_timedelta(TABLE["dose"], unit="D")
     mixed = pd.DataFrame({"when": times, "site": TABLE["site"], "constant": 1})
     by_hand = np.column_stack([TABLE["dose"], TABLE["site"] == "None"])
-    assert mibench.estimate(mixed, _b).nats == pytest.approx(mibench.estimate(by_hand, _b).nats)
+    assert mibench.estimate(mixed, _b, "ksg").nats == pytest.approx(
+        mibench.estimate(by_hand, _b, "ksg").nats
+    )
 
 
 def test_a_result_says_its_unit_and_its_kind():
@@ -90,7 +91,7 @@ def test_a_result_says_its_unit_and_its_kind():
 )
 def test_a_file_as_people_save_it_gives_the_clean_result(run, content):
     for y in ("effect", "site"):
-        expected = mibench.estimate(TABLE["dose"], TABLE[y]).bits
+        expected = mibench.estimate(TABLE["dose"], TABLE[y], "ksg").bits
         assert bits(run(content, "--y", y)) == pytest.approx(expected, abs=1e-9)
 
 
@@ -107,7 +108,7 @@ def test_parquet_npz_and_wildcards(run, tmp_path):
         run(None, "--x", "both", "--y", "site", name="a.npz"),
         run(CLEAN.partition("\n")[2], "--x", "1,2", "--y", "3", "--no-header"),
     ]
-    expected = mibench.estimate(TABLE.iloc[:, :2], TABLE["site"]).bits
+    expected = mibench.estimate(TABLE.iloc[:, :2], TABLE["site"], "ksg").bits
     assert list(map(bits, results)) == pytest.approx([expected] * 5)
 
 

@@ -42,7 +42,7 @@ class Trainer:
         self.optimizer = None
         if parameters := list(self.critic.parameters()):
             self.optimizer = torch.optim.Adam(parameters, training.learning_rate, fused=True)
-        _keep_freed_memory()
+        keep_freed_memory()
 
     def scores(self, x: Tensor, y: Tensor) -> Tensor:
         scores: Tensor = self.critic(self.prepare_x(x), self.prepare_y(y))
@@ -64,7 +64,7 @@ class Trainer:
         return scores.detach(), loss.detach()
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Stop glibc from giving each step's gradients back to the kernel, to fault them in again.
 
     Its thresholds rise to the largest block yet freed, up to 32 MiB: see mallopt(3).

@@ -91,7 +91,7 @@ class Workers(Engine):
         libraries = ("OMP", "MKL", "OPENBLAS")
         return loky.ProcessPoolExecutor(
             max_workers=1,
-            initializer=_start_worker,
+            initializer=start_worker,
             initargs=(self._queue, os.getpid()),
             env={f"{library}_NUM_THREADS": str(self._threads) for library in libraries},
         )
@@ -101,7 +101,7 @@ def _cores() -> int:
     return int(loky.cpu_count(only_physical_cores=True))
 
 
-def _start_worker(queue: Any, parent: int) -> None:
+def start_worker(queue: Any, parent: int) -> None:
     global _progress_queue
     _progress_queue = queue
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent stops its workers.

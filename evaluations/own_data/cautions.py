@@ -18,13 +18,14 @@ MOST_COLUMNS_WITH_A_TAIL = 100
 MISFIT_BITS = -0.25
 
 
-def cautions(x: Array, y: Array, estimate: Estimate) -> Iterator[str]:
+def cautions(x: Array, y: Array, estimate: Estimate, minds_outliers: bool) -> Iterator[str]:
     if _rankings(x) & _rankings(y):
         yield (
             "a column of y is an increasing or decreasing function of a column of x, so the true "
             "MI is infinite and any estimate is saturated"
         )
-    if heavy := [name for name, side in (("x", x), ("y", y)) if _has_a_heavy_tail(side)]:
+    sides = (("x", x), ("y", y)) if minds_outliers else ()
+    if heavy := [name for name, side in sides if _has_a_heavy_tail(side)]:
         yield (
             f"a few extreme rows set the scale of a column of {' and of '.join(heavy)}, which can "
             "hide dependence; check for outliers, or take ranks or logarithms"

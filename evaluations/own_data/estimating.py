@@ -8,7 +8,7 @@ import pandas as pd
 
 from mibench.core.errors import DivergedError, MibenchError, unknown
 from mibench.core.interfaces import Array, Estimator
-from mibench.core.results import Estimate, PointwiseEstimate, Quantity
+from mibench.core.results import COVERED, Covered, Estimate, PointwiseEstimate, Quantity
 from mibench.core.seeds import derive_rng
 from mibench.core.settings import whole_number
 from mibench.evaluations.own_data.cautions import cautions
@@ -33,6 +33,7 @@ class Result(Estimate):
     Attributes:
         estimator: Its spec.
         lower_bound: Whether the estimator's mean is at most the quantity.
+        interval_covers: `truth`, `lower_bound` or `own_mean`.
         labels: Which variables were read as labels: `x`, `y`, `both` or `none`.
         pointwise_nats: A value for each row, if the estimator gives them.
     """
@@ -40,6 +41,7 @@ class Result(Estimate):
     estimator: str
     quantity: Quantity
     lower_bound: bool
+    interval_covers: Covered
     labels: str
     rows: int
     pointwise_nats: Array | None = field(compare=False, repr=False)
@@ -59,7 +61,8 @@ class Result(Estimate):
         ]
         if self.interval_bits:
             low, high = self.interval_bits
-            lines.append(f"95% interval: {low:z.4f} to {high:z.4f} bits (scatter only, not bias)")
+            covered = COVERED[self.interval_covers]
+            lines.append(f"95% interval: {low:z.4f} to {high:z.4f} bits, {covered}.")
         return "\n".join([*lines, *(f"Warning: {warning}." for warning in self.warnings)])
 
 
@@ -101,6 +104,7 @@ def estimate_own(
         estimator=label,
         quantity=estimator.quantity,
         lower_bound=estimator.lower_bound,
+        interval_covers=estimator.interval_covers,
         labels={"": "none", "xy": "both"}.get(as_labels, as_labels),
         rows=len(a),
         pointwise_nats=estimate.pointwise_nats if isinstance(estimate, PointwiseEstimate) else None,
@@ -114,7 +118,8 @@ def _run(
         estimate = estimator.estimate(x, y, rng=rng, groups=groups)
     except DivergedError as error:
         estimate = Estimate.failed("diverged", str(error))
-    return replace(estimate, warnings=(*cautions(x, y, estimate), *estimate.warnings))
+    general = cautions(x, y, estimate, estimator.minds_outliers)
+    return replace(estimate, warnings=(*general, *estimate.warnings))
 
 
 def _choose_labels(x: Columns, y: Columns, labels: Labels, numbers_too: bool) -> str:

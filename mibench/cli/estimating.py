@@ -39,8 +39,9 @@ def estimate(options: Namespace) -> int:
             seed=options.seed,
             device=options.device,
         )
+    seconds = time.perf_counter() - began
     record = {
-        **as_json(result, result.quantity, result.lower_bound, time.perf_counter() - began),
+        **as_json(result, result.quantity, result.lower_bound, result.interval_covers, seconds),
         "estimator": result.estimator,
         "rows": result.rows,
         "labels": result.labels,

@@ -91,6 +91,9 @@ def _parser() -> argparse.ArgumentParser:
     estimate = command("estimate", "estimating:estimate", "Estimate MI between a file's columns.")
     _add_estimate_arguments(estimate)
 
+    advise = command("advise", "advising:advise", "Rank estimators on data like a file's.")
+    _add_advise_arguments(advise)
+
     confidence = command(
         "confidence", "confidence:confidence", "Compare confidence scores on a classifier."
     )
@@ -101,11 +104,11 @@ def _parser() -> argparse.ArgumentParser:
         "estimators", nargs="*", metavar="MODULE:NAME", help="or a SPEC; default: all"
     )
 
-    for single in (run, estimate, confidence):
+    for single in (run, estimate, advise, confidence):
         single.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
-    for printing in (run, estimate, compare, confidence):
+    for printing in (run, estimate, advise, compare, confidence):
         printing.add_argument("--json", action="store_true", help="print JSON alone")
-    for computing in (demo, run, sweep, embed, estimate, confidence):
+    for computing in (demo, run, sweep, embed, estimate, advise, confidence):
         computing.add_argument(
             "--device", default="auto", metavar="D", help="auto (default), cpu, cuda or cuda:N"
         )
@@ -120,6 +123,7 @@ def _add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
     add("--jobs", type=int, metavar="N", help="jobs at once; default: one a core, or one a GPU")
     add("--engine", default="local", choices=["local", "ray"], help="default: %(default)s")
     add("--shard", default="1/1", metavar="I/N", help="run one of N parts, counted from 0 or 1")
+    add("--estimator", action="append", metavar="SPEC", help="also run this one; repeat it")
     add("--dry-run", action="store_true", help="print the number of jobs and their likely time")
 
 
@@ -164,6 +168,21 @@ def _add_estimate_arguments(parser: argparse.ArgumentParser) -> None:
     dependence = parser.add_mutually_exclusive_group().add_argument
     dependence("--groups", metavar="COLUMN", help="keep rows with equal values together")
     dependence("--block", type=int, metavar="N", help="for a time series: keep runs of N together")
+    _add_reading_arguments(parser)
+
+
+def _add_advise_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="CSV, TSV, Parquet or NPZ")
+    add("--label", required=True, metavar="COLUMN", help="each row's class")
+    add("--x", default="*", metavar="COLUMNS", help="the features; default: all other columns")
+    add("--budget", type=float, default=180, metavar="SECONDS", help="default: %(default)s")
+    add("--estimator", action="append", metavar="SPEC", help="repeat it; default: the usual ones")
+    _add_reading_arguments(parser)
+
+
+def _add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--drop-missing", action="store_true", help="leave out rows that lack a value")
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file is ambiguous")
     add("--encoding", default="utf-8", metavar="NAME", help="default: %(default)s")

@@ -3,15 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mibench.core.results import Estimate, Quantity
+from mibench.core.results import Covered, Estimate, Quantity
 
 
 def as_json(
-    estimate: Estimate, quantity: Quantity, lower_bound: bool, seconds: float
+    estimate: Estimate, quantity: Quantity, lower_bound: bool, covers: Covered, seconds: float
 ) -> dict[str, Any]:
     return {
         "estimate_bits": estimate.bits,
         "interval_bits": estimate.interval_bits,
+        "interval_covers": covers,
         "quantity": quantity,
         "lower_bound": lower_bound,
         "status": estimate.status,
@@ -22,7 +23,7 @@ def as_json(
 
 
 def print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
-    cells = [[key.replace("_bits", " (bits)") for key in columns]]
+    cells = [[key.replace("_bits", " (bits)").replace("_", " ") for key in columns]]
     cells += [[_cell(row[key]) for key in columns] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for line in cells:

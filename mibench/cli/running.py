@@ -7,8 +7,11 @@ from argparse import Namespace
 
 from mibench.cli.output import as_json, print_notes, print_table
 from mibench.core.devices import resolve_device
+from mibench.core.results import COVERED
+from mibench.evaluations.budgets import PAIRS_A_STEP
 from mibench.evaluations.frames import rounded_truth_bits
 from mibench.evaluations.grid import expand_grid
+from mibench.evaluations.jobs import Level
 from mibench.evaluations.progress import WorkBar
 from mibench.evaluations.runner import run_group
 
@@ -25,7 +28,10 @@ def run(options: Namespace) -> int:
         {
             "truth_bits": rounded_truth_bits(level.truth.nats),
             "truth_kind": level.truth.kind,
-            **as_json(level.estimate, record.quantity, record.lower_bound, level.seconds),
+            **as_json(
+                level.estimate, record.quantity, record.lower_bound, record.covered, level.seconds
+            ),
+            **_pairs(level),
         }
         for level in record.levels
     ]
@@ -33,7 +39,18 @@ def run(options: Namespace) -> int:
         print(json.dumps(rows, indent=2))
     else:
         print(record.job)
-        print_table(rows, ["truth_bits", "estimate_bits", "interval_bits", "status", "seconds"])
+        columns = ["truth_bits", "estimate_bits", "interval_bits", "status", "seconds"]
+        counted = all("training_pairs" in row for row in rows)
+        print_table(rows, columns + ["training_pairs", "evaluation_pairs"] * counted)
+        if any(row["interval_bits"] for row in rows):
+            print(f"Intervals are 95%, {COVERED[record.covered]}.")
         for row in rows:
             print_notes(row, f"at {row['truth_bits']:.4g} bits: ")
     return 1 if record.error else 0
+
+
+def _pairs(level: Level) -> dict[str, int]:
+    if not level.evaluation_pairs or level.steps is None:
+        return {}
+    training = level.steps * PAIRS_A_STEP
+    return {"training_pairs": training, "evaluation_pairs": level.evaluation_pairs}

@@ -25,6 +25,7 @@ def sweep(options: Namespace) -> int:
         device=options.device,
         engine=options.engine,
         shard=options.shard,
+        estimators=options.estimator or (),
     )
     status = _print_summary(results)
     print(f"Next: mibench report {shlex.quote(options.out)}")
@@ -61,7 +62,9 @@ def _dry_run(options: Namespace) -> int:
 
     shard, devices = parse_shard(options.shard), worker_devices(options.device, options.jobs)
     store = None if options.out is None else Store(options.out)
-    plan = plan_sweep(load_study(options.study, options.preset), store, shard)
+    plan = plan_sweep(
+        load_study(options.study, options.preset, options.estimator or ()), store, shard
+    )
     print(plan, flush=True)
     if runs := [work for work in plan.works if isinstance(work, Run)]:
         seconds, tried, kinds = forecast(runs, devices)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from mibench.core.results import Estimate, Quantity, Truth
+from mibench.core.results import Covered, Estimate, Quantity, Truth
 from mibench.core.seeds import torch_generator
 from mibench.core.settings import whole_number
 
@@ -117,6 +117,7 @@ class Estimator(ABC):
     lower_bound: ClassVar[bool] = False
     reads_labels: ClassVar[bool] = True
     """Whether a few distinct whole numbers from a user are better taken as labels."""
+    minds_outliers: ClassVar[bool] = True
     version: ClassVar[int | str] = 1
     """Changed whenever the same settings, data and seed come to give another result."""
 
@@ -131,6 +132,10 @@ class Estimator(ABC):
             groups: If given, rows with equal values depend on each other, so that splits and
                 intervals must keep them together.
         """
+
+    @property
+    def interval_covers(self) -> Covered:
+        return "lower_bound" if self.lower_bound else "own_mean"
 
     def parts_checksum(self) -> str:
         """Identify the code of any part that a user supplied, such as a critic."""

@@ -9,6 +9,14 @@ from mibench.core.units import to_bits
 
 Status = Literal["ok", "diverged", "skipped", "error"]
 Quantity = Literal["shannon_mi", "sliced_mi", "v_information"]
+Covered = Literal["truth", "lower_bound", "own_mean"]
+"""What an interval is meant to cover. A bound, or an estimator's own mean, may miss the truth."""
+
+COVERED: dict[Covered, str] = {
+    "truth": "for the true value, which lies higher if a dependence goes unseen",
+    "lower_bound": "for the bound itself: the true value may lie far above",
+    "own_mean": "for the estimator's own mean: scatter only, not bias",
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,7 @@ class Estimate:
 
     Attributes:
         nats: The value, or None unless the status is `ok`.
-        interval_nats: A 95% interval for the estimator's own mean, which need not be the truth.
+        interval_nats: A 95% interval for what the estimator's `interval_covers` names.
         batch_sd_nats: In the stream protocol, the standard deviation of per-batch estimates.
         reason: Why the status is not `ok`.
     """

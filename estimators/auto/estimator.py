@@ -1,0 +1,112 @@
+"""The estimator `auto`: which of its methods answers."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from mibench.core.errors import UnsupportedError
+from mibench.core.interfaces import Array, Progress
+from mibench.core.results import Covered, Estimate
+from mibench.core.settings import Count
+from mibench.estimators.classical.discrete import Discrete
+from mibench.estimators.classical.ksg import Ksg
+from mibench.estimators.splits import FEWEST_ROWS
+from mibench.estimators.streams import LevelStream, StreamEstimator
+from mibench.estimators.variables import class_codes, columns, is_labels, repeating_codes
+
+ROWS_A_CELL = 10
+KSG_MOST_COLUMNS = 6
+KSG_MOST_ROWS = 100_000
+KSG_DOUBT = 1.25
+"""Where KSG alone sees a dependence, its interval must clear 0 with this much more margin."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Auto(StreamEstimator):
+    """A lower bound from critics that are read on held-out rows, or a classical estimate where
+    that does better: KSG on a few columns, and counts for a well-filled table of labels.
+
+    Settings:
+        max_steps: On a fixed sample, the most that each of five networks trains.
+    """
+
+    minds_outliers = False
+
+    max_steps: Count = 3000
+
+    @property
+    def interval_covers(self) -> Covered:
+        return "truth"
+
+    def estimate(
+        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+    ) -> Estimate:
+        if len(x) < FEWEST_ROWS:
+            estimate = Ksg().estimate(x, y, rng=rng, groups=groups)
+            warning = f"{len(x)} rows are too few to hold any out, so this value is unchecked"
+            return replace(estimate, warnings=(*estimate.warnings, warning))
+        for name, side in (("x", x), ("y", y)):
+            for column in columns(side).T if is_labels(side) else ():
+                repeating_codes(column, name)
+        if is_labels(x) and is_labels(y) and (counted := _from_counts(x, y, rng, groups)):
+            return counted
+        from mibench.estimators.auto.sample import cross_fitted
+
+        bound = cross_fitted(x, y, self.max_steps, rng, groups)
+        # Rows of one group are each other's neighbours, which KSG takes for dependence.
+        return _or_neighbours(bound, x, y, rng) if groups is None else bound
+
+    def estimate_stream(
+        self, levels: Iterable[LevelStream], rng: np.random.Generator, progress: Progress
+    ) -> Iterator[Estimate]:
+        from mibench.estimators.auto.stream import estimate_stream
+
+        return estimate_stream(levels, rng, progress)
+
+
+def _from_counts(
+    x: Array, y: Array, rng: np.random.Generator, groups: Array | None
+) -> Estimate | None:
+    """The plug-in value less its bias (Miller, 1955), if the table is full enough for that."""
+    a, b = class_codes(x), class_codes(y)
+    cells = class_codes(np.column_stack([a, b])).max() + 1
+    if cells > max(4, len(a) / ROWS_A_CELL):
+        return None
+    found = Discrete().estimate(a, b, rng=rng, groups=groups)
+    assert found.nats is not None
+    bias = max(0, float(cells - a.max() - b.max() - 1)) / (2 * len(a))
+    interval = found.interval_nats
+    return Estimate(found.nats - bias, interval and (interval[0] - bias, interval[1] - bias))
+
+
+def _or_neighbours(bound: Estimate, x: Array, y: Array, rng: np.random.Generator) -> Estimate:
+    """On a few columns KSG sees fine structure sooner than a network, and it errs low as well.
+    So the larger of the two stands, once either has shown a dependence."""
+    width = sum(columns(side).shape[1] for side in (x, y) if not is_labels(side))
+    if not 0 < width <= KSG_MOST_COLUMNS:
+        return bound
+    rows = rng.permutation(len(x))[:KSG_MOST_ROWS]
+    try:
+        rival = Ksg().estimate(_normal_scores(x[rows]), _normal_scores(y[rows]), rng=rng)
+    except UnsupportedError:
+        return bound
+    assert bound.nats is not None
+    assert rival.nats is not None
+    if rival.nats <= bound.nats or not (rival.interval_nats and bound.interval_nats):
+        return bound
+    (low, high), (own_low, own_high) = rival.interval_nats, bound.interval_nats
+    if own_low <= 0 and rival.nats <= KSG_DOUBT * (rival.nats - low):
+        return bound
+    # The critics' warnings still hold, unless KSG has clearly got past them.
+    warnings = rival.warnings + bound.warnings * (low <= bound.nats)
+    return Estimate(rival.nats, (max(low, own_low), max(high, own_high)), warnings=warnings)
+
+
+def _normal_scores(variable: Array) -> Array:
+    from scipy.stats import rankdata  # It takes a second to load.
+
+    if is_labels(variable):
+        return variable
+    return np.asarray(ndtri(rankdata(columns(variable), axis=0) / (len(variable) + 1)))

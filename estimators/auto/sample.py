@@ -1,0 +1,92 @@
+"""`auto`'s critics on a fixed sample, by cross-fitting: each row is read by a fit to other rows."""
+
+import numpy as np
+
+from mibench.core.errors import UnsupportedError
+from mibench.core.interfaces import Array
+from mibench.core.results import Estimate
+from mibench.core.units import to_bits
+from mibench.estimators import intervals
+from mibench.estimators.auto.bound import ceiling_warning
+from mibench.estimators.auto.folds import Fold, Side, fit_fold
+from mibench.estimators.splits import split, take
+
+FOLDS = 4
+VALIDATION_SHARE = 1 / 6
+MOST_VALIDATION_ROWS = 2048
+ENOUGH_TEST_ROWS = 20_000
+"""No fold is read on more, and no further fold is fitted once as many are read."""
+
+TRIAL_FOLDS = 2
+LEAST_GAIN = 0.005
+"""If networks gain less in the trial folds, the later folds do without."""
+
+NOTABLE_NATS = 0.03
+NOTABLE_SHARE = 0.05
+OVERFIT_NATS = 0.1
+OVERFIT_SHARE = 0.25
+
+
+def cross_fitted(
+    x: Array, y: Array, max_steps: int, rng: np.random.Generator, groups: Array | None
+) -> Estimate:
+    """A lower bound. The top of its interval adds what the critics lose by learning from few rows:
+    their lead on their own training rows, or their gain from doubling those, if that is more."""
+    sides = Side.of(x), Side.of(y)
+    folds: list[Fold] = []
+    tested: list[Array] = []
+    readings, leads, rise = [], [], 0.0
+    for test in split(len(x), [1] * FOLDS, rng, groups):
+        rest, test = np.setdiff1d(np.arange(len(x)), test), test[:ENOUGH_TEST_ROWS]
+        share = min(VALIDATION_SHARE, MOST_VALIDATION_ROWS / len(rest))
+        parts = split(len(rest), [1 - share, share], rng, take(groups, rest))
+        train, validation = rest[parts[0]], rest[parts[1]]
+        _require_pairs(train, validation, test)
+        is_linear = len(folds) >= TRIAL_FOLDS and all(each.gain < LEAST_GAIN for each in folds)
+        folds.append(fold := fit_fold(*sides, train, validation, max_steps * (not is_linear), rng))
+        readings.append((fold.bound, terms := fold.terms(test)))
+        values = fold.bound.values(terms)
+        leads.append(fold.bound.values(fold.terms(train[: len(test)])).mean() - values.mean())
+        if not tested and len(half := _half(train, rng, groups)) > 1:
+            smaller = fit_fold(*sides, half, validation, max_steps * (fold.gain >= LEAST_GAIN), rng)
+            rise = _clear_mean(
+                values - smaller.bound.values(smaller.terms(test)), take(groups, test)
+            )
+        tested.append(test)
+        if sum(map(len, tested)) >= ENOUGH_TEST_ROWS:
+            break
+    values = np.concatenate([bound.values(terms) for bound, terms in readings])
+    nats, lead = float(values.mean()), float(np.mean(leads))
+    interval = intervals.of_mean(values, take(groups, np.concatenate(tested)))
+    warnings = [*ceiling_warning(readings)]
+    if lead > max(OVERFIT_NATS, OVERFIT_SHARE * nats):
+        warnings.append(
+            f"the critic has overfitted: it reads {to_bits(lead):.2f} bits more on its training "
+            "rows than on others, so the true value may be higher; use more rows or fewer columns"
+        )
+    if rise > max(NOTABLE_NATS, NOTABLE_SHARE * nats):
+        warnings.append(
+            f"the estimate is still rising with the number of rows: half of them give "
+            f"{to_bits(rise):.2f} bits less, so the true value is probably higher"
+        )
+    if not all(fold.has_settled for fold in folds):
+        warnings.append("the critic may still be improving; raise max_steps")
+    widened = interval and (interval[0], interval[1] + max(0, lead, rise))
+    return Estimate(nats, widened, warnings=tuple(warnings))
+
+
+def _require_pairs(*parts: Array) -> None:
+    if min(map(len, parts)) < 2:
+        raise UnsupportedError("too few rows are held out to form an unpaired sample")
+
+
+def _half(rows: Array, rng: np.random.Generator, groups: Array | None) -> Array:
+    if groups is not None and len(np.unique(groups[rows])) < 2:
+        return rows[:0]
+    return np.asarray(rows[split(len(rows), [1, 1], rng, take(groups, rows))[0]])
+
+
+def _clear_mean(values: Array, groups: Array | None) -> float:
+    """Their mean, or 0 unless that is significantly positive."""
+    interval = intervals.of_mean(values, groups)
+    return float(values.mean()) if interval and interval[0] > 0 else 0.0

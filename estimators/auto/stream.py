@@ -1,0 +1,68 @@
+"""`auto` on a stream: one critic learns from each level's pairs once, and is read on fresh ones."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import torch
+
+from mibench.core.errors import DivergedError
+from mibench.core.interfaces import Array, Progress
+from mibench.core.results import Estimate
+from mibench.estimators import intervals
+from mibench.estimators.auto.blocks import FEWEST_ROWS, Blocks
+from mibench.estimators.auto.bound import Bound, Embedded, Terms, ceiling_warning
+from mibench.estimators.auto.inputs import Inputs, Wide, inputs_for
+from mibench.estimators.auto.network import Learner
+from mibench.estimators.streams import LevelStream, Pairs
+
+BATCH_SIZE = 256
+WIDTH = 256
+PEAK_RATE = 2e-3
+WARM_UP_STEPS = 30
+REFERENCE_BATCHES = 8
+EVALUATION_PAIRS = (1024, 32_768)
+"""A quarter as many as a level's training pairs, within these limits."""
+
+
+def estimate_stream(
+    levels: Iterable[LevelStream], rng: np.random.Generator, progress: Progress
+) -> Iterator[Estimate]:
+    """`progress` counts training pairs."""
+    learner = None
+    for level in levels:
+        steps = math.ceil(level.training_pairs / BATCH_SIZE)
+        sizes = np.diff(np.arange(steps + 1) * level.training_pairs // steps).tolist()
+        batches: Iterator[Pairs] = map(level.train, sizes)
+        if learner is None:
+            first = list(itertools.islice(batches, REFERENCE_BATCHES))
+            x_inputs, y_inputs = (_inputs(torch.cat(side)) for side in zip(*first, strict=True))
+            inputs, (x, y) = (x_inputs, y_inputs), first[0]
+            learner = Learner(inputs, x_inputs(x), y_inputs(y), WIDTH, rng)
+            batches = itertools.chain(first, batches)
+        for step, (x, y) in enumerate(batches):
+            rate = PEAK_RATE * min((step + 1) / WARM_UP_STEPS, 1 - step / steps)
+            learner.step(x_inputs(x), y_inputs(y), rate)
+            progress(len(x))
+        yield _read(learner, inputs, level)
+
+
+def _inputs(reference: torch.Tensor) -> Inputs:
+    usual = inputs_for(reference)
+    return Blocks(reference) if isinstance(usual, Wide) and len(reference) >= FEWEST_ROWS else usual
+
+
+@torch.no_grad()
+def _read(learner: Learner, inputs: tuple[Inputs, Inputs], level: LevelStream) -> Estimate:
+    pairs = int(np.clip(level.training_pairs // 4, *EVALUATION_PAIRS))
+    fresh = (level.evaluate(BATCH_SIZE) for _ in range(pairs // BATCH_SIZE))
+    terms = Terms.of(Embedded.joined(learner.critic(inputs[0](x), inputs[1](y)) for x, y in fresh))
+    if not np.isfinite([terms.paired, terms.unpaired]).all():
+        raise DivergedError("the critic's scores stopped being finite")
+    halves = [terms.rows(slice(start, None, 2)) for start in (0, 1)]
+    readings = [(Bound.best_for(other), own) for own, other in (halves, halves[::-1])]
+    values: Array = np.concatenate([bound.values(own) for bound, own in readings])
+    return Estimate(
+        float(values.mean()), intervals.of_mean(values, None), warnings=ceiling_warning(readings)
+    )

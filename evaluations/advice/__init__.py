@@ -1,0 +1,1 @@
+"""`mibench advise`: which estimator to trust on data like the user's."""

@@ -1,0 +1,36 @@
+"""`mibench advise`."""
+
+import json
+import math
+import time
+from argparse import Namespace
+from pathlib import Path
+
+from mibench.core.devices import resolve_device
+from mibench.core.errors import MibenchError
+from mibench.core.seeds import derive_rng
+from mibench.datasets_gen.planting import Planting
+from mibench.evaluations.advice.trials import check_estimators, run_trials, usual_estimators
+from mibench.evaluations.own_data.columns import read_columns
+from mibench.evaluations.own_data.files import Reading, read_file
+from mibench.reports.advice import as_json, as_text
+
+
+def advise(options: Namespace) -> int:
+    if not 0 < options.budget < math.inf:
+        raise MibenchError(f"--budget is a positive number of seconds, not {options.budget:g}")
+    deadline = time.monotonic() + options.budget
+    resolve_device(options.device)
+    check_estimators(specs := options.estimator or usual_estimators())
+    reading = Reading(
+        options.encoding, options.decimal, not options.no_header, options.drop_missing, ("label",)
+    )
+    data = read_file(Path(options.file), {"x": options.x, "label": options.label}, reading)
+    features, labels = (read_columns(data[role], role) for role in ("x", "label"))
+    if features.is_constant():
+        raise MibenchError("the features are constant")
+    rng = derive_rng("planting", options.seed)
+    planting = Planting.of(features.as_measurements(), labels.as_labels()[:, 0], rng)
+    advice = as_json(planting, run_trials(planting, specs, deadline, options.seed, options.device))
+    print(json.dumps(advice, indent=2) if options.json else as_text(advice))
+    return 0 if advice["best"] else 1

@@ -1,0 +1,73 @@
+"""The leaderboard's section of a report: its tables, and accuracy against time."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from mibench.reports import leaderboard
+from mibench.reports.assets import Assets
+from mibench.reports.style import Look, plain
+
+MOST_DRAWN = 16
+
+
+def standings_sections(
+    results: pd.DataFrame, assets: Assets, looks: Mapping[str, Look]
+) -> Iterator[dict[str, Any]]:
+    for title, rows in leaderboard.contests(results):
+        stem, ranked = f"leaderboard-{rows['protocol'].iloc[0]}", leaderboard.ranking(rows)
+        caption = f"Within is the share of levels {leaderboard.RULE}; a failure or a skip is a "
+        caption += "miss, and is left out of error and time. ± gives a 95% interval over seeds."
+        table = assets.table(stem, leaderboard.ranking_table(ranked), caption)
+        assets.csv(stem, ranked.rename(columns=lambda key: key.replace("error", "error_bits")))
+        drawn, figure = ranked.dropna(subset="error")[:MOST_DRAWN], None
+        if len(drawn):
+            caption = "Accuracy against time. Bars are 95% intervals over seeds."
+            figure = assets.figure(stem, standings_figure(drawn, looks), caption)
+        best = ranked.iloc[0]
+        yield {
+            "title": title,
+            "verdict": f"{best['estimator']} leads, with {best['within']:.0%} of its levels "
+            f"{leaderboard.RULE}.",
+            "table": table,
+            "figure": figure,
+            "coverage": _coverage(rows, assets),
+        }
+
+
+def standings_figure(ranked: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
+    figure = Figure(figsize=(10.8, max(3.8, 0.27 * len(ranked))))
+    panels = figure.subplots(1, 2, sharex=True)
+    for row in ranked.fillna(0).to_dict("records"):
+        colour, marker = looks[row["estimator"]]
+        look: dict[str, Any] = {"color": colour, "marker": marker, "ms": 7, "elinewidth": 1}
+        seconds = max(row["seconds"], 1e-3)
+        within = [100 * row[key] for key in ("within", "within_margin")]
+        panels[0].errorbar(seconds, *within, ls="", label=plain(row["estimator"], 40), **look)
+        panels[1].errorbar(seconds, row["error"], row["error_margin"], ls="", **look)
+    panels[0].set(ylabel="Levels within tolerance (%)", ylim=(-3, 103), xscale="log")
+    errors = ranked["error"].clip(lower=1e-3)
+    panels[1].set(ylabel="Mean absolute error (bits)", yscale="log")
+    panels[1].set_ylim(errors.min() / 3, min(errors.max() * 3, errors.median() * 100))
+    for axis in (panels[0].xaxis, panels[1].yaxis):
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.set_minor_formatter(NullFormatter())
+    for axes in panels:
+        axes.set_xlabel("Seconds for a level")
+    figure.legend(loc="outside right center", frameon=False)
+    return figure
+
+
+def _coverage(rows: pd.DataFrame, assets: Assets) -> object:
+    if rows["protocol"].iloc[0] != "sample" or not len(counts := leaderboard.coverage(rows)):
+        return None
+    caption = (
+        "How many 95% intervals hold the truth, by family of tasks. One that lies above it claims "
+        "too much. An interval for a lower bound, or for an own mean, is not the truth's."
+    )
+    shown = assets.table("coverage", leaderboard.coverage_table(counts), caption)
+    assets.csv("coverage", counts)
+    return shown
