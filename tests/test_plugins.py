@@ -161,7 +161,8 @@ SMALL = {
 )
 def test_every_built_in_passes(spec):
     is_trained = hasattr(ESTIMATORS.get(spec.partition(":")[0]), "width")
-    checks = check_estimator({"name": spec, **(SMALL if is_trained else {})})
+    quick = SMALL if is_trained else {"max_steps": 10} if spec == "auto" else {}
+    checks = check_estimator({"name": spec, **quick})
     assert len(checks) == 7
     assert [check for check in checks if not check.passed] == []
 

@@ -55,15 +55,15 @@ class Terms(NamedTuple):
     @torch.no_grad()
     def of(cls, embedded: Embedded) -> Self:
         g, h = embedded
-        found, step = g.new_empty(2, len(g)), max(16, ENTRIES_AT_ONCE // len(g))
+        found, step = g.new_empty(3, len(g)), max(16, ENTRIES_AT_ONCE // len(g))
         for start in range(0, len(g), step):
             scores, own = g[start : start + step] @ h.T, found[:, start : start + step]
             own[0] = scores.diagonal(start)
             scores.diagonal(start).fill_(-math.inf)
-            top = scores.amax(1, keepdim=True)
-            own[1] = scores.sub_(top).clamp_(min=LOWEST_EXPONENT).exp_().sum(1).log() + top[:, 0]
-        paired, unpaired = found.double().cpu().numpy()
-        return cls(paired, unpaired - math.log(len(g) - 1), len(g))
+            own[1] = scores.amax(1)
+            own[2] = scores.sub_(own[1, :, None]).clamp_(min=LOWEST_EXPONENT).exp_().sum(1)
+        paired, largest, total = found.double().cpu().numpy()
+        return cls(paired, largest + np.log(total / (len(g) - 1)), len(g))
 
     def rows(self, chosen: slice) -> Self:
         return type(self)(self.paired[chosen], self.unpaired[chosen], self.size)

@@ -17,6 +17,7 @@ from mibench.estimators.streams import LevelStream, StreamEstimator
 from mibench.estimators.variables import class_codes, columns, is_labels, repeating_codes
 
 ROWS_A_CELL = 10
+STEPS_FOR_SCALARS = 300
 KSG_MOST_COLUMNS = 6
 KSG_MOST_ROWS = 100_000
 KSG_DOUBT = 1.25
@@ -29,7 +30,7 @@ class Auto(StreamEstimator):
     that does better: KSG on a few columns, and counts for a well-filled table of labels.
 
     Settings:
-        max_steps: On a fixed sample, the most that each of five networks trains.
+        max_steps: On a fixed sample, the most that each of up to six networks trains.
     """
 
     minds_outliers = False
@@ -43,7 +44,10 @@ class Auto(StreamEstimator):
     def estimate(
         self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
     ) -> Estimate:
-        if len(x) < FEWEST_ROWS:
+        width = sum(columns(side).shape[1] for side in (x, y) if not is_labels(side))
+        # Rows of one group are each other's neighbours, which KSG takes for dependence.
+        suits_ksg = 0 < width <= KSG_MOST_COLUMNS and groups is None
+        if len(x) < (2 * FEWEST_ROWS if suits_ksg else FEWEST_ROWS):
             estimate = Ksg().estimate(x, y, rng=rng, groups=groups)
             warning = f"{len(x)} rows are too few to hold any out, so this value is unchecked"
             return replace(estimate, warnings=(*estimate.warnings, warning))
@@ -52,11 +56,14 @@ class Auto(StreamEstimator):
                 repeating_codes(column, name)
         if is_labels(x) and is_labels(y) and (counted := _from_counts(x, y, rng, groups)):
             return counted
-        from mibench.estimators.auto.sample import cross_fitted
+        from mibench.estimators.auto.sample import UNSETTLED, cross_fitted
 
-        bound = cross_fitted(x, y, self.max_steps, rng, groups)
-        # Rows of one group are each other's neighbours, which KSG takes for dependence.
-        return _or_neighbours(bound, x, y, rng) if groups is None else bound
+        if width <= 2 and suits_ksg:  # KSG finds the fine detail that a network is slow to learn.
+            bound = cross_fitted(x, y, min(self.max_steps, STEPS_FOR_SCALARS), rng, groups)
+            bound = replace(bound, warnings=tuple(w for w in bound.warnings if w != UNSETTLED))
+        else:
+            bound = cross_fitted(x, y, self.max_steps, rng, groups)
+        return _or_neighbours(bound, x, y, rng) if suits_ksg else bound
 
     def estimate_stream(
         self, levels: Iterable[LevelStream], rng: np.random.Generator, progress: Progress
@@ -84,9 +91,6 @@ def _from_counts(
 def _or_neighbours(bound: Estimate, x: Array, y: Array, rng: np.random.Generator) -> Estimate:
     """On a few columns KSG sees fine structure sooner than a network, and it errs low as well.
     So the larger of the two stands, once either has shown a dependence."""
-    width = sum(columns(side).shape[1] for side in (x, y) if not is_labels(side))
-    if not 0 < width <= KSG_MOST_COLUMNS:
-        return bound
     rows = rng.permutation(len(x))[:KSG_MOST_ROWS]
     try:
         rival = Ksg().estimate(_normal_scores(x[rows]), _normal_scores(y[rows]), rng=rng)

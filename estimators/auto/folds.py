@@ -18,6 +18,9 @@ from mibench.estimators.auto.network import Learner
 
 BATCH_SIZE = 256
 WIDTH = 128
+FEW_INPUTS = 6
+"""Those of two measurements. Half the width and half the batch do for them."""
+
 RATE = 3e-3
 WARM_UP_STEPS = 20
 STEPS_PER_AVERAGE = 5
@@ -48,39 +51,54 @@ class Side(NamedTuple):
         return torch.cat([self.features[rows], variates[rows].clamp(-FARTHEST, FARTHEST)], dim=1)
 
 
+class Design(NamedTuple):
+    """The networks to try: one that adds to the Gaussian critic, one that stands alone, or both."""
+
+    bases: tuple[bool, ...]
+    max_steps: int
+
+    @classmethod
+    def for_sides(cls, x: Side, y: Side, max_steps: int) -> Self:
+        """Against labels the Gaussian critic is too crude to build on, though its variates help."""
+        has_labels = any(isinstance(side.inputs, Indicators) for side in (x, y))
+        return cls((False,) if has_labels else (True, False), max_steps)
+
+
 class Fold(NamedTuple):
     """A critic, and the bound that the validation rows chose for it.
 
     Attributes:
-        gain: What the network added to the Gaussian critic on those rows.
+        value: On those rows.
+        design: That of this critic alone.
     """
 
     embed: Embed
     bound: Bound
-    gain: float
-    has_settled: bool
+    value: float
+    design: Design
+    has_settled: bool = True
 
     def terms(self, rows: Array) -> Terms:
         return _terms(self.embed, torch.from_numpy(rows))
 
 
 def fit_fold(
-    x: Side, y: Side, train: Array, validation: Array, max_steps: int, rng: np.random.Generator
+    x: Side, y: Side, train: Array, validation: Array, design: Design, rng: np.random.Generator
 ) -> Fold:
-    """With no steps, there is only the Gaussian critic."""
+    """The best of the Gaussian critic and the design's networks."""
     fitting, checking = torch.from_numpy(train), torch.from_numpy(validation)
     linear = max(
         candidates(x.views, y.views, fitting, checking, rng),
         key=lambda each: _infonce(each.embedded, checking),
     )
-    bound, value = _best_bound(linear.embedded, checking)
-    if not max_steps:
-        return Fold(linear.embedded, bound, 0, True)
-    network, has_settled = _fit_network(x, y, linear, fitting, checking, max_steps, rng)
-    own_bound, own_value = _best_bound(network, checking)
-    if own_value > value:
-        return Fold(network, own_bound, own_value - value, has_settled)
-    return Fold(linear.embedded, bound, 0, True)
+    best = Fold(linear.embedded, *_best_bound(linear.embedded, checking), design._replace(bases=()))
+    for has_base in design.bases:
+        own = design._replace(bases=(has_base,))
+        network, has_settled = _fit_network(x, y, linear, fitting, checking, own, rng)
+        bound, value = _best_bound(network, checking)
+        if value > best.value + LEAST_PROGRESS:
+            best = Fold(network, bound, value, own, has_settled)
+    return best
 
 
 def _best_bound(embed: Embed, rows: Tensor) -> tuple[Bound, float]:
@@ -96,21 +114,22 @@ def _fit_network(
     linear: Variates,
     train: Tensor,
     validation: Tensor,
-    max_steps: int,
+    design: Design,
     rng: np.random.Generator,
 ) -> tuple[Embed, bool]:
     """The running average of its weights is what is checked, and kept at its best."""
-    # Against labels the Gaussian critic is too crude to build on, though its variates help.
-    has_base = not any(isinstance(side.inputs, Indicators) for side in (x, y))
+    (has_base,), max_steps = design
 
     def batch(rows: Tensor) -> tuple[Tensor, Tensor, Embedded | None]:
         base = linear.embedded(rows) if has_base else None
         return x.batch(rows, linear.u), y.batch(rows, linear.v), base
 
-    learner = Learner((x.inputs, y.inputs), *batch(train[:1])[:2], WIDTH, rng)
+    is_small = x.features.shape[1] + y.features.shape[1] <= FEW_INPUTS
+    width, size = (WIDTH // 2, BATCH_SIZE // 2) if is_small else (WIDTH, BATCH_SIZE)
+    learner = Learner((x.inputs, y.inputs), *batch(train[:1])[:2], width, rng)
     averaged, kept = (copy.deepcopy(learner.critic).requires_grad_(False) for _ in range(2))
     best, progressed = -math.inf, 0
-    for step, rows in zip(range(1, max_steps + 1), _batches(train, rng), strict=False):
+    for step, rows in zip(range(1, max_steps + 1), _batches(train, size, rng), strict=False):
         a, b, base = batch(rows)
         learner.step(a, b, RATE * min(1, step / WARM_UP_STEPS), base)
         if step % STEPS_PER_AVERAGE == 0 or step == max_steps:
@@ -126,8 +145,8 @@ def _fit_network(
     return lambda own: kept(*batch(own)), step < max_steps
 
 
-def _batches(train: Tensor, rng: np.random.Generator) -> Iterator[Tensor]:
-    size = min(BATCH_SIZE, len(train))
+def _batches(train: Tensor, most: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    size = min(most, len(train))
     while True:
         order = train[rng.permutation(len(train))]
         yield from order[: len(train) - len(train) % size].view(-1, size)

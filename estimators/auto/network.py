@@ -1,8 +1,11 @@
 """The separable critic of `auto`, and its training step."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from mibench.core.seeds import seeded_torch
 from mibench.estimators.auto.bound import LOWEST_EXPONENT, Embedded
@@ -10,6 +13,8 @@ from mibench.estimators.auto.inputs import Inputs
 from mibench.estimators.neural.trainer import keep_freed_memory
 
 EMBEDDING = 32
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
+_ADAM |= {"amsgrad": False, "maximize": False}
 
 
 class Tower(nn.Module):
@@ -69,17 +74,22 @@ class Learner:
                 size = min(width, own.most_width)
                 towers.append(Tower(own.first_layer(rows.shape[1], size), size))
         self.critic = Critic(*towers).to(x.device)
-        self._optimizer = torch.optim.Adam(self.critic.parameters(), fused=True)
+        self._parameters = list(self.critic.parameters())
+        self._moments = [list(map(torch.zeros_like, self._parameters)) for _ in range(2)]
+        self._steps = [torch.zeros((), device=x.device) for _ in self._parameters]
         keep_freed_memory()
 
+    @torch.no_grad()
     def step(self, x: Tensor, y: Tensor, rate: float, base: Embedded | None = None) -> None:
         with torch.enable_grad():
             g, h = self.critic(x, y, base)
-        slopes = infonce_slopes(g.detach() @ h.detach().T)
-        self._optimizer.zero_grad()
-        torch.autograd.backward([g, h], [slopes @ h.detach(), slopes.T @ g.detach()])
-        self._optimizer.param_groups[0]["lr"] = rate
-        self._optimizer.step()
+            slopes = infonce_slopes(g.detach() @ h.detach().T)
+            # It has the loss's gradient, and no B × B matrix in its graph.
+            surrogate = (g * (slopes @ h.detach())).sum() + (h * (slopes.T @ g.detach())).sum()
+        grads = torch.autograd.grad(surrogate, self._parameters, materialize_grads=True)
+        # As a function, since `torch.optim.Adam` takes seconds to import the compiler.
+        state = self._moments[0], self._moments[1], [], self._steps
+        adam(self._parameters, list(grads), *state, fused=True, lr=rate, **_ADAM)
         for own, tower in zip(
             self._inputs, (self.critic.x_tower, self.critic.y_tower), strict=True
         ):

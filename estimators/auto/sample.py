@@ -8,23 +8,21 @@ from mibench.core.results import Estimate
 from mibench.core.units import to_bits
 from mibench.estimators import intervals
 from mibench.estimators.auto.bound import ceiling_warning
-from mibench.estimators.auto.folds import Fold, Side, fit_fold
+from mibench.estimators.auto.folds import Design, Fold, Side, fit_fold
 from mibench.estimators.splits import split, take
 
 FOLDS = 4
 VALIDATION_SHARE = 1 / 6
 MOST_VALIDATION_ROWS = 2048
+ROWS_TO_DROP_NETWORKS = 100
 ENOUGH_TEST_ROWS = 20_000
 """No fold is read on more, and no further fold is fitted once as many are read."""
-
-TRIAL_FOLDS = 2
-LEAST_GAIN = 0.005
-"""If networks gain less in the trial folds, the later folds do without."""
 
 NOTABLE_NATS = 0.03
 NOTABLE_SHARE = 0.05
 OVERFIT_NATS = 0.1
 OVERFIT_SHARE = 0.25
+UNSETTLED = "the critic may still be improving; raise max_steps"
 
 
 def cross_fitted(
@@ -33,6 +31,7 @@ def cross_fitted(
     """A lower bound. The top of its interval adds what the critics lose by learning from few rows:
     their lead on their own training rows, or their gain from doubling those, if that is more."""
     sides = Side.of(x), Side.of(y)
+    design = Design.for_sides(*sides, max_steps)
     folds: list[Fold] = []
     tested: list[Array] = []
     readings, leads, rise = [], [], 0.0
@@ -42,20 +41,22 @@ def cross_fitted(
         parts = split(len(rest), [1 - share, share], rng, take(groups, rest))
         train, validation = rest[parts[0]], rest[parts[1]]
         _require_pairs(train, validation, test)
-        is_linear = len(folds) >= TRIAL_FOLDS and all(each.gain < LEAST_GAIN for each in folds)
-        folds.append(fold := fit_fold(*sides, train, validation, max_steps * (not is_linear), rng))
+        folds.append(fold := fit_fold(*sides, train, validation, design, rng))
+        if not tested:  # Later folds follow the first, but few rows cannot rule networks out.
+            is_sure = fold.design.bases or len(validation) >= ROWS_TO_DROP_NETWORKS
+            design = fold.design if is_sure else design._replace(bases=design.bases[:1])
         readings.append((fold.bound, terms := fold.terms(test)))
         values = fold.bound.values(terms)
         leads.append(fold.bound.values(fold.terms(train[: len(test)])).mean() - values.mean())
         if not tested and len(half := _half(train, rng, groups)) > 1:
-            smaller = fit_fold(*sides, half, validation, max_steps * (fold.gain >= LEAST_GAIN), rng)
+            smaller = fit_fold(*sides, half, validation, fold.design, rng)
             rise = _clear_mean(
                 values - smaller.bound.values(smaller.terms(test)), take(groups, test)
             )
         tested.append(test)
         if sum(map(len, tested)) >= ENOUGH_TEST_ROWS:
             break
-    values = np.concatenate([bound.values(terms) for bound, terms in readings])
+    values = np.concatenate([bound.values(terms) for bound, terms in readings]).round(12)
     nats, lead = float(values.mean()), float(np.mean(leads))
     interval = intervals.of_mean(values, take(groups, np.concatenate(tested)))
     warnings = [*ceiling_warning(readings)]
@@ -70,7 +71,7 @@ def cross_fitted(
             f"{to_bits(rise):.2f} bits less, so the true value is probably higher"
         )
     if not all(fold.has_settled for fold in folds):
-        warnings.append("the critic may still be improving; raise max_steps")
+        warnings.append(UNSETTLED)
     widened = interval and (interval[0], interval[1] + max(0, lead, rise))
     return Estimate(nats, widened, warnings=tuple(warnings))
 

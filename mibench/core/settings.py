@@ -68,7 +68,7 @@ def _is_set(component: object, field: dataclasses.Field[Any]) -> bool:
 
 def default_of(field: dataclasses.Field[Any]) -> Any:
     factory = field.default_factory
-    return field.default if factory is dataclasses.MISSING else factory()
+    return factory() if callable(factory) else field.default  # A worker has a copy of MISSING.
 
 
 def _fields(kind: Any) -> dict[str, dataclasses.Field[Any]]:
