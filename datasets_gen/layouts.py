@@ -77,7 +77,9 @@ def resize(images: Tensor, size: Sequence[int]) -> Tensor:
         return images
     left = _resizing_matrix(height, size[0], images.device)
     right = _resizing_matrix(width, size[1], images.device)
-    return (left @ (images @ right.T)).clamp_(0, 1)
+    # The product on the left is batched, and so the slower: it gets the narrower images.
+    resized = (left @ images) @ right.T if width < size[1] else left @ (images @ right.T)
+    return resized.clamp_(0, 1)
 
 
 def add_background(images: Tensor, backgrounds: Tensor, strength: float) -> Tensor:

@@ -51,7 +51,10 @@ def test_the_interpolated_bound_passes_log_k_and_stays_below_the_truth():
 def test_patches_are_two_convolutions():
     torch.manual_seed(0)
     layer, images = Patches((3, 60, 64), 3 * 60 * 64, 5), torch.randn(2, 3, 60, 64)
-    convolve, padded = torch.nn.functional.conv2d, torch.nn.functional.pad(images, (0, 0, 0, 4))
+    convolve, padded = (
+        torch.nn.functional.conv2d,
+        torch.nn.functional.pad(images, (0, 0, 0, 4), "replicate"),
+    )
     first = convolve(padded, layer.patch.weight.view(16, 3, 4, 4), layer.patch.bias, 4).relu()
     kernel = layer.block.weight.view(32, 2, 2, 16).permute(0, 3, 1, 2)
     second = convolve(first, kernel, layer.block.bias, 2).relu()
