@@ -29,7 +29,7 @@ class Planting:
     Attributes:
         rows: Those whose predicted class is not too rare to pair.
         codes: Their predicted classes, numbered from 0.
-        agreement: The share of all rows whose predicted class is their label.
+        agreement: The share of held-out rows whose predicted class is their label.
     """
 
     rows: Array
@@ -38,8 +38,8 @@ class Planting:
 
     @classmethod
     def of(cls, features: Array, labels: Array, rng: np.random.Generator) -> Self:
-        flat, fitted = features.reshape(len(features), -1), rng.permutation(len(features))
-        fitted = fitted[:MOST_FITTED_ROWS]
+        flat, order = features.reshape(len(features), -1), rng.permutation(len(features))
+        fitted, held_out = np.split(order, [min(MOST_FITTED_ROWS, len(order) * 3 // 4)])
         if len(np.unique(labels[fitted])) < 2:
             raise MibenchError("the label has only one class, or nearly so")
         model = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced"))
@@ -52,7 +52,7 @@ class Planting:
                 f"the features do not divide the rows into two classes of {FEWEST_IN_A_CLASS} "
                 "or more; use more rows, or other columns"
             )
-        return cls(features[kept], codes, float((predicted == labels).mean()))
+        return cls(features[kept], codes, float((predicted == labels)[held_out].mean()))
 
     def nats(self, shuffled: float = 0) -> float:
         """The MI when that share of the rows get a partner of a random class."""

@@ -33,4 +33,4 @@ class StreamEstimator(Estimator):
     def estimate_stream(
         self, levels: Iterable[LevelStream], rng: np.random.Generator, progress: Progress
     ) -> Iterator[Estimate]:
-        """An estimate for each level in turn. `progress` receives numbers of training pairs."""
+        """A lower bound for each level in turn. `progress` receives numbers of training pairs."""

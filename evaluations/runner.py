@@ -15,6 +15,7 @@ from mibench.core.registry import build
 from mibench.datasets_gen import TASKS
 from mibench.estimators import ESTIMATORS
 from mibench.estimators.neural.base import NeuralEstimator
+from mibench.estimators.streams import StreamEstimator
 from mibench.evaluations.jobs import Component, Job, Level, Outcome, Record
 from mibench.evaluations.protocols import PROTOCOLS, Finding, as_failure
 
@@ -53,6 +54,7 @@ def fail_group(jobs: Sequence[Job], device: torch.device, error: BaseException) 
 
 def _outcome(job: Job, finding: Finding, shared_by: int, device: torch.device) -> Outcome:
     estimator, trace = _estimator(job), finding.trace_nats
+    is_read_as_bound = job.protocol == "stream" and isinstance(estimator, StreamEstimator)
     record = Record(
         job,
         tuple(finding.levels),
@@ -62,7 +64,7 @@ def _outcome(job: Job, finding: Finding, shared_by: int, device: torch.device) -
         0 if trace is None else len(trace),
         torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
         _versions(),
-        interval_covers=estimator.interval_covers,
+        interval_covers="lower_bound" if is_read_as_bound else estimator.interval_covers,
     )
     return Outcome(record, trace)
 

@@ -34,8 +34,8 @@ def as_text(advice: dict[str, Any]) -> str:
     setting = (
         f"Your {advice['rows']:,} rows of {advice['columns']:,} columns were paired with each "
         f"other, so that they share {', '.join(truths[:-1])} or {truths[-1]} bits. The pairing is "
-        f"by {advice['classes']} predicted classes, which match {advice['agreement']:.0%} of the "
-        "labels. Stronger dependence, or another kind, may rank the estimators otherwise."
+        f"by {advice['classes']} predicted classes, which match {advice['agreement']:.0%} of "
+        "held-out labels. Stronger dependence, or another kind, may rank the estimators otherwise."
     )
     cells = {
         row["estimator"]: {
@@ -49,9 +49,7 @@ def as_text(advice: dict[str, Any]) -> str:
     }
     table = pd.DataFrame.from_dict(cells, orient="index").to_string(float_format="{:z.2f}".format)
     notes = [
-        f"{row['estimator']}: {row['status']}: {row['reason']}"
-        for row in advice["estimators"]
-        if row["status"] != "ok"
+        f"{row['estimator']}: {row['reason']}" for row in advice["estimators"] if row["reason"]
     ]
     blocks = [textwrap.fill(advice["verdict"], 100), textwrap.fill(setting, 100)]
     blocks += [f"{table}\nEstimates and errors are in bits; seconds are for one."] * bool(cells)
@@ -60,7 +58,7 @@ def as_text(advice: dict[str, Any]) -> str:
 
 def _row(trial: Trial, truths: Any) -> dict[str, Any]:
     row: dict[str, Any] = {"estimator": trial.spec, "status": "ok", "reason": None}
-    if trial.failure:
+    if trial.failure and not trial.rounds:
         return row | {"status": trial.failure.status, "reason": trial.failure.reason}
     if not trial.rounds:
         return row | {"status": "skipped", "reason": "out of time; raise --budget"}
@@ -71,6 +69,7 @@ def _row(trial: Trial, truths: Any) -> dict[str, Any]:
         "estimate_bits": bits.mean(axis=0).tolist(),
         "seconds": float(np.mean([own.seconds for own in trial.rounds])) / len(LEVELS),
         "rounds": len(trial.rounds),
+        "reason": trial.failure and f"a later round failed: {trial.failure.reason}",
     }
 
 

@@ -21,6 +21,8 @@ def standings_sections(
         stem, ranked = f"leaderboard-{rows['protocol'].iloc[0]}", leaderboard.ranking(rows)
         caption = f"Within is the share of levels {leaderboard.RULE}; a failure or a skip is a "
         caption += "miss, and is left out of error and time. ± gives a 95% interval over seeds."
+        if ceilings := rows.loc[rows["truth_kind"] == "ceiling", "task"].nunique():
+            caption += f" For {ceilings} of the tasks, the truth is a ceiling."
         table = assets.table(stem, leaderboard.ranking_table(ranked), caption)
         assets.csv(stem, ranked.rename(columns=lambda key: key.replace("error", "error_bits")))
         drawn, figure = ranked.dropna(subset="error")[:MOST_DRAWN], None

@@ -142,3 +142,24 @@ def test_images_and_long_vectors_learn_on_a_stream(task, bits, tmp_path, cli):
     assert 0.8 * bits < found < bits + 0.02
     if bits > 1:
         assert cli("report", tmp_path).status == 0
+
+
+def test_rare_independent_labels_seldom_show_dependence():
+    draws = np.random.default_rng(0).random((60, 2, 1000)) < 0.01
+    assert sum(mibench.estimate(*pair).interval_nats[0] > 0 for pair in draws) <= 4
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_one_wild_row_costs_little_even_in_inference_mode(seed):
+    x = normals(1000, 4)
+    y = x + normals(1000, 4, seed=1)
+    x[5, 0] = -9999
+    with torch.inference_mode():
+        result = mibench.estimate(x, y, "auto:max_steps=5", seed=seed)
+    assert result.nats == pytest.approx(2 * math.log(2), abs=0.15)
+
+
+@pytest.mark.parametrize(("count", "warning"), [(3, "ksg's, unchecked"), (12, "only 12 groups")])
+def test_few_groups_get_a_warning(count, warning):
+    result = mibench.estimate(*normals(2, 120), "auto:max_steps=5", groups=np.arange(120) % count)
+    assert warning in result.warnings[-1]

@@ -98,6 +98,17 @@ def test_training_resumes_to_the_same_network(data, tmp_path, monkeypatch):
     assert [epoch for seed, epoch in epochs if seed == 0] == [1, 2, 2, 3]
     assert all(np.array_equal(whole[key], longer[key]) for key in whole)
     assert not np.array_equal(trained(store, epochs=1)["test_logits"], whole["test_logits"])
+    trained(store, epochs=4)  # The shorter run has left the checkpoint of the third epoch.
+    assert [epoch for seed, epoch in epochs if seed == 0][4:] == [1, 4]
+
+
+def test_a_data_set_without_splits_is_not_tested_on_its_training_rows(tmp_path):
+    images = np.arange(50, dtype=np.uint8)[:, None, None].repeat(8, 1).repeat(8, 2)
+    np.savez(tmp_path / "own.npz", features=images, labels=np.arange(50) % 2)
+    splits = build(PRESETS, "mlp_mnist", {"dataset": "own.npz"}).splits().values()
+    numbers = [each.read(np.arange(len(each)))[:, 0, 0, 0] for each in splits]
+    assert [len(own) for own in numbers] == [34, 6, 10]
+    assert sorted(np.concatenate(numbers)) == list(range(50))
 
 
 @pytest.mark.cuda

@@ -95,6 +95,26 @@ def test_a_model_and_loaders_give_what_its_outputs_give(tmp_path):
     assert all(torch.equal(before[key], value) for key, value in network.state_dict().items())
 
 
+def test_every_container_of_inputs_gives_the_same():
+    import datasets
+
+    line, x, labels = nn.Linear(3, 3), ROWS["val"]["features"], ROWS["val"]["labels"]
+    line.load_state_dict({"weight": torch.eye(3), "bias": torch.zeros(3)})
+    forms = [
+        (x, labels.tolist()),
+        [torch.tensor(x).float(), labels],
+        ({"input": x}, labels),
+        {"input": x, "labels": labels},
+        datasets.Dataset.from_dict({"input": x, "label": labels}).with_format("torch"),
+    ]
+    expected = mibench.fit_scorer("msp", val={"logits": x, "labels": labels}).temperature
+    found = [mibench.fit_scorer("msp", val=form, model=line).temperature for form in forms]
+    assert found == pytest.approx([expected] * 5, rel=1e-5)
+    by_token = nn.Sequential(nn.Unflatten(1, (3, 1)), nn.Linear(1, 1), nn.Flatten())
+    with pytest.raises(MibenchError, match="name a layer"):
+        mibench.fit_scorer("psi:input=features", train=(x, labels), model=by_token)
+
+
 @pytest.mark.parametrize(
     ("attempt", "cause"),
     [

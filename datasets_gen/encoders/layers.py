@@ -23,12 +23,10 @@ class LayerReader:
     """
 
     def __init__(self, network: nn.Module, layer: str, pooling: bool) -> None:
-        layers = dict(network.named_modules())
-        if layer not in layers:
-            raise unknown("layer", layer, sorted(filter(None, layers), key=lambda n: n.count(".")))
+        module = named_layer(network, layer)
         self._network = network.eval().requires_grad_(False)
         self._layer, self._pooling = layer, pooling
-        layers[layer].register_forward_hook(_stop)
+        module.register_forward_hook(_stop)
 
     @torch.no_grad()
     def __call__(self, inputs: Tensor) -> Tensor:
@@ -41,8 +39,7 @@ class LayerReader:
             (output,) = reached.args
         else:
             raise MibenchError(f"the network never runs its layer {self._layer!r}")
-        while isinstance(output, tuple | list | dict) and output:
-            output = next(iter(output.values() if isinstance(output, dict) else output))
+        output = first_tensor(output)
         if not isinstance(output, Tensor) or output.shape[:1] != inputs.shape[:1]:
             raise MibenchError(f"layer {self._layer!r} gives no tensor with a row for each input")
         return output.float()
@@ -51,6 +48,20 @@ class LayerReader:
         if self._pooling and output.ndim > 2:
             return output.mean(1) if output.ndim == 3 else output.flatten(2).mean(2)
         return output if output.ndim == 4 else output.reshape(len(output), -1)
+
+
+def named_layer(network: nn.Module, name: str) -> nn.Module:
+    layers: dict[str, nn.Module] = dict(network.named_modules())
+    if name not in layers:
+        raise unknown("layer", name, sorted(filter(None, layers), key=lambda n: n.count(".")))
+    return layers[name]
+
+
+def first_tensor(output: Any) -> Any:
+    """Of a layer that gives several things."""
+    while isinstance(output, tuple | list | dict) and output:
+        output = next(iter(output.values() if isinstance(output, dict) else output))
+    return output
 
 
 def _stop(module: nn.Module, inputs: Any, output: Any) -> None:

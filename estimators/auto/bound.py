@@ -22,6 +22,7 @@ SHARES = (1.0, 0.3, 0.1, 0.03, 0.01)
 FEWEST_ROWS = 100
 """For α below 1, whose penalty takes K − 1 rows for K."""
 
+FLOOR = 1e-3
 SATURATED = 0.2
 """A bound is at its ceiling if a row's own pair is, on average, this share of its baseline."""
 
@@ -70,18 +71,29 @@ class Terms(NamedTuple):
 
 
 class Bound(NamedTuple):
+    """α, log q, and the logarithm of a constant that is added to e^f."""
+
     share: float = 1.0
     log_constant: float = 0.0
+    log_floor: float = -math.inf
 
     def values(self, terms: Terms) -> Array:
         """Nats for each row. Their mean is the bound."""
-        paired, unpaired, size = terms
+        paired, unpaired = np.logaddexp(terms[:2], self.log_floor)
+        size = terms.size
         mean = np.logaddexp(paired, unpaired + math.log(size - 1)) - math.log(size)
         if self.share == 1:
             return np.asarray(paired - mean)
         log_share, rest = math.log(self.share), math.log1p(-self.share) + self.log_constant
         penalty = np.exp(unpaired - np.logaddexp(log_share + unpaired, rest))
         return np.asarray(1 + paired - np.logaddexp(log_share + mean, rest) - penalty)
+
+    def floored(self, terms: Terms) -> Self:
+        """So that one wild row costs a few nats, and not the square of its distance."""
+        usual = (
+            np.median(terms.paired - self.values(terms)) if self.share == 1 else self.log_constant
+        )
+        return self._replace(log_floor=float(usual) + math.log(FLOOR))
 
     @classmethod
     def best_for(cls, terms: Terms) -> Self:

@@ -10,13 +10,15 @@ from mibench.core.errors import UnsupportedError
 from mibench.core.interfaces import Array, Progress
 from mibench.core.results import Covered, Estimate
 from mibench.core.settings import Count
-from mibench.estimators.classical.discrete import Discrete
+from mibench.estimators.auto.counts import from_counts
 from mibench.estimators.classical.ksg import Ksg
 from mibench.estimators.splits import FEWEST_ROWS
 from mibench.estimators.streams import LevelStream, StreamEstimator
-from mibench.estimators.variables import class_codes, columns, is_labels, repeating_codes
+from mibench.estimators.variables import columns, is_labels, repeating_codes
 
-ROWS_A_CELL = 10
+FEWEST_GROUPS = 8
+FEW_GROUPS = 100
+FEW_ROWS = 100
 STEPS_FOR_SCALARS = 300
 KSG_MOST_COLUMNS = 6
 KSG_MOST_ROWS = 100_000
@@ -46,15 +48,19 @@ class Auto(StreamEstimator):
     ) -> Estimate:
         width = sum(columns(side).shape[1] for side in (x, y) if not is_labels(side))
         # Rows of one group are each other's neighbours, which KSG takes for dependence.
-        suits_ksg = 0 < width <= KSG_MOST_COLUMNS and groups is None
-        if len(x) < (2 * FEWEST_ROWS if suits_ksg else FEWEST_ROWS):
-            estimate = Ksg().estimate(x, y, rng=rng, groups=groups)
-            warning = f"{len(x)} rows are too few to hold any out, so this value is unchecked"
-            return replace(estimate, warnings=(*estimate.warnings, warning))
+        suits_ksg = groups is None and 0 < width <= (
+            np.inf if len(x) < FEW_ROWS else KSG_MOST_COLUMNS
+        )
+        units, kind = (len(x), "rows") if groups is None else (len(np.unique(groups)), "groups")
+        if len(x) < FEWEST_ROWS * (1 + suits_ksg) or units < FEWEST_GROUPS:
+            return _warned(
+                Ksg().estimate(x, y, rng=rng, groups=groups),
+                f"{units} {kind} are too few to hold any out, so this value is ksg's, unchecked",
+            )
         for name, side in (("x", x), ("y", y)):
             for column in columns(side).T if is_labels(side) else ():
                 repeating_codes(column, name)
-        if is_labels(x) and is_labels(y) and (counted := _from_counts(x, y, rng, groups)):
+        if is_labels(x) and is_labels(y) and (counted := from_counts(x, y, rng, groups)):
             return counted
         from mibench.estimators.auto.sample import UNSETTLED, cross_fitted
 
@@ -63,6 +69,12 @@ class Auto(StreamEstimator):
             bound = replace(bound, warnings=tuple(w for w in bound.warnings if w != UNSETTLED))
         else:
             bound = cross_fitted(x, y, self.max_steps, rng, groups)
+        if groups is not None and units < FEW_GROUPS:
+            return _warned(
+                bound,
+                f"with only {units} groups, dependence within them is measured, but much of any "
+                "dependence between them is missed, also by the interval",
+            )
         return _or_neighbours(bound, x, y, rng) if suits_ksg else bound
 
     def estimate_stream(
@@ -73,19 +85,8 @@ class Auto(StreamEstimator):
         return estimate_stream(levels, rng, progress)
 
 
-def _from_counts(
-    x: Array, y: Array, rng: np.random.Generator, groups: Array | None
-) -> Estimate | None:
-    """The plug-in value less its bias (Miller, 1955), if the table is full enough for that."""
-    a, b = class_codes(x), class_codes(y)
-    cells = class_codes(np.column_stack([a, b])).max() + 1
-    if cells > max(4, len(a) / ROWS_A_CELL):
-        return None
-    found = Discrete().estimate(a, b, rng=rng, groups=groups)
-    assert found.nats is not None
-    bias = max(0, float(cells - a.max() - b.max() - 1)) / (2 * len(a))
-    interval = found.interval_nats
-    return Estimate(found.nats - bias, interval and (interval[0] - bias, interval[1] - bias))
+def _warned(estimate: Estimate, warning: str) -> Estimate:
+    return replace(estimate, warnings=(*estimate.warnings, warning))
 
 
 def _or_neighbours(bound: Estimate, x: Array, y: Array, rng: np.random.Generator) -> Estimate:

@@ -104,7 +104,7 @@ def fit_fold(
 def _best_bound(embed: Embed, rows: Tensor) -> tuple[Bound, float]:
     if not np.isfinite((terms := _terms(embed, rows))[:2]).all():
         return Bound(), -math.inf
-    bound = Bound.best_for(terms)
+    bound = Bound.best_for(terms).floored(terms)
     return bound, float(bound.values(terms).mean())
 
 
@@ -157,4 +157,5 @@ def _terms(embed: Embed, rows: Tensor) -> Terms:
 
 
 def _infonce(embed: Embed, rows: Tensor) -> float:
-    return float(np.nan_to_num(Bound().values(_terms(embed, rows)).mean(), nan=-np.inf))
+    terms = _terms(embed, rows)
+    return float(np.nan_to_num(Bound().floored(terms).values(terms).mean(), nan=-np.inf))

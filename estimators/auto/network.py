@@ -73,10 +73,10 @@ class Learner:
             for own, rows in zip(inputs, (x, y), strict=True):
                 size = min(width, own.most_width)
                 towers.append(Tower(own.first_layer(rows.shape[1], size), size))
-        self.critic = Critic(*towers).to(x.device)
+        self.critic = Critic(*towers).to(x.device, torch.float32)
         self._parameters = list(self.critic.parameters())
         self._moments = [list(map(torch.zeros_like, self._parameters)) for _ in range(2)]
-        self._steps = [torch.zeros((), device=x.device) for _ in self._parameters]
+        self._steps = [x.new_zeros(()) for _ in self._parameters]
         keep_freed_memory()
 
     @torch.no_grad()

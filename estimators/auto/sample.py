@@ -1,6 +1,7 @@
 """`auto`'s critics on a fixed sample, by cross-fitting: each row is read by a fit to other rows."""
 
 import numpy as np
+import torch
 
 from mibench.core.errors import UnsupportedError
 from mibench.core.interfaces import Array
@@ -25,6 +26,7 @@ OVERFIT_SHARE = 0.25
 UNSETTLED = "the critic may still be improving; raise max_steps"
 
 
+@torch.inference_mode(False)
 def cross_fitted(
     x: Array, y: Array, max_steps: int, rng: np.random.Generator, groups: Array | None
 ) -> Estimate:
@@ -72,7 +74,7 @@ def cross_fitted(
         )
     if not all(fold.has_settled for fold in folds):
         warnings.append(UNSETTLED)
-    widened = interval and (interval[0], interval[1] + max(0, lead, rise))
+    widened = interval and (interval[0], interval[1] + max(lead, rise, 2 / len(values)))
     return Estimate(nats, widened, warnings=tuple(warnings))
 
 

@@ -26,13 +26,13 @@ class Discrete(Estimator):
         self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
     ) -> Estimate:
         a, b = repeating_codes(x, "x"), repeating_codes(y, "y")
-        nats = _plug_in(a, b)
-        interval = intervals.from_parts(nats, lambda r: _plug_in(a[r], b[r]), len(a), rng, groups)
-        chance = np.mean([_plug_in(a, rng.permutation(b)) for _ in range(SHUFFLES)])
+        nats = plug_in(a, b)
+        interval = intervals.from_parts(nats, lambda r: plug_in(a[r], b[r]), len(a), rng, groups)
+        chance = np.mean([plug_in(a, rng.permutation(b)) for _ in range(SHUFFLES)])
         return Estimate(nats, interval, warnings=chance_warnings(nats, float(chance), len(a)))
 
 
-def _plug_in(a: Array, b: Array) -> float:
+def plug_in(a: Array, b: Array) -> float:
     """Counts only the cells that occur, so that many classes need no large table."""
     _, first, joint = np.unique(a * (b.max() + 1) + b, return_index=True, return_counts=True)
     independent = np.bincount(a)[a[first]] * np.bincount(b)[b[first]] / len(a)

@@ -45,6 +45,8 @@ class Models:
             for key, values in {"labels": labels, **self._run(inputs, with_features)}.items():
                 if values is not None:
                     parts[key].append(_as_array(values))
+        if len({each.shape[1:] for each in parts.get("features", ())}) > 1:
+            raise MibenchError("the features differ in size between batches; name a pooled layer")
         return {key: np.concatenate(own) for key, own in parts.items()}
 
     @torch.no_grad()

@@ -1,13 +1,14 @@
 """Reading logits, penultimate features and margins from a torch classifier."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from mibench.core.errors import MibenchError, unknown
+from mibench.core.errors import MibenchError
+from mibench.datasets_gen.encoders.layers import first_tensor, named_layer
 
 
 @contextlib.contextmanager
@@ -22,20 +23,21 @@ def evaluating(model: nn.Module) -> Iterator[None]:
             layer.training = mode
 
 
-def named_layer(model: nn.Module, name: str) -> nn.Module:
-    layers: dict[str, nn.Module] = dict(model.named_modules())
-    if name not in layers:
-        raise unknown("layer", name, sorted(filter(None, layers), key=lambda n: n.count(".")))
-    return layers[name]
-
-
 def logits_of(model: nn.Module, inputs: Any) -> Tensor:
     """The inputs go to the model's device. A mapping is given as keyword arguments."""
-    device = next(model.parameters(), torch.empty(0)).device
-    if hasattr(inputs, "items"):
-        output = model(**{key: torch.as_tensor(each).to(device) for key, each in inputs.items()})
+    like = next(model.parameters(), None)
+
+    def placed(values: Any) -> Tensor:
+        tensor = torch.as_tensor(values)
+        if like is None:
+            return tensor
+        are_floats = tensor.is_floating_point() and like.is_floating_point()
+        return tensor.to(like.device, like.dtype if are_floats else tensor.dtype)
+
+    if isinstance(inputs, Mapping):
+        output = model(**{key: placed(each) for key, each in inputs.items()})
     else:
-        output = model(torch.as_tensor(inputs).to(device))
+        output = model(placed(inputs))
     logits = getattr(output, "logits", output)
     if not isinstance(logits, Tensor) or logits.ndim != 2 or logits.shape[1] < 2:
         found = f"shape {tuple(logits.shape)}" if isinstance(logits, Tensor) else type(logits)
@@ -48,8 +50,9 @@ def logits_and_features(model: nn.Module, inputs: Any, layer: str = "") -> tuple
     """The features are that layer's output, or else the input of the last `nn.Linear` to run."""
     seen: list[Tensor] = []
 
-    def keep(module: nn.Module, arguments: tuple[Tensor, ...], output: Tensor) -> None:
-        seen[:] = [(output if layer else arguments[0]).clone()]  # A later layer may work in place.
+    def keep(module: nn.Module, arguments: tuple[Tensor, ...], output: Any) -> None:
+        # A copy, as a later layer may work in place.
+        seen[:] = [(first_tensor(output) if layer else arguments[0]).clone()]
 
     linear = [each for each in model.modules() if isinstance(each, nn.Linear)]
     with contextlib.ExitStack() as hooks, evaluating(model):
@@ -59,6 +62,11 @@ def logits_and_features(model: nn.Module, inputs: Any, layer: str = "") -> tuple
     if not seen:
         cause = f"its layer {layer!r}" if layer else "a linear layer; name the features' layer"
         raise MibenchError(f"the model never runs {cause}")
+    if len(seen[0]) != len(logits) or (seen[0].ndim != 2 and not layer):
+        raise MibenchError(
+            f"features of shape {tuple(seen[0].shape)} are not one row for each of {len(logits)} "
+            "inputs; name a layer that gives such rows"
+        )
     return logits, seen[0].reshape(len(logits), -1)
 
 

@@ -7,7 +7,7 @@ cells: it learns from the fibres of training images and the classes that the mod
 import contextlib
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,10 +19,11 @@ from torch.nn.functional import interpolate
 from mibench.core.errors import MibenchError
 from mibench.core.interfaces import Array
 from mibench.core.seeds import derive_rng
+from mibench.datasets_gen.encoders.layers import named_layer
 from mibench.evaluations.confidence.assessment import Learner, build_scores
 from mibench.evaluations.confidence.batches import batches_of
 from mibench.evaluations.confidence.fitted import FittedScore
-from mibench.evaluations.confidence.models import evaluating, logits_of, named_layer
+from mibench.evaluations.confidence.models import evaluating, logits_of
 from mibench.evaluations.confidence.outputs import Outputs, Split
 
 KEPT_SHARE = 10 / 196
@@ -64,6 +65,7 @@ class _Seen(NamedTuple):
         return Outputs(logits.float().cpu().numpy(), features=features.cpu().numpy())
 
 
+@torch.inference_mode(False)
 def saliency(
     model: nn.Module,
     train: Any,
@@ -83,8 +85,7 @@ def saliency(
     with evaluating(model):
         learner = Learner(_training_fibres(model, train, layer, rng), seed)
         scores = [learner.fitted(*each) for each in build_scores(SPECS).values()]
-        for inputs, _ in batches_of(test):
-            images = torch.as_tensor(inputs)
+        for images in _image_batches(test):
             logits, values = _salient_values(model, images, layer, scores)
             values["random"] = rng.random(values["grad_cam"].shape)
             kept = math.ceil(round(kept_share * values["random"][0].size, 9))
@@ -104,6 +105,18 @@ def saliency(
     )
 
 
+def _image_batches(data: Any) -> Iterator[Tensor]:
+    for inputs, _ in batches_of(data):
+        if isinstance(inputs, Mapping) and len(inputs) != 1:
+            raise MibenchError(f"saliency takes images alone, not {', '.join(inputs)}")
+        images = torch.as_tensor(*inputs.values() if isinstance(inputs, Mapping) else [inputs])
+        if images.ndim != 4 or not images.is_floating_point():
+            raise MibenchError(
+                f"saliency needs (N, C, H, W) floats, not {tuple(images.shape)} of {images.dtype}"
+            )
+        yield images
+
+
 @torch.no_grad()
 def _training_fibres(model: nn.Module, train: Any, layer: str, rng: np.random.Generator) -> Split:
     """A uniform sample: those that draw the smallest random keys."""
@@ -113,8 +126,8 @@ def _training_fibres(model: nn.Module, train: Any, layer: str, rng: np.random.Ge
         keys, *columns = map(np.concatenate, zip(*held, strict=True))
         return tuple(column[np.argsort(keys)[:MOST_FIBRES]] for column in (keys, *columns))
 
-    for inputs, _ in batches_of(train):
-        fibres = _look(model, torch.as_tensor(inputs), layer).fibres()
+    for images in _image_batches(train):
+        fibres = _look(model, images, layer).fibres()
         held.append((rng.random(len(fibres.logits)), fibres.predicted, np.asarray(fibres.features)))
         if sum(len(keys) for keys, *_ in held) > 2 * MOST_FIBRES:
             held = [thinned()]
@@ -127,7 +140,7 @@ def _salient_values(
     model: nn.Module, images: Tensor, layer: str, scores: Sequence[FittedScore]
 ) -> tuple[Tensor, dict[str, Array]]:
     with torch.enable_grad():
-        seen = _look(model, images.detach().requires_grad_().clone(), layer)
+        seen = _look(model, images.detach().clone().requires_grad_().clone(), layer)
         (slopes,) = torch.autograd.grad(seen.logits.max(1).values.sum(), seen.maps)
     weighted = slopes.mean((2, 3), keepdim=True) * seen.maps.detach()
     values, fibres = {"grad_cam": weighted.sum(1).double().cpu().numpy()}, seen.fibres()
@@ -149,8 +162,6 @@ def _drops(model: nn.Module, images: Tensor, logits: Tensor, values: Array, kept
 
 def _look(model: nn.Module, images: Tensor, layer: str) -> _Seen:
     """By default the last maps that are as large as those of the last spatial convolution."""
-    if images.ndim != 4 or not images.is_floating_point():
-        raise MibenchError(f"saliency needs (N, C, H, W) floats, not {tuple(images.shape)}")
     found: list[Tensor] = []
 
     def keep(module: nn.Module, inputs: Any, output: Any) -> Any:

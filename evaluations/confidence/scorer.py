@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 from pydantic import TypeAdapter
 
 from mibench.core.errors import MibenchError, UnsupportedError, one_line
@@ -129,7 +130,9 @@ class Scorer:
         except UnsupportedError as error:
             need = str(error).replace("test_", f"{last}_").split(", ")
             raise MibenchError(f"{spec} {', '.join(dict.fromkeys(need))}") from None
-        fitted = Learner(splits.get("train"), seed).fitted(name, score).calibrated(splits, method)
+        with torch.inference_mode(False):
+            fitted = Learner(splits.get("train"), seed).fitted(name, score)
+        fitted = fitted.calibrated(splits, method)
         if fitted.calibration.warning:
             warnings.warn(fitted.calibration.warning, stacklevel=3)
         return cls(fitted, _widths(available[last], score.uses_features), models)

@@ -117,5 +117,6 @@ def projection(trial: Trial, method: Method) -> Projection:
     reducer = UMAP(random_state=trial.work.seed % 2**32, n_jobs=1)
     findings = trial.assess(POINTWISE, method).findings
     values = {spec: each.confidence for spec, each in findings.items()}
-    points = reducer.fit_transform(trial.stored["test_features"])
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        points = reducer.fit_transform(trial.stored["test_features"])
     return Projection(points, {"margin": np.nan_to_num(trial.stored["test_margins"])} | values)

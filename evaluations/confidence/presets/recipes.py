@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
 from annotated_types import Ge, Interval
 
 from mibench.core.errors import MibenchError
@@ -18,6 +19,7 @@ Optimizer = Literal["adam", "sgd"]
 Size = Annotated[int, Ge(0)]
 
 VALIDATION_SHARE = 0.15
+TEST_SHARE = 0.2
 FEWEST_ROWS = 10
 
 
@@ -25,7 +27,8 @@ FEWEST_ROWS = 10
 class Recipe:
     """
     Settings:
-        dataset: A name, a Hub id, or a folder with a file for each split.
+        dataset: A name, a Hub id, or a folder with a file for each split. Of one without splits,
+            such as an .npz file or a folder of images, a fifth is held out for the test.
         test_split, column, label_column: Where its test rows, images and labels are.
         side: Images are resized to this square, unless it is 0.
         rows: Unless it is 0, use at most this many training images and test images.
@@ -63,6 +66,11 @@ class Recipe:
             for split in ("train", self.test_split)
         )
         rng = derive_rng("validation")
+        if whole.checksum == test.checksum:  # The data set has no splits.
+            kept_back, rest = np.split(
+                rng.permutation(len(whole)), [round(TEST_SHARE * len(whole))]
+            )
+            whole, test = whole.subset(rest), whole.subset(kept_back)
         order = rng.permutation(len(whole))[: self.rows or None]
         if len(order) < FEWEST_ROWS:
             raise MibenchError(f"training needs at least {FEWEST_ROWS} images, not {len(order)}")

@@ -48,6 +48,8 @@ class Train(Work[Stretch]):
     checksums: tuple[str, ...]
     seed: int
     checkpoint: Arrays | None = field(default=None, compare=False, repr=False)
+    is_overtaken: bool = field(default=False, compare=False)
+    """Whether a longer training holds the shared checkpoint, so that this one needs its own."""
 
     @property
     def key(self) -> str:
@@ -71,7 +73,8 @@ class Train(Work[Stretch]):
     def keep(self, products: list[Stretch], store: Store) -> None:
         ((checkpoint, finished, _),) = products
         if checkpoint:
-            store.write_arrays("checkpoints", self._lineage, checkpoint)
+            key = self.key if self.is_overtaken else self._lineage
+            store.write_arrays("checkpoints", key, checkpoint)
         if finished:
             store.write_arrays("networks", self.key, finished)
 
@@ -86,8 +89,10 @@ class Train(Work[Stretch]):
         if store.arrays("networks", self.key):
             return None
         checkpoint = store.arrays("checkpoints", self._lineage)
-        is_usable = checkpoint and checkpoint["epoch"] <= self.recipe.epochs
-        return replace(self, checkpoint=checkpoint if is_usable else None)
+        if checkpoint and checkpoint["epoch"] > self.recipe.epochs:
+            own = store.arrays("checkpoints", self.key)
+            return replace(self, checkpoint=own, is_overtaken=True)
+        return replace(self, checkpoint=checkpoint)
 
     def network(self, images: Images, stored: Arrays | None) -> nn.Module:
         """With the weights of a checkpoint or of a finished network, or else as it starts."""
