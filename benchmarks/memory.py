@@ -14,6 +14,7 @@ import mibench
 ROWS = 100_000
 MEASUREMENTS, LABELS = "gaussian:dim=10", "mixture:dim=10,classes=10,bits=2"
 CASES = [
+    ("auto:max_steps=200", MEASUREMENTS),
     *(
         (f"{name}:max_steps=200", MEASUREMENTS)
         for name in ("infonce", "nwj", "dv", "mine", "js", "smile", "club")

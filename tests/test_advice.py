@@ -78,6 +78,7 @@ def test_a_plug_in_joins_the_leaderboard(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(ESTIMATORS, "registered", {})
     mibench.register_estimator("one_bit")(lambda x, y: float(np.log(2) + x.mean() / 10))
     names = {job.estimator.name for job in load_study("leaderboard").jobs}
+    assert len(load_study("leaderboard", "paper").jobs) == 10 * 22 * len(names)
     assert names == {*ESTIMATORS.builtins, "one_bit"} - {"psi", "pvi"}
 
     tasks = [{"name": "gaussian", "dim": 1, "bits": [0, 1, 2]}]

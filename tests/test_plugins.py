@@ -162,7 +162,7 @@ SMALL = {
 def test_every_built_in_passes(spec):
     is_trained = hasattr(ESTIMATORS.get(spec.partition(":")[0]), "width")
     quick = SMALL if is_trained else {"max_steps": 10} if spec == "auto" else {}
-    checks = check_estimator({"name": spec, **quick})
+    checks = check_estimator({"name": spec, **quick, **({"folds": 2} if spec == "pmi" else {})})
     assert len(checks) == 7
     assert [check for check in checks if not check.passed] == []
 

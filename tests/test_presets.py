@@ -173,7 +173,7 @@ def test_pretrained_weights_give_torchvisions_features(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["mlp_mnsit"], "did you mean 'mlp_mnist'"),
+        (["mlp-mnist"], "did you mean 'mlp_mnist'"),
         (["absent.npz"], "there is no file absent.npz"),
         (["mlp_mnist:epoch=2"], "did you mean 'epochs'"),
         (["mlp_mnist:pretrained=true"], "no pretrained weights for the mlp"),

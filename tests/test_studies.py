@@ -36,7 +36,7 @@ RUNS = {  # Jobs of the paper preset, from its grid.
     "dimension": 3 * 8 * 8 + 5 * 4 * 4,
     "nuisance": 3 * 11 * 8 * 2 + 5 * 6 * 4,
     "layers": 3 * 8 * (8 + 12) + 5 * 6 * 4,
-    "analytic": 10 * 40 * 10,
+    "analytic": 10 * 40 * 14,
     "convergence": 50 * 7 * (5 + 4),
 }
 
@@ -57,6 +57,12 @@ def test_a_shipped_study_has_both_presets_and_its_figures(name, monkeypatch):
     assert paper.plots
     assert len(quick.jobs) < len(paper.jobs)
     assert len(paper.jobs) == RUNS[name]
+
+
+@pytest.mark.real_data
+def test_the_study_of_auto_has_the_published_staircases():
+    protocols = [job.protocol for job in load_study("auto", "paper").jobs]
+    assert (protocols.count("stream"), protocols.count("sample")) == (3 * 4, 2 * 25 * 4)
 
 
 def test_grids_inherit_the_files_keys_and_a_preset_chooses_among_them(study):

@@ -14,7 +14,7 @@ from mibench.estimators.neural.trainer import keep_freed_memory
 
 EMBEDDING = 32
 _ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
-_ADAM |= {"amsgrad": False, "maximize": False}
+_ADAM |= {"amsgrad": False, "maximize": False, "fused": True}
 
 
 class Tower(nn.Module):
@@ -74,7 +74,7 @@ class Learner:
                 size = min(width, own.most_width)
                 towers.append(Tower(own.first_layer(rows.shape[1], size), size))
         self.critic = Critic(*towers).to(x.device, torch.float32)
-        self._parameters = list(self.critic.parameters())
+        self._parameters: list[Tensor] = list(self.critic.parameters())
         self._moments = [list(map(torch.zeros_like, self._parameters)) for _ in range(2)]
         self._steps = [x.new_zeros(()) for _ in self._parameters]
         keep_freed_memory()
@@ -88,8 +88,8 @@ class Learner:
             surrogate = (g * (slopes @ h.detach())).sum() + (h * (slopes.T @ g.detach())).sum()
         grads = torch.autograd.grad(surrogate, self._parameters, materialize_grads=True)
         # As a function, since `torch.optim.Adam` takes seconds to import the compiler.
-        state = self._moments[0], self._moments[1], [], self._steps
-        adam(self._parameters, list(grads), *state, fused=True, lr=rate, **_ADAM)
+        means, squares = self._moments
+        adam(self._parameters, list(grads), means, squares, [], self._steps, lr=rate, **_ADAM)
         for own, tower in zip(
             self._inputs, (self.critic.x_tower, self.critic.y_tower), strict=True
         ):

@@ -1,6 +1,7 @@
 """`mibench confidence`."""
 
 import json
+import re
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -23,8 +24,7 @@ from mibench.reports.confidence.summary import as_json, as_text
 
 def confidence(options: Namespace) -> int:
     name, path = options.file.partition(":")[0].strip(), Path(options.file)
-    is_file = name not in PRESETS.builtins and (path.is_file() or not name.isidentifier())
-    is_file |= name not in PRESETS.builtins and path.suffix == ".npz"
+    is_file = name not in PRESETS.builtins and (path.exists() or bool(re.search(r"[./\\]", name)))
     folder = Path(options.out or f"{path.stem if is_file else name}-confidence")
     with using_device(options.device):
         done, pictures = _of_file(path, options) if is_file else _of_preset(folder, options)

@@ -30,7 +30,8 @@ def _overview() -> str:
     }
     lines = []
     for title, summaries in sections.items():
-        lines += [title, *(f"  {name:<16} {summary}" for name, summary in summaries.items()), ""]
+        width = max(16, *map(len, summaries))
+        lines += [title, *(f"  {name:<{width}} {text}" for name, text in summaries.items()), ""]
     return "\n".join([*lines, "`mibench list NAME` gives the settings, or a study's file."])
 
 
