@@ -107,5 +107,5 @@ def leaderboard_text(results: pd.DataFrame) -> str:
     blocks = []
     for title, rows in contests(results):
         table = ranking_table(ranking(rows)).set_index("Estimator").rename_axis(None)
-        blocks.append(f"Leaderboard: {title}\n{table.to_string()}\nWithin is {RULE}.\n")
+        blocks.append(f"Leaderboard: {title}\n{table.to_string()}\nWithin: levels {RULE}.\n")
     return "\n".join(blocks)

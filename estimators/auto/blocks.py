@@ -4,13 +4,13 @@ import torch
 from torch import Tensor, nn
 
 from mibench.estimators.auto.inputs import FARTHEST, Inputs
+from mibench.estimators.auto.sparsity import shrink_blocks
 
 BLOCK = 128
 FEWEST_ROWS = 8 * BLOCK
 SCALE = 0.35
 LEAST_VARIANCE = 1e-6
 SHRINKAGE = 0.03
-"""In learning rates: what a step takes from the root mean square of a block of weights."""
 
 
 class Blocks(Inputs):
@@ -39,12 +39,8 @@ class Blocks(Inputs):
         torch.bmm(_by_block(centred), self._matrices, out=_by_block(outputs))
         return outputs.clamp_(-FARTHEST, FARTHEST)
 
-    @torch.no_grad()
     def shrink(self, first_layer: nn.Module, rate: float) -> None:
-        """A group lasso, which clears the noise from blocks that a unit has no use for."""
-        blocks = first_layer.get_parameter("weight").unflatten(1, (-1, BLOCK))
-        sizes = blocks.norm(dim=2, keepdim=True).clamp(min=1e-12) / BLOCK**0.5
-        blocks *= (1 - SHRINKAGE * rate / sizes).clamp(min=0)
+        shrink_blocks(first_layer.get_parameter("weight"), BLOCK, SHRINKAGE * rate)
 
     def _padded(self, rows: Tensor) -> Tensor:
         flat = rows.flatten(1).float()

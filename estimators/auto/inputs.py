@@ -87,6 +87,8 @@ class Wide(Inputs):
 class Pixels(Inputs):
     """All pixels share one centre and one scale, since the patches share their weights."""
 
+    most_width = 64
+
     def __init__(self, reference: Tensor) -> None:
         self._shape = tuple(reference.shape[1:])
         deviation, self._mean = torch.std_mean(reference)
@@ -97,3 +99,7 @@ class Pixels(Inputs):
 
     def first_layer(self, inputs: int, width: int) -> nn.Module:
         return Patches(self._shape, inputs, width)
+
+    def shrink(self, first_layer: nn.Module, rate: float) -> None:
+        assert isinstance(first_layer, Patches)
+        first_layer.shrink(rate)

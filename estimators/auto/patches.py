@@ -5,9 +5,12 @@ import math
 import torch
 from torch import Tensor, nn
 
+from mibench.estimators.auto.sparsity import shrink_blocks
+
 GRID = 8
 SMALLEST_SIDE = 4 * GRID
 CHANNELS = 32
+SHRINKAGE = 0.07
 
 
 class Patches(nn.Module):
@@ -38,6 +41,10 @@ class Patches(nn.Module):
             hidden = torch.cat([hidden, rows[:, self._pixels :]], dim=1)
         outputs: Tensor = self.whole(hidden)
         return outputs
+
+    def shrink(self, rate: float) -> None:
+        """So that a unit comes to read only the places that it needs."""
+        shrink_blocks(self.whole.weight[:, : GRID**2 * CHANNELS], CHANNELS, SHRINKAGE * rate)
 
 
 def _patch_order(shape: tuple[int, ...]) -> Tensor:
