@@ -1,19 +1,18 @@
 """The ranking and the verdict of `mibench advise`."""
 
 import textwrap
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mibench.core.units import to_bits
-from mibench.datasets_gen.planting import Planting
-from mibench.evaluations.advice.trials import LEVELS, Trial
+from mibench.evaluations.advice.trials import LEVELS, Trial, Tried
 from mibench.reports.leaderboard import tolerance_bits
 
 
-def as_json(planting: Planting, trials: Sequence[Trial]) -> dict[str, Any]:
+def as_json(tried: Tried) -> dict[str, Any]:
+    planting, trials = tried
     truths = to_bits(planting.nats()) * np.sort(LEVELS)
     rows = [_row(trial, truths) for trial in trials]
     ranked = sorted((row for row in rows if row["status"] == "ok"), key=lambda r: r["error_bits"])

@@ -46,6 +46,11 @@ class Trial:
     failure: Estimate | None = None
 
 
+class Tried(NamedTuple):
+    planting: Planting
+    trials: list[Trial]
+
+
 def usual_estimators() -> list[str]:
     """The built-ins in their quick forms, with plug-ins after `auto`."""
     plugins = [name for name in shannon_estimators() if name not in ESTIMATORS.builtins]
@@ -60,7 +65,7 @@ def check_estimators(specs: Sequence[str]) -> None:
 
 def run_trials(
     planting: Planting, specs: Sequence[str], deadline: float, seed: int, device: str
-) -> list[Trial]:
+) -> Tried:
     """Every estimator gets a round before any gets a second.
 
     A first round may take two thirds of the time that is left, and the last estimator's all of it.
@@ -79,7 +84,7 @@ def run_trials(
             share = 1 if repeat or trial is trials[-1] else 2 / 3
             seconds = share * (deadline - time.monotonic())
             _play(trial, planting, worker, seed + repeat, seconds)
-    return trials
+    return Tried(planting, trials)
 
 
 def _play(trial: Trial, planting: Planting, worker: TimedWorker, seed: int, limit: float) -> None:

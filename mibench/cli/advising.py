@@ -31,6 +31,6 @@ def advise(options: Namespace) -> int:
         raise MibenchError("the features are constant")
     rng = derive_rng("planting", options.seed)
     planting = Planting.of(features.as_measurements(), labels.as_labels()[:, 0], rng)
-    advice = as_json(planting, run_trials(planting, specs, deadline, options.seed, options.device))
+    advice = as_json(run_trials(planting, specs, deadline, options.seed, options.device))
     print(json.dumps(advice, indent=2) if options.json else as_text(advice))
     return 0 if advice["best"] else 1
