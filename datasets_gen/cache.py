@@ -1,7 +1,6 @@
 """Arrays that are slow to make, kept on disk for every process to use."""
 
 import os
-import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 import platformdirs
 from filelock import FileLock
 
-from mibench.core.files import atomic_write
+from mibench.core.files import DAMAGED_ARCHIVE, atomic_write
 from mibench.core.interfaces import Array
 
 Arrays = Mapping[str, Array]
@@ -34,7 +33,7 @@ def read_arrays(path: Path) -> Arrays | None:
     try:
         with np.load(path) as archive:
             return dict(archive)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+    except (OSError, *DAMAGED_ARCHIVE):
         return None
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from mibench.core.devices import resolve_device
 from mibench.core.errors import MibenchError, one_line
+from mibench.core.files import DAMAGED_ARCHIVE
 from mibench.core.seeds import digest
 from mibench.datasets_gen import text
 from mibench.datasets_gen.cache import Arrays, cache_folder, cached, read_arrays, write_arrays
@@ -178,7 +179,7 @@ def _read_archive(source: Source, path: str) -> Pool:
                     "set column and label_column"
                 )
             return Pool.from_arrays(*(archive[name] for name in wanted))
-    except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile) as error:
+    except (OSError, TypeError, *DAMAGED_ARCHIVE) as error:
         raise MibenchError(f"cannot read {path}: {one_line(error)}") from error
 
 

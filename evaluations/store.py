@@ -7,7 +7,6 @@ import contextlib
 import glob
 import logging
 import os
-import zipfile
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -17,7 +16,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from mibench.core.errors import MibenchError
-from mibench.core.files import atomic_write
+from mibench.core.files import DAMAGED_ARCHIVE, atomic_write
 from mibench.core.interfaces import Array
 from mibench.datasets_gen.cache import Arrays, read_arrays, write_arrays
 from mibench.evaluations.bulk import no_collection
@@ -119,7 +118,7 @@ class Store:
             np.savez_compressed(file, x=x, y=y)
 
     def preview(self, task_key: str) -> tuple[Array, Array] | None:
-        unreadable = (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile)
+        unreadable = (OSError, KeyError, *DAMAGED_ARCHIVE)
         with contextlib.suppress(*unreadable), np.load(self._preview_path(task_key)) as archive:
             return archive["x"], archive["y"]
         return None

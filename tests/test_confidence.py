@@ -182,3 +182,11 @@ def test_real_models_match_the_reference(cli):
         record = json.loads(cli("confidence", folder / expected.pop("file"), "--json").out)
         found = {**record["scores"]["msp"], "error": record["error"]}
         assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_damaged_archive_is_named(cli, tmp_path):
+    np.savez_compressed(path := tmp_path / "model.npz", **model(splits=["test"], rows=20))
+    whole = path.read_bytes()
+    for place in range(60, 120, 10):
+        path.write_bytes(whole[:place] + b"\xff" * 8 + whole[place + 8 :])
+        assert "cannot read" in cli("confidence", path, "--json").err

@@ -32,7 +32,7 @@ class Auto(StreamEstimator):
     that does better: KSG on a few columns, and counts for a well-filled table of labels.
 
     Settings:
-        max_steps: On a fixed sample, the most that each of up to six networks trains.
+        max_steps: On a fixed sample, the most that each of up to seven networks trains.
     """
 
     minds_outliers = False

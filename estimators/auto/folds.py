@@ -12,14 +12,20 @@ from torch import Tensor
 from mibench.core.devices import current_device
 from mibench.core.interfaces import Array
 from mibench.estimators.auto.bound import Bound, Embedded, Terms
-from mibench.estimators.auto.inputs import FARTHEST, Indicators, Inputs, inputs_for
-from mibench.estimators.auto.linear import Variates, candidates
+from mibench.estimators.auto.inputs import FARTHEST, AsGiven, Indicators, Inputs, inputs_for
+from mibench.estimators.auto.linear import (
+    Variates,
+    candidates,
+    canonical_variates,
+    leading_components,
+)
 from mibench.estimators.auto.network import Learner
 
 BATCH_SIZE = 256
 WIDTH = 128
-FEW_INPUTS = 6
-"""Those of two measurements. Half the width and half the batch do for them."""
+COMPONENTS = 4
+FEW_INPUTS = 8
+"""Those of two measurements, or two summaries. Half the width and half the batch do for them."""
 
 RATE = 3e-3
 WARM_UP_STEPS = 20
@@ -34,34 +40,51 @@ Embed = Callable[[Tensor], Embedded]
 
 
 class Side(NamedTuple):
-    """All rows of one variable."""
+    """All rows of one variable.
+
+    Attributes:
+        summary: Its leading principal components, if it has many measurements. Real columns are
+            often so correlated that a few rows teach more about these than about the columns.
+    """
 
     inputs: Inputs
     features: Tensor
     views: list[Tensor]
+    summary: Tensor | None = None
 
     @classmethod
-    def of(cls, variable: Array) -> Self:
+    def of(cls, variable: Array, rng: np.random.Generator) -> Self:
         rows = torch.tensor(variable, device=current_device())
         inputs = inputs_for(rows)
         features = inputs(rows)
-        return cls(inputs, features, inputs.linear_views(rows) or [features])
+        views = inputs.linear_views(rows) or [features]
+        if isinstance(inputs, Indicators) or views[0].shape[1] <= 2 * COMPONENTS:
+            return cls(inputs, features, views)
+        summary = leading_components(views[0], COMPONENTS, rng)
+        return cls(inputs, features, views, 2 * summary / summary[:, 0].std().clamp(min=1e-12))
+
+    def summarized(self) -> "Side":
+        return self if self.summary is None else Side(AsGiven(), self.summary, [self.summary])
 
     def batch(self, rows: Tensor, variates: Tensor) -> Tensor:
         return torch.cat([self.features[rows], variates[rows].clamp(-FARTHEST, FARTHEST)], dim=1)
 
 
 class Design(NamedTuple):
-    """The networks to try: one that adds to the Gaussian critic, one that stands alone, or both."""
+    """The networks to try: `added` to the Gaussian critic, `alone`, or on the `summaries`."""
 
-    bases: tuple[bool, ...]
+    kinds: tuple[str, ...]
     max_steps: int
 
     @classmethod
     def for_sides(cls, x: Side, y: Side, max_steps: int) -> Self:
         """Against labels the Gaussian critic is too crude to build on, though its variates help."""
-        has_labels = any(isinstance(side.inputs, Indicators) for side in (x, y))
-        return cls((False,) if has_labels else (True, False), max_steps)
+        wanted = {
+            "summaries": any(side.summary is not None for side in (x, y)),
+            "added": not any(isinstance(side.inputs, Indicators) for side in (x, y)),
+            "alone": True,
+        }
+        return cls(tuple(kind for kind in wanted if wanted[kind]), max_steps)
 
 
 class Fold(NamedTuple):
@@ -87,14 +110,17 @@ def fit_fold(
 ) -> Fold:
     """The best of the Gaussian critic and the design's networks."""
     fitting, checking = torch.from_numpy(train), torch.from_numpy(validation)
-    linear = max(
-        candidates(x.views, y.views, fitting, checking, rng),
-        key=lambda each: _infonce(each.embedded, checking),
-    )
-    best = Fold(linear.embedded, *_best_bound(linear.embedded, checking), design._replace(bases=()))
-    for has_base in design.bases:
-        own = design._replace(bases=(has_base,))
-        network, has_settled = _fit_network(x, y, linear, fitting, checking, own, rng)
+    rivals = list(candidates(x.views, y.views, fitting, checking, rng))
+    if x.summary is not None or y.summary is not None:
+        rivals.append(
+            canonical_variates(*(s.summarized().views[0] for s in (x, y)), fitting, checking)
+        )
+    linear = max(rivals, key=lambda each: _infonce(each.embedded, checking))
+    best = Fold(linear.embedded, *_best_bound(linear.embedded, checking), design._replace(kinds=()))
+    for kind in design.kinds:
+        own = design._replace(kinds=(kind,))
+        a, b = (side.summarized() if kind == "summaries" else side for side in (x, y))
+        network, has_settled = _fit_network(a, b, linear, fitting, checking, own, rng)
         bound, value = _best_bound(network, checking)
         if value > best.value + LEAST_PROGRESS:
             best = Fold(network, bound, value, own, has_settled)
@@ -118,7 +144,7 @@ def _fit_network(
     rng: np.random.Generator,
 ) -> tuple[Embed, bool]:
     """The running average of its weights is what is checked, and kept at its best."""
-    (has_base,), max_steps = design
+    has_base, max_steps = "added" in design.kinds, design.max_steps
 
     def batch(rows: Tensor) -> tuple[Tensor, Tensor, Embedded | None]:
         base = linear.embedded(rows) if has_base else None

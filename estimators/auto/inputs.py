@@ -49,6 +49,11 @@ class Indicators(Inputs):
         return 2 * self._one_hot(rows)
 
 
+class AsGiven(Inputs):
+    def __call__(self, rows: Tensor) -> Tensor:
+        return rows
+
+
 class Ranked(Inputs):
     """Each column three times: as normal scores, as their squares, and standardised.
 

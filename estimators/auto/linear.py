@@ -50,7 +50,7 @@ def candidates(
     train = train[:MOST_ROWS]
     for index in range(max(len(x_views), len(y_views))):
         sides = (views[min(index, len(views) - 1)] for views in (x_views, y_views))
-        x, y = (_leading_components(side, train, rng) for side in sides)
+        x, y = (_within_reach(side, train, rng) for side in sides)
         yield canonical_variates(x, y, train, validation)
     x, y = x_views[0], y_views[0]
     if 1 < x.shape[1] * y.shape[1] <= MOST_SCREENED and (chosen := _screened(x[train], y[train])):
@@ -77,15 +77,20 @@ def canonical_variates(x: Tensor, y: Tensor, train: Tensor, validation: Tensor) 
     return Variates(u[:, kept].float(), v[:, kept].float(), rho[kept].clamp(max=largest))
 
 
-def _leading_components(side: Tensor, train: Tensor, rng: np.random.Generator) -> Tensor:
+def leading_components(side: Tensor, count: int, rng: np.random.Generator) -> Tensor:
+    """Centred principal components. They use one side alone, and so may come from any rows."""
+    some = side[rng.permutation(len(side))[:COMPONENT_ROWS]].cpu()
+    with seeded_torch(rng):
+        axes = torch.pca_lowrank(some, min(count + 4, *some.shape))[2][:, :count]
+    projected: Tensor = (side - side.mean(0)) @ axes.to(side)
+    return projected
+
+
+def _within_reach(side: Tensor, train: Tensor, rng: np.random.Generator) -> Tensor:
     """The columns themselves, unless they are too many for the rows."""
     if side.shape[1] <= min(MOST_COLUMNS, max(1, len(train) // 8)):
         return side
-    count = min(MOST_COLUMNS // 2, max(1, len(train) // 16))
-    with seeded_torch(rng):
-        axes = torch.pca_lowrank(side[train[:COMPONENT_ROWS]].cpu(), count)[2]
-    projected: Tensor = side @ axes.to(side)
-    return projected
+    return leading_components(side, min(MOST_COLUMNS // 2, max(1, len(train) // 16)), rng)
 
 
 def _screened(x: Tensor, y: Tensor) -> list[Tensor]:

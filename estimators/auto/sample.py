@@ -32,7 +32,7 @@ def cross_fitted(
 ) -> Estimate:
     """A lower bound. The top of its interval adds what the critics lose by learning from few rows:
     their lead on their own training rows, or their gain from doubling those, if that is more."""
-    sides = Side.of(x), Side.of(y)
+    sides = Side.of(x, rng), Side.of(y, rng)
     design = Design.for_sides(*sides, max_steps)
     folds: list[Fold] = []
     tested: list[Array] = []
@@ -45,8 +45,8 @@ def cross_fitted(
         _require_pairs(train, validation, test)
         folds.append(fold := fit_fold(*sides, train, validation, design, rng))
         if not tested:  # Later folds follow the first, but few rows cannot rule networks out.
-            is_sure = fold.design.bases or len(validation) >= ROWS_TO_DROP_NETWORKS
-            design = fold.design if is_sure else design._replace(bases=design.bases[:1])
+            is_sure = fold.design.kinds or len(validation) >= ROWS_TO_DROP_NETWORKS
+            design = fold.design if is_sure else design._replace(kinds=design.kinds[:1])
         readings.append((fold.bound, terms := fold.terms(test)))
         values = fold.bound.values(terms)
         leads.append(fold.bound.values(fold.terms(train[: len(test)])).mean() - values.mean())

@@ -1,6 +1,5 @@
 """A classifier's outputs on its training, validation and test rows, read from an .npz file."""
 
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mibench.core.errors import MibenchError, one_line, unknown
+from mibench.core.files import DAMAGED_ARCHIVE
 from mibench.core.interfaces import Array
 
 SPLITS = ("train", "val", "test")
@@ -48,7 +48,7 @@ def read_splits(path: Path) -> dict[str, Split]:
             return as_splits(archive)
     except FileNotFoundError:
         raise MibenchError(f"there is no file {path}") from None
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (OSError, *DAMAGED_ARCHIVE) as error:
         cause = one_line(error)
         if "allow_pickle" in cause:
             cause = "it holds Python objects, which are never unpickled; save arrays of numbers"

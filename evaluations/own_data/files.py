@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mibench.core.errors import MibenchError, one_line
+from mibench.core.files import DAMAGED_ARCHIVE
 from mibench.estimators.variables import columns
 from mibench.evaluations.own_data.delimited import read_cells
 from mibench.evaluations.own_data.numbers import decimal_mark, read_column
@@ -98,7 +99,7 @@ def _read_archive(path: Path, wanted: Mapping[str, str]) -> dict[str, Any]:
             names = list(archive)
             chosen = _chosen_names(wanted, names)
             arrays = {name: np.atleast_1d(archive[name]) for own in chosen.values() for name in own}
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+    except DAMAGED_ARCHIVE as error:
         raise MibenchError(f"{path}: {one_line(error)}") from None
     if len(lengths := {len(array) for array in arrays.values()}) > 1 or lengths == {0}:
         counts = ", ".join(f"{name} has {len(array)}" for name, array in arrays.items())

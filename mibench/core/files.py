@@ -3,11 +3,16 @@
 import contextlib
 import os
 import uuid
+import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from mibench.core.errors import MibenchError
+
+DAMAGED_ARCHIVE = (ValueError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error)
+"""What reading a damaged .npz file raises."""
 
 
 @contextlib.contextmanager
