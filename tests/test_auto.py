@@ -103,6 +103,7 @@ def test_independent_data_shows_no_dependence():
         mibench.estimate(*np.exp(5 * normals(2, 100)), QUICK),
     ]
     assert [result.interval_nats[0] <= 0 for result in results] == [True] * 4
+    assert min(result.nats for result in results) == 0
 
 
 def test_labels_and_tiny_samples_get_their_classical_values():
@@ -162,4 +163,4 @@ def test_one_wild_row_costs_little_even_in_inference_mode(seed):
 @pytest.mark.parametrize(("count", "warning"), [(3, "ksg's, unchecked"), (12, "only 12 groups")])
 def test_few_groups_get_a_warning(count, warning):
     result = mibench.estimate(*normals(2, 120), "auto:max_steps=5", groups=np.arange(120) % count)
-    assert warning in result.warnings[-1]
+    assert warning in " ".join(result.warnings)

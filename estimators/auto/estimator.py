@@ -46,6 +46,15 @@ class Auto(StreamEstimator):
     def estimate(
         self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
     ) -> Estimate:
+        found = self._raw(x, y, rng, groups)
+        if found.bits is None or found.bits >= 0:
+            return found
+        # A constant critic is a better bound than one that reads below 0.
+        ends = found.interval_nats
+        zero = replace(found, nats=0.0, interval_nats=ends and (0.0, (ends[1] - ends[0]) / 2))
+        return _warned(zero, f"no dependence was found; the raw value is {found.bits:z.3f} bits")
+
+    def _raw(self, x: Array, y: Array, rng: np.random.Generator, groups: Array | None) -> Estimate:
         width = sum(columns(side).shape[1] for side in (x, y) if not is_labels(side))
         # Rows of one group are each other's neighbours, which KSG takes for dependence.
         suits_ksg = groups is None and 0 < width <= (
