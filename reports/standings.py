@@ -43,17 +43,20 @@ def standings_sections(
 def standings_figure(ranked: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
     figure = Figure(figsize=(10.8, max(3.8, 0.27 * len(ranked))))
     panels = figure.subplots(1, 2, sharex=True)
+    errors = ranked["error"].clip(lower=1e-3)
+    top = 3 * float(errors[errors <= 100 * errors.median()].max())  # A runaway flattens no other.
     for row in ranked.fillna(0).to_dict("records"):
         colour, marker = looks[row["estimator"]]
         look: dict[str, Any] = {"color": colour, "marker": marker, "ms": 7, "elinewidth": 1}
         seconds = max(row["seconds"], 1e-3)
         within = [100 * row[key] for key in ("within", "within_margin")]
-        panels[0].errorbar(seconds, *within, ls="", label=plain(row["estimator"], 40), **look)
-        panels[1].errorbar(seconds, row["error"], row["error_margin"], ls="", **look)
+        label = plain(row["estimator"], 40) + " (error off scale)" * (row["error"] > top)
+        panels[0].errorbar(seconds, *within, ls="", label=label, **look)
+        if row["error"] <= top:
+            panels[1].errorbar(seconds, max(row["error"], 1e-3), row["error_margin"], ls="", **look)
     panels[0].set(ylabel="Levels within tolerance (%)", ylim=(-3, 103), xscale="log")
-    errors = ranked["error"].clip(lower=1e-3)
     panels[1].set(ylabel="Mean absolute error (bits)", yscale="log")
-    panels[1].set_ylim(errors.min() / 3, min(errors.max() * 3, errors.median() * 100))
+    panels[1].set_ylim(errors.min() / 3, top)
     for axis in (panels[0].xaxis, panels[1].yaxis):
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())
