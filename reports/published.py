@@ -110,6 +110,8 @@ def _setup(row: dict[Any, Any]) -> list[Any] | None:
     domain, bits = run["task_name"], run.get("task.bits", ())
     if any(run[key] not in allowed for key, allowed in _AS_PUBLISHED.items() if key in run):
         return None
+    if "estimator.critic" not in run:
+        return None
     if domain not in ("gaussian", "mnist", "imdb_bert") or (len(bits) > 1 and bits != STAIRCASE):
         return None
     sources = run.get("task.sources") or run["task.dim"]

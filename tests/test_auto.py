@@ -137,12 +137,16 @@ def test_a_stream_keeps_to_its_budget_and_counts_the_rest(cli, tmp_path):
 @pytest.mark.parametrize(
     ("task", "bits"), [("digits:sources=1,size=32", 1), ("digits:sources=5,layout=vector", 5)]
 )
-def test_images_and_long_vectors_learn_on_a_stream(task, bits, tmp_path, cli):
+def test_images_and_long_vectors_learn_on_a_stream(task, bits, tmp_path):
     study = {"tasks": task, "estimators": "auto", "steps": 400 if bits > 1 else 150}
     found = mibench.sweep(study | {"floors": False}, tmp_path, jobs=1)["estimate_bits"].item()
     assert 0.8 * bits < found < bits + 0.02
-    if bits > 1:
-        assert cli("report", tmp_path).status == 0
+
+
+def test_a_stream_without_a_trace_is_reported(tmp_path, cli):
+    mibench.sweep({"tasks": "gaussian", "estimators": "auto", "steps": 8}, tmp_path, jobs=1)
+    assert cli("report", tmp_path).status == 0
+    assert list(tmp_path.glob("report/figures/*staircase.png"))
 
 
 def test_rare_independent_labels_seldom_show_dependence():
