@@ -112,9 +112,8 @@ def fit_fold(
     fitting, checking = torch.from_numpy(train), torch.from_numpy(validation)
     rivals = list(candidates(x.views, y.views, fitting, checking, rng))
     if x.summary is not None or y.summary is not None:
-        rivals.append(
-            canonical_variates(*(s.summarized().views[0] for s in (x, y)), fitting, checking)
-        )
+        (x_few, *_), (y_few, *_) = x.summarized().views, y.summarized().views
+        rivals.append(canonical_variates(x_few, y_few, fitting, checking))
     linear = max(rivals, key=lambda each: _infonce(each.embedded, checking))
     best = Fold(linear.embedded, *_best_bound(linear.embedded, checking), design._replace(kinds=()))
     for kind in design.kinds:
