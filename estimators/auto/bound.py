@@ -66,6 +66,10 @@ class Terms(NamedTuple):
         paired, largest, total = found.double().cpu().numpy()
         return cls(paired, largest + np.log(total / (len(g) - 1)), len(g))
 
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite([self.paired, self.unpaired]).all())
+
     def rows(self, chosen: slice) -> Self:
         return type(self)(self.paired[chosen], self.unpaired[chosen], self.size)
 

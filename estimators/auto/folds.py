@@ -127,7 +127,7 @@ def fit_fold(
 
 
 def _best_bound(embed: Embed, rows: Tensor) -> tuple[Bound, float]:
-    if not np.isfinite((terms := _terms(embed, rows))[:2]).all():
+    if not (terms := _terms(embed, rows)).is_finite:
         return Bound(), -math.inf
     bound = Bound.best_for(terms).floored(terms)
     return bound, float(bound.values(terms).mean())

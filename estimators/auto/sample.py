@@ -10,6 +10,7 @@ from mibench.core.units import to_bits
 from mibench.estimators import intervals
 from mibench.estimators.auto.bound import ceiling_warning
 from mibench.estimators.auto.folds import Design, Fold, Side, fit_fold
+from mibench.estimators.neural.fitting import validation_split
 from mibench.estimators.splits import split, take
 
 FOLDS = 4
@@ -39,8 +40,9 @@ def cross_fitted(
     readings, leads, rise = [], [], 0.0
     for test in split(len(x), [1] * FOLDS, rng, groups):
         rest, test = np.setdiff1d(np.arange(len(x)), test), test[:ENOUGH_TEST_ROWS]
-        share = min(VALIDATION_SHARE, MOST_VALIDATION_ROWS / len(rest))
-        parts = split(len(rest), [1 - share, share], rng, take(groups, rest))
+        parts = validation_split(
+            len(rest), rng, take(groups, rest), VALIDATION_SHARE, MOST_VALIDATION_ROWS
+        )
         train, validation = rest[parts[0]], rest[parts[1]]
         _require_pairs(train, validation, test)
         folds.append(fold := fit_fold(*sides, train, validation, design, rng))

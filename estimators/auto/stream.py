@@ -58,7 +58,7 @@ def _read(learner: Learner, inputs: tuple[Inputs, Inputs], level: LevelStream) -
     pairs = int(np.clip(level.training_pairs // 4, *EVALUATION_PAIRS))
     fresh = (level.evaluate(BATCH_SIZE) for _ in range(pairs // BATCH_SIZE))
     terms = Terms.of(Embedded.joined(learner.critic(inputs[0](x), inputs[1](y)) for x, y in fresh))
-    if not np.isfinite([terms.paired, terms.unpaired]).all():
+    if not terms.is_finite:
         raise DivergedError("the critic's scores stopped being finite")
     halves = [terms.rows(slice(start, None, 2)) for start in (0, 1)]
     readings = [(Bound.best_for(other), own) for own, other in (halves, halves[::-1])]

@@ -48,9 +48,15 @@ class Fit(NamedTuple):
     has_settled: bool
 
 
-def validation_split(n: int, rng: np.random.Generator, groups: Array | None) -> list[Array]:
+def validation_split(
+    n: int,
+    rng: np.random.Generator,
+    groups: Array | None,
+    share: float = VALIDATION_SHARE,
+    most: int = MOST_VALIDATION_ROWS,
+) -> list[Array]:
     """Rows to train on, and rows to stop by."""
-    share = min(VALIDATION_SHARE, MOST_VALIDATION_ROWS / n)
+    share = min(share, most / n)
     return split(n, [1 - share, share], rng, groups)
 
 

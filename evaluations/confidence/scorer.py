@@ -160,7 +160,5 @@ class Scorer:
 
 
 def _widths(outputs: Outputs, with_features: bool) -> tuple[int, int]:
-    features = outputs.features
-    return outputs.logits.shape[1], features.shape[
-        1
-    ] if with_features and features is not None else 0
+    features = outputs.features if with_features else None
+    return outputs.logits.shape[1], 0 if features is None else features.shape[1]
