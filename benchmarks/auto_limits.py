@@ -7,7 +7,7 @@ from sklearn.datasets import load_breast_cancer
 
 import mibench
 from mibench.core.units import to_bits
-from mibench.datasets_gen.planting import Planting
+from mibench.datasets_gen.pairing.planting import Planting
 
 SEEDS = 3
 

@@ -21,8 +21,8 @@ from contenders import Step
 
 import mibench
 from mibench.core.devices import resolve_device
-from mibench.evaluations.grid import expand_grid
-from mibench.evaluations.stacks import stacked_steps
+from mibench.evaluations.execution.stacks import stacked_steps
+from mibench.evaluations.planning.grid import expand_grid
 
 SEEDS = 5
 ENDLESS = 10**9

@@ -16,7 +16,7 @@ import torch
 from memory import peak_gigabytes
 
 import mibench
-from mibench.evaluations.work import FindFloors
+from mibench.evaluations.execution.work import FindFloors
 
 Grid = dict[str, Any]
 SMALL = "infonce:critic=separable,width=64"

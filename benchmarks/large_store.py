@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from mibench.evaluations.runner import run_group
-from mibench.evaluations.store import Store
-from mibench.evaluations.study import load_study
+from mibench.evaluations.execution.runner import run_group
+from mibench.evaluations.planning.study import load_study
+from mibench.evaluations.storage.store import Store
 
 STEPS = 20_000
 SHAPES = {  # Tasks, critic widths for each of eight estimators, and seeds.

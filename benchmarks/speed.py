@@ -28,7 +28,7 @@ import torch
 from contenders import Batches, Step
 from memory import peak_gigabytes
 
-from mibench.estimators.neural.products import product
+from mibench.estimators.neural.fast.products import product
 from mibench.estimators.neural.trainer import keep_freed_memory
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -9,24 +9,33 @@ from typing import TYPE_CHECKING
 from mibench.core.registry import Registry, build
 
 if TYPE_CHECKING:
-    from mibench.core.interfaces import Task
+    from mibench.core.task import Task
 
 _BUILTINS = {
-    "gaussian": ("gaussian:Gaussian", "Correlated Gaussians, with an optional cubic map"),
-    "bivariate_normal": ("laws:BivariateNormal", "Two correlated normal numbers"),
-    "dense_normal": ("laws:DenseNormal", "A Gaussian whose coordinates are all correlated"),
-    "sparse_normal": ("laws:SparseNormal", "A Gaussian with two correlated pairs of coordinates"),
-    "additive_noise": ("laws:AdditiveNoise", "A uniform number, and the same with uniform noise"),
-    "student": ("laws:Student", "Heavy tails, with a shared scale"),
-    "independent": ("laws:Independent", "No dependence at all"),
-    "mixture": ("mixture:Mixture", "A Gaussian mixture as X, and its component as Y"),
-    "digits": ("pairing:Digits", "scikit-learn's 8×8 digits, paired by class; no download"),
-    "mnist": ("pairing:Mnist", "MNIST digits, paired by class"),
-    "fashion_mnist": ("pairing:FashionMnist", "Fashion-MNIST images, paired by class"),
-    "cifar10": ("pairing:Cifar10", "CIFAR-10 images, paired by class"),
-    "imdb_bert": ("pairing:ImdbBert", "BERT embeddings of IMDB reviews, paired by sentiment"),
-    "mixed": ("pairing:Mixed", "Images as X and text embeddings as Y, paired by class"),
-    "pairing": ("pairing:Pairing", "Your own labelled data, paired by class"),
+    "gaussian": ("laws.gaussian:Gaussian", "Correlated Gaussians, with an optional cubic map"),
+    "bivariate_normal": ("laws.analytic:BivariateNormal", "Two correlated normal numbers"),
+    "dense_normal": (
+        "laws.analytic:DenseNormal",
+        "A Gaussian whose coordinates are all correlated",
+    ),
+    "sparse_normal": (
+        "laws.analytic:SparseNormal",
+        "A Gaussian with two correlated pairs of coordinates",
+    ),
+    "additive_noise": (
+        "laws.analytic:AdditiveNoise",
+        "A uniform number, and the same with uniform noise",
+    ),
+    "student": ("laws.analytic:Student", "Heavy tails, with a shared scale"),
+    "independent": ("laws.analytic:Independent", "No dependence at all"),
+    "mixture": ("laws.mixture:Mixture", "A Gaussian mixture as X, and its component as Y"),
+    "digits": ("pairing.tasks:Digits", "scikit-learn's 8×8 digits, paired by class; no download"),
+    "mnist": ("pairing.tasks:Mnist", "MNIST digits, paired by class"),
+    "fashion_mnist": ("pairing.tasks:FashionMnist", "Fashion-MNIST images, paired by class"),
+    "cifar10": ("pairing.tasks:Cifar10", "CIFAR-10 images, paired by class"),
+    "imdb_bert": ("pairing.tasks:ImdbBert", "BERT embeddings of IMDB reviews, paired by sentiment"),
+    "mixed": ("pairing.tasks:Mixed", "Images as X and text embeddings as Y, paired by class"),
+    "pairing": ("pairing.tasks:Pairing", "Your own labelled data, paired by class"),
 }
 
 TASKS: Registry[type[Task]] = Registry("task", __name__, _BUILTINS)
@@ -35,7 +44,7 @@ TASKS: Registry[type[Task]] = Registry("task", __name__, _BUILTINS)
 def build_task(name: str, values: Mapping[str, object]) -> Task:
     """Like `build`, but `dataset` may also be data in memory."""
     if not isinstance(data := values.get("dataset", ""), str | PathLike):
-        from mibench.datasets_gen.sources import keep_in_cache
+        from mibench.datasets_gen.sources.locations import keep_in_cache
 
         rest = dict(values)
         columns = [str(rest.pop(key, "")) for key in ("column", "label_column")]

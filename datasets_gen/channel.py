@@ -12,7 +12,7 @@ from scipy.special import entr
 from torch import Tensor
 
 from mibench.core.errors import MibenchError
-from mibench.core.interfaces import Array
+from mibench.core.types import Array
 
 
 def normalized_prior(weights: tuple[float, ...], classes: int) -> tuple[float, ...]:

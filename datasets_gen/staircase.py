@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from mibench.core.errors import MibenchError
-from mibench.core.interfaces import Task
 from mibench.core.settings import NonNegative
+from mibench.core.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)

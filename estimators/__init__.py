@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from torch import nn
 
-    from mibench.core.interfaces import Estimator
+    from mibench.core.estimator import Estimator
 
 
 def _adapt_estimator(plugin: object) -> type[Estimator]:

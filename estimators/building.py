@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mibench.core.definitions import name_of
-from mibench.core.interfaces import Estimator
+from mibench.core.estimator import Estimator
 from mibench.core.registry import build
 from mibench.core.settings import configure, shown_settings
 from mibench.core.specs import format_spec, parse_spec

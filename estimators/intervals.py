@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from mibench.core.errors import UnsupportedError
-from mibench.core.interfaces import Array
+from mibench.core.types import Array
 from mibench.estimators.splits import split
 
 Interval = tuple[float, float]

@@ -12,9 +12,10 @@ import numpy as np
 
 from mibench.core.definitions import definition_of, name_of, source_version
 from mibench.core.errors import MibenchError, unknown
-from mibench.core.interfaces import Array, Estimator
+from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate, PointwiseEstimate, Quantity
 from mibench.core.settings import STORED_IF_SET, default_of
+from mibench.core.types import Array
 from mibench.estimators import intervals
 from mibench.estimators.splits import take
 from mibench.estimators.variables import columns

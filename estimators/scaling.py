@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mibench.core.interfaces import Array
+from mibench.core.types import Array
 from mibench.estimators.variables import columns
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mibench.core.errors import UnsupportedError
-from mibench.core.interfaces import Array
+from mibench.core.types import Array
 
 FEWEST_ROWS = 20
 """For an estimator that holds some out."""

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mibench.core.interfaces import Estimator, Progress
+from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate
+from mibench.core.types import Progress
 
 if TYPE_CHECKING:
     from torch import Tensor

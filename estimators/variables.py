@@ -3,7 +3,7 @@
 import numpy as np
 
 from mibench.core.errors import UnsupportedError
-from mibench.core.interfaces import Array
+from mibench.core.types import Array
 
 
 def is_labels(variable: Array) -> bool:

@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from mibench.core.errors import MibenchError, unknown
-from mibench.evaluations.engines import Engine
-from mibench.evaluations.engines.local import local_engine, worker_devices
-from mibench.evaluations.jobs import Job, Outcome, Record
-from mibench.evaluations.runner import task_of
-from mibench.evaluations.scheduling import carry_out
-from mibench.evaluations.shards import in_shard
-from mibench.evaluations.stacks import stack_up, usual_size
-from mibench.evaluations.store import Store
-from mibench.evaluations.study import Study
-from mibench.evaluations.work import FindFloors, Work, runs_for
+from mibench.evaluations.execution.engines import Engine
+from mibench.evaluations.execution.engines.local import local_engine, worker_devices
+from mibench.evaluations.execution.runner import task_of
+from mibench.evaluations.execution.scheduling import carry_out
+from mibench.evaluations.execution.stacks import stack_up, usual_size
+from mibench.evaluations.execution.work import FindFloors, Work, runs_for
+from mibench.evaluations.planning.shards import in_shard
+from mibench.evaluations.planning.study import Study
+from mibench.evaluations.storage.jobs import Job, Outcome, Record
+from mibench.evaluations.storage.store import Store
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ def choose_engine(name: str, device: str, workers: int | None) -> EngineMaker:
         raise unknown("engine", name, ["local", "ray"])
     if importlib.util.find_spec("ray") is None:
         raise MibenchError("the ray engine needs Ray: pip install ray")
-    from mibench.evaluations.engines.cluster import Cluster
+    from mibench.evaluations.execution.engines.cluster import Cluster
 
     return lambda pieces: Cluster(device, workers)
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mibench.core.interfaces import Task
-    from mibench.evaluations.own_data.estimating import Labels, Result
+    from mibench.analysis.estimating import Labels, Result
+    from mibench.core.task import Task
 
 DEFAULT_ESTIMATOR = "auto"
 
@@ -42,9 +42,9 @@ def estimate(
         block: For a time series, the same for runs of this many rows.
         device: Where networks train: `auto`, `cpu`, `cuda` or `cuda:N`.
     """
+    from mibench.analysis.estimating import estimate_own
     from mibench.core.devices import using_device
     from mibench.estimators.building import build_estimator
-    from mibench.evaluations.own_data.estimating import estimate_own
 
     label, built = build_estimator(estimator)
     with using_device(device):
@@ -92,14 +92,14 @@ def sweep(
         stack: How many trainings may form one batched model. By default 25 on a GPU, and else 1.
         cuda_graphs: Replay each stack's step as a CUDA graph. This has not yet run on a GPU.
     """
-    from mibench.evaluations.gc_pause import gc_paused
+    from mibench.evaluations.storage.gc_pause import gc_paused
 
     with gc_paused():
         from mibench.core.settings import whole_number
-        from mibench.evaluations.frames import to_frame
-        from mibench.evaluations.shards import parse_shard
-        from mibench.evaluations.store import Store
-        from mibench.evaluations.study import load_study
+        from mibench.evaluations.planning.shards import parse_shard
+        from mibench.evaluations.planning.study import load_study
+        from mibench.evaluations.storage.frames import to_frame
+        from mibench.evaluations.storage.store import Store
         from mibench.evaluations.sweeps import choose_engine, run_sweep
 
     part, make_engine, store = parse_shard(shard), choose_engine(engine, device, jobs), Store(out)
@@ -111,7 +111,7 @@ def sweep(
 
 def load_results(folder: str | PathLike[str]) -> pd.DataFrame:
     """Everything in a store, with one row for each level of each job."""
-    from mibench.evaluations.frames import load_frame
-    from mibench.evaluations.store import Store
+    from mibench.evaluations.storage.frames import load_frame
+    from mibench.evaluations.storage.store import Store
 
     return load_frame(Store(folder))

@@ -10,9 +10,9 @@ from mibench.evaluations.confidence import KEPT_SHARE
 if TYPE_CHECKING:
     from torch import nn
 
-    from mibench.evaluations.confidence.calibration import Method
     from mibench.evaluations.confidence.saliency import Saliency
     from mibench.evaluations.confidence.scorer import Scorer
+    from mibench.evaluations.confidence.scores.calibration import Method
 
 
 def fit_scorer(
@@ -45,7 +45,7 @@ def fit_scorer(
         device: Where the score's own network trains.
     """
     from mibench.core.devices import using_device
-    from mibench.evaluations.confidence.inference import Models
+    from mibench.evaluations.confidence.models.inference import Models
     from mibench.evaluations.confidence.scorer import Scorer
 
     data = {split: rows for split, rows in (("train", train), ("val", val)) if rows is not None}
@@ -60,7 +60,7 @@ def load_scorer(
     second_model: nn.Module | None = None,
 ) -> Scorer:
     """Read what `Scorer.save` wrote. With its models, it scores inputs as well as outputs."""
-    from mibench.evaluations.confidence.inference import Models
+    from mibench.evaluations.confidence.models.inference import Models
     from mibench.evaluations.confidence.scorer import Scorer
 
     return Scorer.load(path, Models(model, second_model))

@@ -12,8 +12,9 @@ import numpy as np
 
 from mibench.api import task
 from mibench.core.errors import MibenchError, one_line
-from mibench.core.interfaces import Array, Estimator
+from mibench.core.estimator import Estimator
 from mibench.core.seeds import derive_rng
+from mibench.core.types import Array
 from mibench.core.units import to_bits
 from mibench.estimators.building import build_estimator
 

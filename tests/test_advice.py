@@ -7,11 +7,11 @@ import pytest
 from sklearn.metrics import mutual_info_score
 
 import mibench
-from mibench.datasets_gen.planting import Planting
+from mibench.analysis.advice.deadlines import TimedWorker
+from mibench.datasets_gen.pairing.planting import Planting
 from mibench.estimators import ESTIMATORS
-from mibench.evaluations.advice.deadlines import TimedWorker
-from mibench.evaluations.study import load_study
-from mibench.reports import leaderboard
+from mibench.evaluations.planning.study import load_study
+from mibench.reports.tables import leaderboard
 
 
 def overlapping(rows):
@@ -38,7 +38,7 @@ def test_advice_ranks_and_stops_what_is_too_slow(cli, tmp_path, monkeypatch):
     mibench.register_estimator("rash")(lambda x, y: 0.5)
     mibench.register_estimator("broken")(lambda x, y: 1 / 0)
     mibench.register_estimator("slow")(lambda x, y: time.sleep(999))
-    monkeypatch.setattr("mibench.evaluations.advice.trials.MOST_ROUNDS", 1)
+    monkeypatch.setattr("mibench.analysis.advice.trials.MOST_ROUNDS", 1)
     features, labels = overlapping(1000)
     table = pd.DataFrame(features, columns=["a", "b"]).assign(kind=np.array(list("xyz"))[labels])
     table.to_csv("data.csv", index=False)
@@ -96,6 +96,6 @@ def test_a_plug_in_joins_the_leaderboard(cli, tmp_path, monkeypatch):
     assert counts["above"]["one_bit:interval=true"].to_dict() == {"gaussian": 0, "independent": 3}
     assert counts["covering"]["one_bit:interval=true", "gaussian"] == 3
 
-    monkeypatch.setattr("mibench.reports.page.MOST_PANELS", 0)
+    monkeypatch.setattr("mibench.reports.pages.page.MOST_PANELS", 0)
     assert cli("report", tmp_path).status == 0
     assert "cca leads, with 100%" in (tmp_path / "report/index.html").read_text()

@@ -7,7 +7,7 @@ from scipy import integrate, stats
 
 import mibench
 from mibench.datasets_gen.maps import MAPS
-from mibench.evaluations.study import load_study
+from mibench.evaluations.planning.study import load_study
 
 # The true MI in nats of the 40 tasks of Czyż, Grabowski, Vogt, Beerenwinkel and Marx (2023).
 TABLE = {

@@ -7,10 +7,12 @@ import pytest
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
     "mibench/core": {"core"},
-    "datasets_gen": {"core", "datasets_gen"},
-    "estimators": {"core", "estimators"},
-    "evaluations": {"core", "datasets_gen", "estimators", "evaluations"},
-    "reports": {"core", "evaluations", "reports"},
+    "mibench/io": {"core", "io"},
+    "datasets_gen": {"core", "io", "datasets_gen"},
+    "estimators": {"core", "io", "estimators"},
+    "evaluations": {"core", "io", "datasets_gen", "estimators", "evaluations"},
+    "mibench/analysis": {"core", "io", "datasets_gen", "estimators", "evaluations", "analysis"},
+    "reports": {"core", "io", "evaluations", "analysis", "reports"},
 }
 
 

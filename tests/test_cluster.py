@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from mibench.evaluations.engines import plugin_transfer
+from mibench.evaluations.execution.engines import plugin_transfer
 
 PLUGINS = """
 import os, signal

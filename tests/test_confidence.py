@@ -8,9 +8,10 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import entropy, rankdata
 
-from mibench.evaluations.confidence import SCORES, failure
+from mibench.evaluations.confidence import SCORES
 from mibench.evaluations.confidence.assessment import assess
-from mibench.evaluations.confidence.outputs import as_splits
+from mibench.evaluations.confidence.metrics import failure
+from mibench.io.classifier_outputs import as_splits
 
 QUICK = [*(name for name in SCORES.builtins if name != "pmi"), "pmi:max_steps=30"]
 

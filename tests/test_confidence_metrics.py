@@ -7,9 +7,14 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax, softmax
 from sklearn import metrics as sk
 
-from mibench.evaluations.confidence import reliability
-from mibench.evaluations.confidence.calibration import Calibration, fit_aurc, fit_ets, fit_nll
-from mibench.evaluations.confidence.failure import Ranking, differences
+from mibench.evaluations.confidence.metrics import reliability
+from mibench.evaluations.confidence.metrics.failure import Ranking, differences
+from mibench.evaluations.confidence.scores.calibration import (
+    Calibration,
+    fit_aurc,
+    fit_ets,
+    fit_nll,
+)
 
 ROWS = st.lists(st.tuples(st.integers(0, 6), st.booleans()), min_size=2, max_size=40)
 

@@ -9,7 +9,7 @@ from torch.nn.functional import linear
 
 import mibench
 from mibench.estimators import CRITICS
-from mibench.estimators.neural import all_pairs, products
+from mibench.estimators.neural.fast import all_pairs, products
 from mibench.estimators.neural.joint import Joint
 from mibench.estimators.neural.negatives import partners, thinned
 from mibench.estimators.neural.trainer import Trainer

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from mibench.cli.main import _parser
+from mibench.evaluations.planning.study import load_study
 from mibench.evaluations.studies import shipped_studies
-from mibench.evaluations.study import load_study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

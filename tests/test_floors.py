@@ -10,8 +10,8 @@ from torch.nn.functional import one_hot
 
 import mibench
 from mibench.datasets_gen.channel import Channel
-from mibench.datasets_gen.floor import Decoder, exact_decoder, floor_nats
-from mibench.datasets_gen.layouts import mosaic, tiles
+from mibench.datasets_gen.pairing.floor import Decoder, exact_decoder, floor_nats
+from mibench.datasets_gen.pairing.layouts import mosaic, tiles
 
 CPU = torch.device("cpu")
 FAIR = (0.5, 0.5)

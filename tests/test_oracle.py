@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import mibench
-from mibench.reports.page import write_report
-from mibench.reports.shortfall import shortfall_figure
-from mibench.reports.style import assign_looks
+from mibench.reports.figures.shortfall import shortfall_figure
+from mibench.reports.figures.style import assign_looks
+from mibench.reports.pages.page import write_report
 
 
 @pytest.mark.parametrize("size", [{"steps": 400}, {"samples": 50_000}])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import mibench
 from mibench.estimators.intervals import from_parts
 from mibench.estimators.splits import split
-from mibench.evaluations.own_data.numbers import read_column
+from mibench.io.tables.numbers import read_column
 
 _a, _b = np.random.default_rng(0).normal(size=(2, 120))
 TABLE = pd.DataFrame(

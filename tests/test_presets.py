@@ -12,11 +12,12 @@ import torch
 from PIL import Image
 
 from mibench.core.registry import build
-from mibench.evaluations.confidence import failure, saliency
+from mibench.evaluations.confidence import saliency
 from mibench.evaluations.confidence.assessment import build_scores
+from mibench.evaluations.confidence.metrics import failure
 from mibench.evaluations.confidence.presets import PRESETS, experiments, networks, training
 from mibench.evaluations.confidence.presets.trained import train_networks
-from mibench.evaluations.store import Store
+from mibench.evaluations.storage.store import Store
 from mibench.evaluations.sweeps import choose_engine
 
 

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 import mibench
 from mibench.core.results import Estimate, Truth
 from mibench.core.units import to_nats
-from mibench.evaluations.jobs import Component, Job, Level, Record
-from mibench.evaluations.store import Store
-from mibench.reports.accuracy import accuracy, leaders
-from mibench.reports.conclusion import caveats, verdicts
-from mibench.reports.page import write_report
-from mibench.reports.staircase import staircase_figure
-from mibench.reports.style import assign_looks
-from mibench.reports.tables import to_csv, to_latex
+from mibench.evaluations.storage.jobs import Component, Job, Level, Record
+from mibench.evaluations.storage.store import Store
+from mibench.reports.figures.staircase import staircase_figure
+from mibench.reports.figures.style import assign_looks
+from mibench.reports.pages.conclusion import caveats, verdicts
+from mibench.reports.pages.page import write_report
+from mibench.reports.tables.accuracy import accuracy, leaders
+from mibench.reports.tables.formats import to_csv, to_latex
 
 HOSTILE = "=<b>1+1_%$\\x$"
 

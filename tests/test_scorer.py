@@ -12,9 +12,10 @@ import mibench
 from mibench import MibenchError
 from mibench.estimators.pointwise.pmi import Pmi
 from mibench.estimators.pointwise.pvi import Pvi
-from mibench.evaluations.confidence import models, saliency
+from mibench.evaluations.confidence import saliency
 from mibench.evaluations.confidence.assessment import build_scores
-from mibench.evaluations.confidence.outputs import as_splits
+from mibench.evaluations.confidence.models import forward as models
+from mibench.io.classifier_outputs import as_splits
 
 ARRAYS = model((0.6, 0.3, 0.1), rows=200)
 ROWS = {

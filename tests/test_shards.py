@@ -4,7 +4,7 @@ import torch
 
 import mibench
 from mibench.estimators.classical.kde import Kde
-from mibench.evaluations.engines.local import worker_devices
+from mibench.evaluations.execution.engines.local import worker_devices
 
 GRID = {
     "samples": 60,

@@ -4,8 +4,8 @@ import pytest
 from PIL import Image
 
 import mibench
-from mibench.datasets_gen import sources
-from mibench.datasets_gen.sources import Source
+from mibench.datasets_gen.sources import locations as sources
+from mibench.datasets_gen.sources.locations import Source
 
 
 def table(shades=(10, 200, 30)):

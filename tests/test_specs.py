@@ -9,7 +9,7 @@ from mibench.core.registry import build
 from mibench.core.specs import format_spec, parse_spec
 from mibench.datasets_gen import TASKS
 from mibench.estimators import ESTIMATORS
-from mibench.evaluations.jobs import Component
+from mibench.evaluations.storage.jobs import Component
 
 words = st.text("abcxyz_019", min_size=1, max_size=6)
 

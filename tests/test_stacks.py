@@ -6,12 +6,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import mibench
-from mibench.estimators.neural import graphs
+from mibench.estimators.neural.fast import graphs
 from mibench.estimators.neural.stack import Stack
-from mibench.evaluations.grid import expand_grid
-from mibench.evaluations.stacks import StackedRuns, stack_up, usual_size
-from mibench.evaluations.store import Store
-from mibench.evaluations.work import runs_for
+from mibench.evaluations.execution.stacks import StackedRuns, stack_up, usual_size
+from mibench.evaluations.execution.work import runs_for
+from mibench.evaluations.planning.grid import expand_grid
+from mibench.evaluations.storage.store import Store
 
 EIGHT = ["infonce", "nwj", "dv", "mine", "js", "smile:clip=1", "smile:clip=5", "smile:clip=inf"]
 STAIRS = "digits:sources=2,bits=1/2"
@@ -33,7 +33,9 @@ def assert_same_traces(first, second, tolerance=1e-4):
 
 @pytest.fixture(autouse=True)
 def no_floors(monkeypatch):
-    monkeypatch.setattr("mibench.evaluations.work.FindFloors.missing_from", lambda *_: None)
+    monkeypatch.setattr(
+        "mibench.evaluations.execution.work.FindFloors.missing_from", lambda *_: None
+    )
 
 
 @pytest.fixture

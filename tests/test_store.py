@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 import mibench
-from mibench.evaluations.formats import FORMAT_VERSION
-from mibench.evaluations.store import Store
+from mibench.evaluations.storage.formats import FORMAT_VERSION
+from mibench.evaluations.storage.store import Store
 
 FIXTURES = sorted(Path(__file__).parent.glob("fixtures/format*"))
 

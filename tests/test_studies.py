@@ -8,11 +8,11 @@ import pytest
 import mibench
 from mibench.core.units import to_nats
 from mibench.datasets_gen.encoders.encoded import Encoded
-from mibench.evaluations import forecast
-from mibench.evaluations.jobs import Component
-from mibench.evaluations.store import Store
-from mibench.evaluations.study import load_study
-from mibench.reports.curves import curve_points
+from mibench.evaluations.planning import forecast
+from mibench.evaluations.planning.study import load_study
+from mibench.evaluations.storage.jobs import Component
+from mibench.evaluations.storage.store import Store
+from mibench.reports.tables.curves import curve_points
 
 STUDY = """
 samples = 50

@@ -7,9 +7,9 @@ import pytest
 import mibench
 from mibench.estimators.neural.trainer import Trainer
 from mibench.estimators.neural.variants import Dv
-from mibench.evaluations.grid import expand_grid
-from mibench.evaluations.runner import share_trainings
-from mibench.evaluations.study import load_study, read_file
+from mibench.evaluations.execution.runner import share_trainings
+from mibench.evaluations.planning.grid import expand_grid
+from mibench.evaluations.planning.study import load_study, read_file
 
 SMALL = "critic=separable,width=8,hidden_layers=1"
 GRID = {

@@ -13,8 +13,8 @@ from sklearn.metrics import mutual_info_score
 
 import mibench
 from mibench.datasets_gen.channel import Channel
-from mibench.datasets_gen.layouts import add_background, mosaic
-from mibench.datasets_gen.resizing import by_products, resize
+from mibench.datasets_gen.pairing.layouts import add_background, mosaic
+from mibench.datasets_gen.pairing.resizing import by_products, resize
 
 LN2 = math.log(2)
 real = pytest.mark.real_data

@@ -8,7 +8,7 @@ import torch
 
 import mibench
 from mibench.datasets_gen import text
-from mibench.datasets_gen.sources import Source
+from mibench.datasets_gen.sources.locations import Source
 from mibench.datasets_gen.text import embedding
 from mibench.datasets_gen.text.corpus import read_corpus
 from mibench.datasets_gen.text.embedding import Embedder

@@ -13,16 +13,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mibench.core.archives import Arrays
 from mibench.core.definitions import definition_of, source_version
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.seeds import derive_rng, digest, seeded_torch, torch_generator
-from mibench.datasets_gen.cache import cache_folder, cached
-from mibench.datasets_gen.classifying import fit_classifier
 from mibench.datasets_gen.encoders import ENCODERS
 from mibench.datasets_gen.encoders.layers import ROWS_AT_ONCE, LayerReader
-from mibench.datasets_gen.layouts import Examples
-from mibench.datasets_gen.views import Part, Renderer, View, rows_in
+from mibench.datasets_gen.pairing.classifying import fit_classifier
+from mibench.datasets_gen.pairing.layouts import Examples
+from mibench.datasets_gen.pairing.views import Part, Renderer, View, rows_in
+from mibench.datasets_gen.sources.cache import cache_folder, cached
+from mibench.io.archives import Arrays
 
 logger = logging.getLogger(__name__)
 

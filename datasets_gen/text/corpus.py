@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from mibench.core.errors import MibenchError, one_line, unknown
-from mibench.core.interfaces import Array
 from mibench.core.seeds import derive_rng
-from mibench.datasets_gen.sources import Source, open_table
+from mibench.core.types import Array
+from mibench.datasets_gen.sources.locations import Source, open_table
 
 _DIALECTS: dict[str, dict[str, Any]] = {
     ".csv": {},

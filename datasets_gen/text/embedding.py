@@ -13,13 +13,13 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from mibench.core.archives import Arrays
 from mibench.core.errors import MibenchError, one_line
-from mibench.core.interfaces import Array
 from mibench.core.seeds import derive_rng, digest, seeded_torch
 from mibench.core.settings import Count
+from mibench.core.types import Array
 from mibench.core.units import duration_text
-from mibench.datasets_gen.cache import cache_folder, cached
+from mibench.datasets_gen.sources.cache import cache_folder, cached
+from mibench.io.archives import Arrays
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
-from mibench.core.interfaces import Array
+from mibench.core.types import Array
 from mibench.core.units import to_bits
 
 SHARES = (1.0, 0.3, 0.1, 0.03, 0.01)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from mibench.core.interfaces import Array
 from mibench.core.results import Estimate
+from mibench.core.types import Array
 from mibench.estimators.classical.discrete import Discrete, plug_in
 from mibench.estimators.variables import class_codes
 

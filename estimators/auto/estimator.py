@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from mibench.core.errors import UnsupportedError
-from mibench.core.interfaces import Array, Progress
 from mibench.core.results import Covered, Estimate
 from mibench.core.settings import Count
+from mibench.core.types import Array, Progress
 from mibench.estimators.auto.counts import from_counts
 from mibench.estimators.classical.ksg import Ksg
 from mibench.estimators.splits import FEWEST_ROWS

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from mibench.core.devices import current_device
-from mibench.core.interfaces import Array
+from mibench.core.types import Array
 from mibench.estimators.auto.bound import Bound, Embedded, Terms
 from mibench.estimators.auto.inputs import FARTHEST, AsGiven, Indicators, Inputs, inputs_for
 from mibench.estimators.auto.linear import (

@@ -5,8 +5,8 @@ import threadpoolctl
 import torch
 
 from mibench.core.errors import UnsupportedError
-from mibench.core.interfaces import Array
 from mibench.core.results import Estimate
+from mibench.core.types import Array
 from mibench.core.units import to_bits
 from mibench.estimators import intervals
 from mibench.estimators.auto.bound import ceiling_warning

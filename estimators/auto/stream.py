@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from mibench.core.errors import DivergedError
-from mibench.core.interfaces import Array, Progress
 from mibench.core.results import Estimate
+from mibench.core.types import Array, Progress
 from mibench.estimators import intervals
 from mibench.estimators.auto.blocks import FEWEST_ROWS, Blocks
 from mibench.estimators.auto.bound import Bound, Embedded, Terms, ceiling_warning

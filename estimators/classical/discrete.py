@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mibench.core.interfaces import Array, Estimator
+from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate
+from mibench.core.types import Array
 from mibench.estimators import intervals
 from mibench.estimators.classical.chance import chance_warnings
 from mibench.estimators.variables import repeating_codes

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 
 from mibench.core.errors import UnsupportedError
-from mibench.core.interfaces import Array, Estimator
+from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate, PointwiseEstimate
 from mibench.core.settings import Positive
+from mibench.core.types import Array
 from mibench.estimators import intervals
 from mibench.estimators.classical.discrete import Discrete
 from mibench.estimators.scaling import scaled

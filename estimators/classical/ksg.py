@@ -8,9 +8,10 @@ import numpy as np
 from scipy.special import digamma
 
 from mibench.core.errors import UnsupportedError
-from mibench.core.interfaces import Array, Estimator
+from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate
 from mibench.core.settings import Count
+from mibench.core.types import Array
 from mibench.core.units import to_bits
 from mibench.estimators import intervals
 from mibench.estimators.classical.discrete import Discrete

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from mibench.core.interfaces import Array
+from mibench.core.types import Array
 
 MOST_TREE_COLUMNS = 12
 """With more, a tree prunes so little that comparing all pairs is faster."""

@@ -11,9 +11,10 @@ from torch import Tensor
 
 from mibench.core.definitions import source_version
 from mibench.core.errors import MibenchError
-from mibench.core.interfaces import Array, Estimator
+from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate
 from mibench.core.settings import Count, Positive
+from mibench.core.types import Array
 from mibench.estimators import CRITICS
 from mibench.estimators.neural.objectives import Objective
 from mibench.estimators.neural.trainer import Training

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from mibench.core.devices import current_device
 from mibench.core.errors import DivergedError, UnsupportedError
-from mibench.core.interfaces import Array
 from mibench.core.seeds import seeded_torch, torch_generator
+from mibench.core.types import Array
 from mibench.estimators.neural.objectives import ScoreFunction
 from mibench.estimators.neural.trainer import Trainer, Training
 from mibench.estimators.splits import split

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from mibench.estimators.neural.all_pairs import all_pairs
 from mibench.estimators.neural.critics import mlp
-from mibench.estimators.neural.products import product
+from mibench.estimators.neural.fast.all_pairs import all_pairs
+from mibench.estimators.neural.fast.products import product
 
 
 class Joint(nn.Module):

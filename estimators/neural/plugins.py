@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from mibench.core.errors import MibenchError
-from mibench.core.interfaces import Estimator
+from mibench.core.estimator import Estimator
 from mibench.estimators.neural.base import NeuralEstimator
 from mibench.estimators.neural.objectives import Objective
 from mibench.estimators.plugins import define, function_settings

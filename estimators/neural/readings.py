@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from mibench.core.interfaces import Array
 from mibench.core.results import Estimate
+from mibench.core.types import Array
 from mibench.core.units import to_bits, to_nats
 from mibench.estimators import intervals
 

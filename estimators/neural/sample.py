@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mibench.core.interfaces import Array
 from mibench.core.results import Estimate
+from mibench.core.types import Array
 from mibench.estimators import intervals
 from mibench.estimators.neural.base import NeuralEstimator
 from mibench.estimators.neural.fitting import (

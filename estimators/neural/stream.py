@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mibench.core.interfaces import Array, Progress, no_progress
 from mibench.core.results import Estimate
+from mibench.core.types import Array, Progress, no_progress
 from mibench.estimators.neural.base import NeuralEstimator
 from mibench.estimators.neural.readings import RUNAWAY_NATS, runaway_reason, summarize
 from mibench.estimators.neural.trainer import Trainer

@@ -8,8 +8,9 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge
 
-from mibench.core.interfaces import Array, Estimator
+from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate, PointwiseEstimate
+from mibench.core.types import Array
 from mibench.estimators import intervals
 from mibench.estimators.splits import require_rows, split, take
 from mibench.estimators.variables import Classes, is_labels, repeating_codes

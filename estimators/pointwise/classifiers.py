@@ -17,8 +17,8 @@ from sklearn.metrics import log_loss
 from torch import Tensor, nn
 
 from mibench.core.errors import MibenchError
-from mibench.core.interfaces import Array
 from mibench.core.seeds import seeded_torch
+from mibench.core.types import Array
 from mibench.estimators.neural.bounds import paired_mean
 from mibench.estimators.neural.critics import mlp
 from mibench.estimators.neural.fitting import Rows, fit_critic

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from mibench.core.interfaces import Array
 from mibench.core.settings import Count, Positive
+from mibench.core.types import Array
 from mibench.estimators.neural.base import TrainedCritic
 from mibench.estimators.neural.bounds import jensen_shannon, unpaired
 from mibench.estimators.neural.fitting import Rows, fit_critic, validation_split

@@ -7,8 +7,8 @@ import numpy as np
 from annotated_types import Ge
 
 from mibench.core.errors import UnsupportedError
-from mibench.core.interfaces import Array
 from mibench.core.settings import Count
+from mibench.core.types import Array
 from mibench.estimators.pointwise.base import PointwiseEstimator, Scorer
 from mibench.estimators.pointwise.slices import Slices
 from mibench.estimators.pointwise.slices_binned import BinnedLabels, BinnedPairs

@@ -9,11 +9,11 @@ from scipy.special import log_softmax
 
 from mibench.core.definitions import source_version
 from mibench.core.errors import MibenchError, UnsupportedError
-from mibench.core.interfaces import Array
 from mibench.core.registry import import_object
 from mibench.core.results import Estimate
 from mibench.core.seeds import digest
 from mibench.core.settings import Count, Positive
+from mibench.core.types import Array
 from mibench.estimators.neural.fitting import validation_split
 from mibench.estimators.pointwise import classifiers
 from mibench.estimators.pointwise.base import LabelScorer, PointwiseEstimator

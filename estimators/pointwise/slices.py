@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import torch
 
-from mibench.core.interfaces import Array
+from mibench.core.types import Array
 from mibench.estimators.variables import columns
 
 BLOCK_ENTRIES = 2**20

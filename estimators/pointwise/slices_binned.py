@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft
 
 from mibench.core.errors import UnsupportedError
-from mibench.core.interfaces import Array
+from mibench.core.types import Array
 from mibench.estimators.pointwise.base import LabelScorer
 from mibench.estimators.pointwise.slices import Slices
 from mibench.estimators.variables import Classes

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import torch
 
-from mibench.core.interfaces import Array
+from mibench.core.types import Array
 from mibench.core.units import to_bits, to_nats
 from mibench.estimators.pointwise.base import LabelScorer
 from mibench.estimators.pointwise.slices import Slices

@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING
 from mibench.core.registry import Registry
 
 if TYPE_CHECKING:
-    from mibench.evaluations.confidence.score import Score
+    from mibench.evaluations.confidence.scores.contract import Score
 
 KEPT_SHARE = 10 / 196
 """Of a saliency map's cells, for its average drop, as in Wongso, Ghosh and Motani."""
 
 _BUILTINS = {
-    "msp": ("baselines:Msp", "The softmax probability of the predicted class"),
-    "softmax_margin": ("baselines:SoftmaxMargin", "That probability, less the runner-up's"),
-    "max_logit": ("baselines:MaxLogit", "The largest logit"),
-    "logit_margin": ("baselines:LogitMargin", "The largest logit, less the runner-up"),
-    "negative_entropy": ("baselines:NegativeEntropy", "Minus the entropy of the softmax"),
-    "negative_gini": ("baselines:NegativeGini", "Minus the Gini impurity of the softmax"),
-    "ensemble": ("baselines:Ensemble", "The mean softmax of two networks"),
-    "pmi": ("pointwise:PmiScore", "Pointwise mutual information with the predicted class"),
-    "psi": ("pointwise:PsiScore", "Pointwise sliced information with the predicted class"),
-    "pvi": ("pvi:PviScore", "Pointwise V-information of the predicted class"),
+    "msp": ("scores.baselines:Msp", "The softmax probability of the predicted class"),
+    "softmax_margin": ("scores.baselines:SoftmaxMargin", "That probability, less the runner-up's"),
+    "max_logit": ("scores.baselines:MaxLogit", "The largest logit"),
+    "logit_margin": ("scores.baselines:LogitMargin", "The largest logit, less the runner-up"),
+    "negative_entropy": ("scores.baselines:NegativeEntropy", "Minus the entropy of the softmax"),
+    "negative_gini": ("scores.baselines:NegativeGini", "Minus the Gini impurity of the softmax"),
+    "ensemble": ("scores.baselines:Ensemble", "The mean softmax of two networks"),
+    "pmi": ("scores.pointwise:PmiScore", "Pointwise mutual information with the predicted class"),
+    "psi": ("scores.pointwise:PsiScore", "Pointwise sliced information with the predicted class"),
+    "pvi": ("scores.pvi:PviScore", "Pointwise V-information of the predicted class"),
 }
 
 SCORES: Registry[type[Score]] = Registry("score", __name__, _BUILTINS)

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mibench.core.archives import Arrays
 from mibench.core.errors import DivergedError, UnsupportedError, one_line
-from mibench.core.interfaces import Array
 from mibench.core.registry import build
 from mibench.core.seeds import derive_rng
 from mibench.core.specs import parse_spec
-from mibench.evaluations.confidence import SCORES, failure, reliability
-from mibench.evaluations.confidence.calibration import Calibration, Method
-from mibench.evaluations.confidence.fitted import FittedScore, chosen_method
-from mibench.evaluations.confidence.outputs import Split
-from mibench.evaluations.confidence.score import Score
+from mibench.core.types import Array
+from mibench.evaluations.confidence import SCORES
+from mibench.evaluations.confidence.metrics import failure, reliability
+from mibench.evaluations.confidence.scores.calibration import Calibration, Method
+from mibench.evaluations.confidence.scores.contract import Score
+from mibench.evaluations.confidence.scores.fitted import FittedScore, chosen_method
+from mibench.io.archives import Arrays
+from mibench.io.classifier_outputs import Split
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mibench.core.seeds import derive_rng
-from mibench.evaluations.confidence import failure
 from mibench.evaluations.confidence.assessment import REFERENCE, Assessment
+from mibench.evaluations.confidence.metrics import failure
 
 
 class Spread(NamedTuple):

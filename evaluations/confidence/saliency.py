@@ -17,15 +17,15 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from mibench.core.errors import MibenchError
-from mibench.core.interfaces import Array
 from mibench.core.seeds import derive_rng
+from mibench.core.types import Array
 from mibench.datasets_gen.encoders.layers import named_layer
 from mibench.evaluations.confidence import KEPT_SHARE
 from mibench.evaluations.confidence.assessment import Fitter, build_scores
-from mibench.evaluations.confidence.batches import batches_of
-from mibench.evaluations.confidence.fitted import FittedScore
-from mibench.evaluations.confidence.models import evaluating, logits_of
-from mibench.evaluations.confidence.outputs import Outputs, Split
+from mibench.evaluations.confidence.models.batches import batches_of
+from mibench.evaluations.confidence.models.forward import evaluating, logits_of
+from mibench.evaluations.confidence.scores.fitted import FittedScore
+from mibench.io.classifier_outputs import Outputs, Split
 
 MOST_FIBRES = 50_000
 EXAMPLES = 8

@@ -12,19 +12,19 @@ import numpy as np
 import torch
 from pydantic import TypeAdapter
 
-from mibench.core.archives import opened_archive, write_arrays
 from mibench.core.errors import MibenchError, one_line
-from mibench.core.interfaces import Array
 from mibench.core.registry import build
 from mibench.core.settings import resolved_settings
+from mibench.core.types import Array
 from mibench.evaluations.confidence import SCORES
 from mibench.evaluations.confidence.assessment import Fitter, build_scores
-from mibench.evaluations.confidence.calibration import Calibration, Method
-from mibench.evaluations.confidence.fitted import FittedScore, chosen_method
-from mibench.evaluations.confidence.inference import Models
-from mibench.evaluations.confidence.outputs import Outputs, as_outputs, as_splits
-from mibench.evaluations.confidence.score import MissingArraysError
-from mibench.evaluations.formats import FORMAT_VERSION, check_format
+from mibench.evaluations.confidence.models.inference import Models
+from mibench.evaluations.confidence.scores.calibration import Calibration, Method
+from mibench.evaluations.confidence.scores.contract import MissingArraysError
+from mibench.evaluations.confidence.scores.fitted import FittedScore, chosen_method
+from mibench.evaluations.storage.formats import FORMAT_VERSION, check_format
+from mibench.io.archives import opened_archive, write_arrays
+from mibench.io.classifier_outputs import Outputs, as_outputs, as_splits
 
 
 class Scored(NamedTuple):

@@ -6,14 +6,14 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
+from mibench.analysis.advice.trials import require_shannon, run_trials, usual_estimators
+from mibench.analysis.preparation import read_columns
 from mibench.core.devices import resolve_device
 from mibench.core.errors import MibenchError
 from mibench.core.seeds import derive_rng
-from mibench.datasets_gen.planting import Planting
-from mibench.evaluations.advice.trials import require_shannon, run_trials, usual_estimators
-from mibench.evaluations.own_data.columns import read_columns
-from mibench.evaluations.own_data.files import Reading, read_file
-from mibench.reports.advice import as_json, as_text
+from mibench.datasets_gen.pairing.planting import Planting
+from mibench.io.tables.reading import Reading, read_file
+from mibench.reports.terminal.advice import as_json, as_text
 
 
 def advise(options: Namespace) -> int:

@@ -4,8 +4,8 @@ from argparse import Namespace
 
 import mibench
 from mibench.core.errors import MibenchError
-from mibench.reports.published import compare as compare_levels
-from mibench.reports.terminal import comparison_text
+from mibench.reports.tables.published import compare as compare_levels
+from mibench.reports.terminal.sweeps import comparison_text
 
 
 def compare(options: Namespace) -> int:

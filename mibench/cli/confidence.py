@@ -14,11 +14,11 @@ from mibench.core.settings import whole_number
 from mibench.core.specs import parse_spec
 from mibench.evaluations.confidence.assessment import Fitter, assess
 from mibench.evaluations.confidence.comparison import Comparison
-from mibench.evaluations.confidence.outputs import read_splits
 from mibench.evaluations.confidence.presets import PRESETS
 from mibench.evaluations.confidence.presets.running import Extra, Pictures, run_preset
-from mibench.evaluations.store import Store
+from mibench.evaluations.storage.store import Store
 from mibench.evaluations.sweeps import choose_engine
+from mibench.io.classifier_outputs import read_splits
 from mibench.reports.confidence.export import as_json
 from mibench.reports.confidence.summary import as_text
 

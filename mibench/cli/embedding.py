@@ -4,13 +4,13 @@ import shlex
 from argparse import Namespace
 from pathlib import Path
 
-from mibench.core.archives import write_arrays
 from mibench.core.devices import resolve_device
 from mibench.core.errors import MibenchError
 from mibench.core.settings import configure, whole_number
-from mibench.datasets_gen.sources import Source
+from mibench.datasets_gen.sources.locations import Source
 from mibench.datasets_gen.text.corpus import read_corpus
 from mibench.datasets_gen.text.embedding import Embedder
+from mibench.io.archives import write_arrays
 
 
 def embed(options: Namespace) -> int:

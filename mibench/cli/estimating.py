@@ -9,7 +9,7 @@ from pathlib import Path
 
 import mibench
 from mibench.cli.output import as_json
-from mibench.evaluations.own_data.files import Reading, read_file
+from mibench.io.tables.reading import Reading, read_file
 
 
 def estimate(options: Namespace) -> int:

@@ -9,12 +9,12 @@ from mibench.cli.output import as_json, print_notes, print_table
 from mibench.core.devices import resolve_device
 from mibench.core.errors import MibenchError
 from mibench.core.results import COVERED
-from mibench.evaluations.frames import rounded_truth_bits
-from mibench.evaluations.grid import expand_grid
-from mibench.evaluations.jobs import Level
-from mibench.evaluations.progress import WorkBar
-from mibench.evaluations.protocols.budgets import PAIRS_A_STEP
-from mibench.evaluations.runner import run_group
+from mibench.evaluations.execution.progress import WorkBar
+from mibench.evaluations.execution.protocols.budgets import PAIRS_A_STEP
+from mibench.evaluations.execution.runner import run_group
+from mibench.evaluations.planning.grid import expand_grid
+from mibench.evaluations.storage.frames import rounded_truth_bits
+from mibench.evaluations.storage.jobs import Level
 
 
 def run(options: Namespace) -> int:

@@ -5,8 +5,8 @@ from argparse import Namespace
 
 
 def merge(options: Namespace) -> int:
-    from mibench.evaluations import merging
-    from mibench.evaluations.store import Store
+    from mibench.evaluations.storage import merging
+    from mibench.evaluations.storage.store import Store
 
     copied = merging.merge([Store(folder) for folder in options.folders], Store(options.out))
     print(f"Copied {copied} records. Next: mibench report {shlex.quote(options.out)}")
@@ -18,7 +18,7 @@ def report(options: Namespace) -> int:
 
 
 def write_and_name_report(folder: str, everything: bool = False) -> int:
-    from mibench.reports.page import write_report
+    from mibench.reports.pages.page import write_report
 
     print(f"Report: {write_report(folder, everything).resolve()}")
     return 0

@@ -42,13 +42,13 @@ def demo(options: Namespace) -> int:
 
 def _dry_run(options: Namespace) -> int:
     from mibench.core.units import duration_text
-    from mibench.evaluations.engines.local import worker_devices
-    from mibench.evaluations.forecast import forecast
-    from mibench.evaluations.shards import parse_shard
-    from mibench.evaluations.store import Store
-    from mibench.evaluations.study import load_study
+    from mibench.evaluations.execution.engines.local import worker_devices
+    from mibench.evaluations.execution.work import Run
+    from mibench.evaluations.planning.forecast import forecast
+    from mibench.evaluations.planning.shards import parse_shard
+    from mibench.evaluations.planning.study import load_study
+    from mibench.evaluations.storage.store import Store
     from mibench.evaluations.sweeps import plan_sweep
-    from mibench.evaluations.work import Run
 
     shard, devices = parse_shard(options.shard), worker_devices(options.device, options.jobs)
     store = None if options.out is None else Store(options.out)
@@ -69,7 +69,7 @@ def _dry_run(options: Namespace) -> int:
 
 def _print_summary(results: "pd.DataFrame") -> int:
     """Print the estimates and the errors. Returns the exit status."""
-    from mibench.reports.terminal import summary_text
+    from mibench.reports.terminal.sweeps import summary_text
 
     print(summary_text(results))
     errors = results[results["status"] == "error"].drop_duplicates("job_key")

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from mibench.core.interfaces import Array
+from mibench.core.types import Array
 from mibench.evaluations.confidence.assessment import Assessment
-from mibench.reports.style import PALETTE, Look, plain
+from mibench.reports.figures.style import PALETTE, Look, plain
 
 POINTS = 500
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from mibench.evaluations.confidence.comparison import Comparison, Table
-from mibench.evaluations.confidence.failure import REPLICATES
+from mibench.evaluations.confidence.metrics.failure import REPLICATES
 from mibench.evaluations.confidence.presets.running import Pictures
-from mibench.reports.assets import Assets, ShownFigure, ShownTable
 from mibench.reports.confidence import figures, summary, tables
 from mibench.reports.confidence.pictures import projection_figure, saliency_figure
-from mibench.reports.style import assign_looks, figure_style
+from mibench.reports.figures.style import assign_looks, figure_style
+from mibench.reports.pages.assets import Assets, ShownFigure, ShownTable
 
 
 def write_report(done: Comparison, pictures: Pictures, title: str, folder: Path) -> Path:

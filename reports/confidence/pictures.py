@@ -9,10 +9,10 @@ from scipy.stats import rankdata
 
 from mibench.core.errors import MibenchError
 from mibench.core.files import atomic_write
-from mibench.core.interfaces import Array
+from mibench.core.types import Array
 from mibench.evaluations.confidence.presets.experiments import Projection
 from mibench.evaluations.confidence.saliency import Saliency
-from mibench.reports.style import figure_style, plain
+from mibench.reports.figures.style import figure_style, plain
 
 NAMES = {"grad_cam": "Grad-CAM", "pmi": "PMI", "psi": "PSI", "pvi": "PVI"}
 

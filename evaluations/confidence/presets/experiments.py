@@ -12,13 +12,13 @@ from torch import Tensor
 
 from mibench.core.devices import current_device
 from mibench.core.errors import MibenchError
-from mibench.core.interfaces import Array
-from mibench.datasets_gen.images import Images
+from mibench.core.types import Array
+from mibench.datasets_gen.sources.images import Images
 from mibench.evaluations.confidence.assessment import Assessment
-from mibench.evaluations.confidence.calibration import Method
 from mibench.evaluations.confidence.comparison import metrics_of
 from mibench.evaluations.confidence.presets.trained import Trained
 from mibench.evaluations.confidence.saliency import Saliency, saliency
+from mibench.evaluations.confidence.scores.calibration import Method
 
 Values = dict[str, dict[str, float]]
 

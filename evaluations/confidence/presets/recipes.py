@@ -11,8 +11,8 @@ from annotated_types import Ge, Interval
 from mibench.core.errors import MibenchError
 from mibench.core.seeds import derive_rng
 from mibench.core.settings import Count, Positive
-from mibench.datasets_gen.images import Images, load_images
-from mibench.datasets_gen.sources import Source
+from mibench.datasets_gen.sources.images import Images, load_images
+from mibench.datasets_gen.sources.locations import Source
 
 Network = Literal["mlp", "cnn", "vgg16", "resnet50", "resnet101", "inception_v3", "densenet121"]
 Optimizer = Literal["adam", "sgd"]

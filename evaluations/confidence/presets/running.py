@@ -7,13 +7,13 @@ from typing import Literal, NamedTuple
 
 from mibench.core.errors import MibenchError
 from mibench.evaluations.confidence.assessment import build_scores
-from mibench.evaluations.confidence.calibration import Method
 from mibench.evaluations.confidence.comparison import Comparison, over_seeds
 from mibench.evaluations.confidence.presets import experiments
 from mibench.evaluations.confidence.presets.recipes import Recipe
 from mibench.evaluations.confidence.presets.trained import open_trained, train_networks
 from mibench.evaluations.confidence.saliency import Saliency
-from mibench.evaluations.store import Store
+from mibench.evaluations.confidence.scores.calibration import Method
+from mibench.evaluations.storage.store import Store
 from mibench.evaluations.sweeps import EngineMaker
 
 logger = logging.getLogger(__name__)

@@ -6,19 +6,19 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mibench.core.archives import Arrays
 from mibench.core.errors import MibenchError
 from mibench.core.seeds import digest
 from mibench.core.settings import resolved_settings
 from mibench.evaluations.confidence.assessment import Assessment, Fitter, assess
-from mibench.evaluations.confidence.calibration import Method
-from mibench.evaluations.confidence.outputs import SPLITS, Split, as_splits
 from mibench.evaluations.confidence.presets.recipes import Recipe
 from mibench.evaluations.confidence.presets.training import Train
-from mibench.evaluations.confidence.score import Score
-from mibench.evaluations.scheduling import carry_out
-from mibench.evaluations.store import Store
+from mibench.evaluations.confidence.scores.calibration import Method
+from mibench.evaluations.confidence.scores.contract import Score
+from mibench.evaluations.execution.scheduling import carry_out
+from mibench.evaluations.storage.store import Store
 from mibench.evaluations.sweeps import EngineMaker
+from mibench.io.archives import Arrays
+from mibench.io.classifier_outputs import SPLITS, Split, as_splits
 
 logger = logging.getLogger(__name__)
 

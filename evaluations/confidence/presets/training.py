@@ -15,17 +15,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mibench.core.archives import Arrays
 from mibench.core.errors import DivergedError, one_line
-from mibench.core.interfaces import Progress
 from mibench.core.seeds import derive_rng, digest, seeded_torch
 from mibench.core.settings import resolved_settings
-from mibench.datasets_gen.images import Images
-from mibench.evaluations.confidence.models import logits_and_features, margins
+from mibench.core.types import Progress
+from mibench.datasets_gen.sources.images import Images
+from mibench.evaluations.confidence.models.forward import logits_and_features, margins
 from mibench.evaluations.confidence.presets.networks import build_network
 from mibench.evaluations.confidence.presets.recipes import Recipe
-from mibench.evaluations.store import Store
-from mibench.evaluations.work import Work
+from mibench.evaluations.execution.work import Work
+from mibench.evaluations.storage.store import Store
+from mibench.io.archives import Arrays
 
 VERSION = 1
 STRETCH_SECONDS = 60

@@ -1,0 +1,1 @@
+"""Tasks that are drawn from a formula, so that their MI is exact."""

@@ -1,0 +1,1 @@
+"""Tasks that pair real examples by class."""

@@ -1,0 +1,1 @@
+"""Finding, loading and caching the data sets that tasks draw from."""

@@ -1,0 +1,192 @@
+"""Finding a data set: under `MIBENCH_DATA`, at a path, or on the Hugging Face Hub."""
+
+import functools
+import os
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mibench.core.devices import resolve_device
+from mibench.core.errors import MibenchError, one_line
+from mibench.core.seeds import digest
+from mibench.datasets_gen import text
+from mibench.datasets_gen.sources.cache import cache_folder, cached
+from mibench.io.archives import Arrays, opened_archive, read_arrays, write_arrays
+from mibench.io.datasets.pools import Pool
+
+HUB_IDS = {
+    "mnist": "ylecun/mnist",
+    "fashion_mnist": "zalando-datasets/fashion_mnist",
+    "cifar10": "uoft-cs/cifar10",
+    "cifar100": "uoft-cs/cifar100",
+    "tiny_imagenet": "zh-plus/tiny-imagenet",
+    "stanford_dogs": "Donghyun99/Stanford-Dogs",
+    "celeba": "flwrlabs/celeba",
+    "imdb": "stanfordnlp/imdb",
+}
+FILE_SUFFIXES = (".npz", ".csv", ".tsv", ".jsonl", ".parquet")
+DECODER_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a pool comes from. An empty column name stands for the data set's usual one.
+
+    Attributes:
+        side: Unless it is 0, images that are large or differ in size are fitted to this square.
+    """
+
+    dataset: str
+    split: str = "train"
+    column: str = ""
+    label_column: str = ""
+    side: int = 0
+
+    def load(self) -> Pool:
+        if self.dataset == "digits":
+            return _digits()
+        path = self.local_path()
+        if path is None and self.dataset == "imdb_bert":
+            path = _embedded_reviews(self)
+        if path is None:
+            return _load(self, HUB_IDS.get(self.dataset, self.dataset), (), cache_folder())
+        files = sorted(path.rglob("*")) if path.is_dir() else [path]
+        state = tuple((str(f), (s := f.stat()).st_size, s.st_mtime_ns) for f in files if f.exists())
+        return _load(self, str(path), state, cache_folder())
+
+    def where_to_put_it(self) -> str:
+        root = os.environ.get("MIBENCH_DATA")
+        folder = Path(root or "$MIBENCH_DATA", self.dataset)
+        if self.dataset == "imdb_bert":
+            advice = f"put {self.split}.npz, with arrays 'features' and 'labels', in {folder}"
+        else:
+            advice = f"put its files ({self.split}.parquet) in {folder}"
+        return advice if root else f"{advice} (MIBENCH_DATA is not set)"
+
+    def local_path(self) -> Path | None:
+        # A folder that merely shares a built-in's name, such as a sweep's output, is not its data.
+        builtin = self.dataset in (*HUB_IDS, "imdb_bert", "stl10")
+        candidates = [] if builtin else [Path(self.dataset).expanduser()]
+        if root := os.environ.get("MIBENCH_DATA"):
+            candidates.append(Path(root, self.dataset).expanduser())
+        for path in candidates:
+            if (archive := path / f"{self.split}.npz").exists():
+                return archive.resolve()
+            if path.exists():
+                return path.resolve()
+        if self.dataset.endswith(FILE_SUFFIXES) or self.dataset.startswith((".", "/", "~")):
+            raise MibenchError(f"there is no file or folder {self.dataset}")
+        return None
+
+
+def keep_in_cache(data: Any, column: str = "", label_column: str = "") -> Path:
+    """Save labelled data from memory under a hash of its content, where workers can read it.
+
+    Args:
+        data: A Hugging Face data set, or a mapping with `features` and `labels`.
+    """
+    if isinstance(data, Mapping) and {"features", "labels"} <= data.keys():
+        features, labels = (np.asarray(data[key]) for key in ("features", "labels"))
+        pool = Pool.from_arrays(features, labels)
+    elif hasattr(data, "with_format") and hasattr(data, "features"):
+        from mibench.io.datasets.decoding import decode
+
+        pool = decode(data, column, label_column)
+    else:
+        raise MibenchError(
+            "dataset is a name, a path, one split of a Hugging Face data set, or "
+            '{"features": ..., "labels": ...}'
+        )
+    path = cache_folder() / "own" / f"{digest(pool.checksum, pool.names, pool.items.shape)}.pool"
+    cached(path, lambda: _as_arrays(pool))
+    return path
+
+
+@functools.lru_cache(maxsize=8)
+def _load(source: Source, origin: str, state: tuple[object, ...], cache: Path) -> Pool:
+    """The pool at `origin`. `state` describes its files, so that a change in them is noticed."""
+    if origin.endswith(".npz"):
+        return _read_archive(source, origin)
+    if origin.endswith(".pool") and (arrays := read_arrays(Path(origin))):
+        return _as_pool(arrays)
+    choice = source.split, source.column, source.label_column, *[source.side] * bool(source.side)
+    key = digest(origin, state, *choice, DECODER_VERSION)
+    return _as_pool(cached(cache / f"{key}.npz", lambda: _as_arrays(_decode(source))))
+
+
+def open_table(source: Source) -> Any:
+    """The source as a Hugging Face data set."""
+    from mibench.io.datasets import decoding
+
+    path = source.local_path()
+    origin = str(path or HUB_IDS.get(source.dataset, source.dataset))
+    try:
+        return decoding.open_table(origin, source.split)
+    except Exception as error:  # `datasets` raises many unrelated types.
+        cause = one_line(error)[:160]
+        if path:
+            raise MibenchError(f"cannot read the data set in {origin}: {cause}") from error
+        raise MibenchError(
+            f"data set {source.dataset!r} is not on this machine, and {origin} did not load from "
+            f"the Hub ({cause}): {source.where_to_put_it()}"
+        ) from error
+
+
+def _decode(source: Source) -> Pool:
+    from mibench.io.datasets.decoding import decode
+
+    return decode(open_table(source), source.column, source.label_column, source.side)
+
+
+def _embedded_reviews(source: Source) -> Path:
+    """IMDB's embeddings in the cache, where they are built on first use."""
+    path = cache_folder() / "imdb_bert" / f"{digest(text.IMDB_MODEL, source.split)}.npz"
+    if not zipfile.is_zipfile(path):
+        from mibench.datasets_gen.text.corpus import read_corpus
+        from mibench.datasets_gen.text.embedding import Embedder
+
+        try:
+            reviews = read_corpus(Source("imdb", source.split))
+            embedder = Embedder(model=text.IMDB_MODEL, pooling="first")
+            features = embedder.embed(reviews.texts, resolve_device("auto"))
+        except MibenchError as error:
+            raise MibenchError(
+                f"cannot build the imdb_bert embeddings: {error}; or {source.where_to_put_it()}"
+            ) from error
+        write_arrays(path, {"features": features, "labels": reviews.labels})
+    return path
+
+
+def _as_arrays(pool: Pool) -> Arrays:
+    return {"items": pool.items, "codes": pool.codes, "names": np.array(pool.names)}
+
+
+def _as_pool(arrays: Arrays) -> Pool:
+    return Pool(arrays["items"], arrays["codes"], tuple(arrays["names"].tolist()))
+
+
+def _read_archive(source: Source, path: str) -> Pool:
+    wanted = (source.column or "features", source.label_column or "labels")
+    with opened_archive(Path(path)) as archive:
+        if missing := [name for name in wanted if name not in archive]:
+            raise MibenchError(
+                f"{path} has no array {missing[0]!r}, only {', '.join(archive)}; "
+                "set column and label_column"
+            )
+        features, labels = (np.asarray(archive[name]) for name in wanted)
+    try:
+        return Pool.from_arrays(features, labels)
+    except (TypeError, ValueError) as error:
+        raise MibenchError(f"cannot read {path}: {one_line(error)}") from error
+
+
+@functools.cache
+def _digits() -> Pool:
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    return Pool.from_arrays(digits.images.astype(np.float32) / 16, digits.target)

@@ -1,0 +1,1 @@
+"""How well a confidence score finds errors, and how well it is calibrated."""

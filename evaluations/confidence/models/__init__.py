@@ -1,0 +1,1 @@
+"""Running a user's torch classifier to get its outputs."""

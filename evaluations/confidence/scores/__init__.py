@@ -1,0 +1,1 @@
+"""Confidence scores, and their fitting and calibration."""

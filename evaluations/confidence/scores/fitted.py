@@ -1,0 +1,80 @@
+"""A score with all that it has learnt from the training and validation rows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from mibench.core.errors import MibenchError
+from mibench.core.settings import shown_settings
+from mibench.core.specs import format_spec
+from mibench.core.types import Array
+from mibench.evaluations.confidence.scores.calibration import (
+    METHODS,
+    Calibration,
+    Method,
+    fit_aurc,
+    fit_ets,
+    fit_nll,
+)
+from mibench.evaluations.confidence.scores.contract import Score
+from mibench.io.archives import Arrays
+from mibench.io.classifier_outputs import Outputs, Split
+
+ENTRIES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class FittedScore:
+    name: str
+    score: Score
+    learnt: Arrays
+    calibration: Calibration = field(default_factory=Calibration)
+
+    @property
+    def spec(self) -> str:
+        return format_spec(self.name, shown_settings(self.score))
+
+    def evidence(self, outputs: Outputs) -> Array:
+        return self.score.evidence(self.learnt, outputs)
+
+    def confidence(self, evidence: Array, predicted: Array) -> Array:
+        ranked, offsets = self.calibration.for_ranking(), self.score.class_offsets(self.learnt)
+        values = _by_rows(
+            lambda rows: self.score.confidence(evidence[rows], predicted[rows], ranked), evidence
+        )
+        return values if offsets is None else np.asarray(values + offsets[predicted])
+
+    def log_probs(self, evidence: Array) -> Array:
+        return _by_rows(lambda rows: self.calibration.log_probs(evidence[rows]), evidence)
+
+    def calibrated(self, splits: Mapping[str, Split], method: Method) -> Self:
+        if method == "none" or not self.score.is_tempered:
+            return self
+        outputs, labels = splits["val"]
+        evidence, predicted = self.evidence(outputs), outputs.predicted
+
+        def rank(calibration: Calibration) -> Array:
+            return replace(self, calibration=calibration).confidence(evidence, predicted)
+
+        if method == "aurc":
+            return replace(self, calibration=fit_aurc(evidence, labels, predicted == labels, rank))
+        return replace(
+            self, calibration=(fit_ets if method == "ets" else fit_nll)(evidence, labels)
+        )
+
+
+def chosen_method(method: Method | None, splits: Mapping[str, object]) -> Method:
+    """By default the NLL, if there are validation rows."""
+    if method not in (None, *METHODS):
+        raise MibenchError(f"calibrate is one of {', '.join(METHODS)}, unlike {method!r}")
+    if method not in (None, "none") and "val" not in splits:
+        raise MibenchError(f"calibrating by {method} needs val_logits or val_probs, and val_labels")
+    return method or ("nll" if "val" in splits else "none")
+
+
+def _by_rows(compute: Callable[[slice], Array], logits: Array) -> Array:
+    """In chunks, so that the temporaries of many classes stay small."""
+    step = max(1, ENTRIES_AT_ONCE // logits.shape[1])
+    return np.concatenate([compute(slice(i, i + step)) for i in range(0, len(logits), step)])

@@ -1,0 +1,1 @@
+"""Running jobs: protocols, units of work, and the engines that carry them out."""

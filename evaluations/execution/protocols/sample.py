@@ -1,0 +1,76 @@
+"""The sample protocol: one fixed sample for each level."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import cast
+
+import numpy as np
+
+from mibench.core.estimator import Estimator
+from mibench.core.results import Estimate, PointwiseEstimate
+from mibench.core.seeds import derive_rng
+from mibench.core.task import Batch, Task
+from mibench.core.types import Array, Progress
+from mibench.estimators.neural.base import NeuralEstimator
+from mibench.estimators.neural.sample import estimate_sample
+from mibench.evaluations.execution.protocols.findings import Finding, as_failure
+from mibench.evaluations.execution.protocols.oracle import oracle_on_sample, uses_oracle
+from mibench.evaluations.execution.protocols.replay import replayed_if_slow
+from mibench.evaluations.storage.jobs import Job, Level, PairErrors
+
+
+def run_sample(
+    job: Job, task: Task, estimators: Sequence[Estimator], progress: Progress
+) -> list[Finding]:
+    def draw_samples() -> Iterator[Batch]:
+        for index, level in enumerate(task.levels):
+            yield level.draw(job.size, derive_rng("data", job.task.label, job.seed, index))
+
+    levels = []
+    samples = replayed_if_slow(job, task, len(task.levels), draw_samples)
+    for level, sample in zip(task.levels, samples, strict=True):
+        true_nats = level.pointwise_nats_of(sample)
+        began = time.perf_counter()
+        try:
+            estimates = _estimate(estimators, level, sample, derive_rng("estimator", job.seed))
+        except (Exception, SystemExit) as error:
+            estimates = [as_failure(error)] * len(estimators)
+        seconds = time.perf_counter() - began
+        levels.append(
+            [
+                Level(level.truth, _bare(each), seconds, None, _pair_errors(each, true_nats))
+                for each in estimates
+            ]
+        )
+        progress(1 / len(task.levels))
+    return [Finding(own) for own in zip(*levels, strict=True)]
+
+
+def _estimate(
+    estimators: Sequence[Estimator], level: Task, sample: Batch, rng: np.random.Generator
+) -> list[Estimate]:
+    x, y = sample.x.numpy(), sample.y.numpy()
+    if not isinstance(estimators[0], NeuralEstimator):
+        return [estimators[0].estimate(x, y, rng=rng)]
+    neural = cast("Sequence[NeuralEstimator]", estimators)
+    if uses_oracle(neural[0]):
+        return oracle_on_sample(neural, level, sample, rng)
+    return estimate_sample(neural, x, y, rng)
+
+
+def _bare(estimate: Estimate) -> Estimate:
+    """Without its values for each row, which a record does not keep."""
+    return Estimate(**{k: v for k, v in vars(estimate).items() if k != "pointwise_nats"})
+
+
+def _pair_errors(estimate: Estimate, true_nats: Array | None) -> PairErrors | None:
+    if true_nats is None or not isinstance(estimate, PointwiseEstimate):
+        return None
+    from scipy.stats import spearmanr  # It takes a second to load.
+
+    # Rounded, so that true values which differ only by the order of a sum count as tied.
+    both = estimate.pointwise_nats, true_nats.round(10)
+    correlation = float(spearmanr(*both).statistic) if np.ptp(both, axis=1).all() else None
+    return PairErrors(
+        float(np.sqrt(np.mean((estimate.pointwise_nats - true_nats) ** 2))), correlation
+    )

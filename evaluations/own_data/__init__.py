@@ -1,1 +1,0 @@
-"""Estimating MI on data that users bring, from their files or from memory."""

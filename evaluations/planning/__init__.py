@@ -1,0 +1,1 @@
+"""From a sweep file to its jobs, figures, shards and expected time."""

@@ -1,0 +1,93 @@
+"""Expanding one grid of a sweep file into jobs."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from mibench.core.errors import MibenchError
+from mibench.core.registry import build
+from mibench.core.settings import whole_number
+from mibench.core.specs import parse_spec
+from mibench.datasets_gen import build_task
+from mibench.estimators import ESTIMATORS, shannon_estimators
+from mibench.evaluations.storage.jobs import Component, Job, Protocol
+
+KEYS = ("tasks", "estimators", "steps", "samples", "seeds")
+_LISTS = (list, tuple, range, np.ndarray)
+
+
+def expand_grid(grid: Mapping[str, Any], also: Sequence[str] = ()) -> list[Job]:
+    """Every task with every estimator, size and seed. The tasks' data is loaded, to check it.
+
+    Args:
+        also: More estimators.
+    """
+    steps, samples = _whole_numbers(grid, "steps", 1), _whole_numbers(grid, "samples", 1)
+    if not steps and not samples:
+        raise MibenchError("set steps (fresh batches at every step) or samples (one fixed sample)")
+    seeds = _seeds(grid)
+    built_tasks = [(name, build_task(name, own)) for name, own in _entries("task", grid)]
+    estimator_entries = _entries("estimator", grid, also)
+    built_estimators = [(name, build(ESTIMATORS, name, own)) for name, own in estimator_entries]
+    for name, task in built_tasks:
+        if steps and min(steps) < len(task.levels):
+            raise MibenchError(
+                f"steps={min(steps)} is fewer than the {len(task.levels)} levels of {name}"
+            )
+    sizes: list[tuple[Protocol, int]] = [("stream", size) for size in steps]
+    sizes += [("sample", size) for size in samples]
+    tasks = [Component.describe(*each) for each in built_tasks]
+    estimators = [Component.describe(*each) for each in built_estimators]
+    jobs = (
+        Job(task, estimator, protocol, size, seed)
+        for seed, (protocol, size), task, estimator in itertools.product(
+            seeds, sizes, tasks, estimators
+        )
+    )
+    return list({job.key: job for job in jobs}.values())
+
+
+def _entries(
+    kind: str, grid: Mapping[str, Any], also: Sequence[str] = ()
+) -> list[tuple[str, dict[str, object]]]:
+    if not (entries := grid.get(f"{kind}s")):
+        raise MibenchError(f"{kind}s is missing: list at least one")
+    listed = [*_listed(entries), *also]
+    if kind == "estimator" and "all" in listed and "all" not in ESTIMATORS.summaries():
+        listed = [entry for entry in listed if entry != "all"] + shannon_estimators()
+    return [each for entry in listed for each in _combinations(kind, entry)]
+
+
+def _combinations(kind: str, entry: object) -> Iterator[tuple[str, dict[str, object]]]:
+    """A spec, or a table in which every list is an axis of the grid."""
+    table = {"name": entry} if isinstance(entry, str) else entry
+    if not isinstance(table, Mapping) or "name" not in table:
+        raise MibenchError(f"each of {kind}s is a spec or a table with a name, unlike {entry!r}")
+    for key, value in table.items():
+        if not _listed(value):
+            raise MibenchError(f"{key} = [] leaves no {kind} to run")
+    for combination in itertools.product(*map(_listed, table.values())):
+        values = dict(zip(table, combination, strict=True))
+        name, in_spec = parse_spec(str(values.pop("name")))
+        if twice := in_spec.keys() & values.keys():
+            raise MibenchError(f"{min(twice)!r} is set twice for the {kind} {name}")
+        yield name, {**in_spec, **values}
+
+
+def _seeds(grid: Mapping[str, Any]) -> list[int]:
+    """A count stands for the seeds from 0."""
+    if isinstance(grid.get("seeds"), _LISTS):
+        return _whole_numbers(grid, "seeds", 0)
+    return list(range(_whole_numbers(grid, "seeds", 1)[0])) if "seeds" in grid else [0]
+
+
+def _whole_numbers(grid: Mapping[str, Any], key: str, least: int) -> list[int]:
+    if key not in grid:
+        return []
+    return [whole_number(number, key, least) for number in _listed(grid[key]) or [grid[key]]]
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, _LISTS) else [value]

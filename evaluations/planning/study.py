@@ -1,0 +1,106 @@
+"""A study: the grids of a sweep file under one preset, and the figures that it asks for."""
+
+import logging
+import tomllib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mibench.core.errors import MibenchError, unknown
+from mibench.core.registry import search_folder
+from mibench.evaluations.execution.runner import task_of
+from mibench.evaluations.planning.grid import KEYS, expand_grid
+from mibench.evaluations.planning.plots import Plot, Series, joined, read_series
+from mibench.evaluations.storage.jobs import Component, Job
+from mibench.evaluations.studies import shipped_studies
+
+logger = logging.getLogger(__name__)
+
+STUDY_PRESETS = ("quick", "paper")
+"""The first that a file has is its default."""
+
+_GRID_KEYS = (*KEYS, "plot", "floors")
+
+
+class Study(NamedTuple):
+    """`floored` lists the tasks that get a floor."""
+
+    jobs: list[Job]
+    plots: list[Plot]
+    floored: list[Component]
+
+
+def load_study(
+    study: str | PathLike[str] | Mapping[str, Any],
+    preset: str | None = None,
+    also: Sequence[str] = (),
+) -> Study:
+    """Every mistake in it is found here, before any work starts. Each grid `also` runs those."""
+    content = study if isinstance(study, Mapping) else read_file(study)
+    _check_keys(content, (*_GRID_KEYS, "grid", *STUDY_PRESETS))
+    preset = _choose_preset(content, preset)
+    common = {key: value for key, value in content.items() if key in _GRID_KEYS}
+    blocks = [*_blocks(content, "grid"), *_blocks(content, preset)] or [{}]
+    jobs: dict[str, Job] = {}
+    series: dict[str, list[Series]] = defaultdict(list)
+    tasks: dict[str, Component] = {}
+    for block in blocks:
+        _check_keys(block, _GRID_KEYS)
+        grid = {**common, **block}
+        plot, floors = grid.pop("plot", None), grid.pop("floors", True)
+        if not isinstance(floors, bool):
+            raise MibenchError(f"floors is true or false, not {floors!r}")
+        own = expand_grid(grid, also)
+        jobs |= {job.key: job for job in own}
+        tasks |= {job.task.key: job.task for job in own if floors}
+        if plot is not None:
+            title, read = read_series(plot, own)
+            series[title].append(read)
+    plots = [Plot(title, preset, i, joined(series[title])) for i, title in enumerate(series)]
+    floored = [t for t in tasks.values() if task_of(t).levels[0].truth.kind == "ceiling"]
+    return Study(list(jobs.values()), plots, floored)
+
+
+def read_file(study: str | PathLike[str]) -> dict[str, Any]:
+    """A TOML file, or the shipped study of that name. Plug-ins may lie beside the file."""
+    shipped = shipped_studies()
+    if str(study) in shipped:
+        return tomllib.loads(shipped[str(study)])
+    path = Path(study).expanduser()
+    if not path.exists():
+        if path.suffix:
+            raise MibenchError(f"there is no file {path}")
+        raise unknown("study", str(study), shipped)
+    search_folder(path.resolve().parent)
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise MibenchError(f"cannot read {path} as TOML: {error}") from None
+
+
+def _choose_preset(content: Mapping[str, Any], preset: str | None) -> str:
+    present = [name for name in STUDY_PRESETS if name in content]
+    if preset is None:
+        if len(present) > 1:
+            logger.info("Using the %s preset", present[0])
+        return present[0] if present else ""
+    if preset not in present:
+        raise unknown("preset", preset, present)
+    return preset
+
+
+def _blocks(content: Mapping[str, Any], key: str) -> list[Mapping[str, Any]]:
+    """`[key]` is one grid, and each `[[key]]` is one."""
+    blocks = content.get(key, [])
+    blocks = list(blocks) if isinstance(blocks, list | tuple) else [blocks]
+    if not all(isinstance(block, Mapping) for block in blocks):
+        raise MibenchError(f"{key} holds grids: start each with [[{key}]]")
+    return blocks
+
+
+def _check_keys(table: Mapping[str, Any], known: tuple[str, ...]) -> None:
+    for key in table:
+        if key not in known:
+            raise unknown("key", str(key), known)

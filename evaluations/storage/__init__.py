@@ -1,0 +1,1 @@
+"""Records of jobs, the folder that stores them, and their table."""

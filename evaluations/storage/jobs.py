@@ -1,0 +1,137 @@
+"""Jobs and their records: plain data that can be hashed, stored and sent to a worker."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self
+
+from mibench.core.estimator import Estimator
+from mibench.core.results import Covered, Estimate, Quantity, Truth
+from mibench.core.seeds import digest
+from mibench.core.settings import resolved_settings, shown_settings
+from mibench.core.specs import format_spec
+from mibench.core.task import Task
+from mibench.core.types import Array
+from mibench.evaluations.storage.formats import FORMAT_VERSION
+
+Protocol = Literal["stream", "sample"]
+
+_KEYS: dict[str, str] = {}
+"""Thousands of records repeat a few components, which are hashed once."""
+
+
+@dataclass(frozen=True)
+class Component:
+    """A task or an estimator.
+
+    Attributes:
+        label: The shortest spec that builds it.
+        settings: All of them, defaults included.
+        version: That of its code, with checksums of a task's data and of any part from a user.
+    """
+
+    name: str
+    label: str
+    settings: dict[str, Any]
+    version: str
+
+    @classmethod
+    def describe(cls, name: str, built: Task | Estimator) -> Self:
+        data = built.data_checksum() if isinstance(built, Task) else ""
+        version = f"{built.version}+{data}{built.parts_checksum()}".rstrip("+")
+        label = format_spec(name, shown_settings(built))
+        return cls(name, label, resolved_settings(built), version)
+
+    @functools.cached_property
+    def key(self) -> str:
+        text = repr((self.name, self.settings, self.version))
+        if text not in _KEYS:
+            _KEYS[text] = digest(self.name, self.settings, self.version)
+        return _KEYS[text]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One estimator on all levels of one task.
+
+    Attributes:
+        size: The steps of a stream, over all levels, or the pairs in each level's sample.
+    """
+
+    task: Component
+    estimator: Component
+    protocol: Protocol
+    size: int
+    seed: int
+
+    @functools.cached_property
+    def key(self) -> str:
+        return digest(self.task.key, self.estimator.key, self.protocol, self.size, self.seed)
+
+    def __str__(self) -> str:
+        return f"{self.estimator.label} on {self.task.label}, seed {self.seed}"
+
+
+@dataclass(frozen=True)
+class PairErrors:
+    """Values for each pair against the true ones. A constant side has no rank correlation."""
+
+    rmse_nats: float
+    rank_correlation: float | None
+
+
+@dataclass(frozen=True)
+class Level:
+    """`evaluation_pairs` are those that a stream gave beyond the training pairs."""
+
+    truth: Truth
+    estimate: Estimate
+    seconds: float = 0.0
+    steps: int | None = None
+    pairs: PairErrors | None = None
+    evaluation_pairs: int = 0
+
+
+@dataclass(frozen=True)
+class Record:
+    """What became of a job.
+
+    Attributes:
+        shared_by: The number of jobs that the training served. Each states its whole time.
+        trace_steps: The length of the job's trace of per-batch values, or 0 if it has none.
+    """
+
+    job: Job
+    levels: tuple[Level, ...]
+    quantity: Quantity
+    lower_bound: bool
+    shared_by: int
+    trace_steps: int
+    device: str
+    versions: dict[str, str]
+    format_version: int = FORMAT_VERSION
+    interval_covers: Covered | None = None
+
+    @property
+    def covered(self) -> Covered:
+        """Also for a record that does not say."""
+        return self.interval_covers or ("lower_bound" if self.lower_bound else "own_mean")
+
+    @property
+    def error(self) -> str | None:
+        """The reason, if the job met an error. Such a job runs again when its sweep resumes."""
+        reasons = (each.estimate.reason for each in self.levels if each.estimate.status == "error")
+        return next(reasons, None)
+
+
+class Outcome(NamedTuple):
+    record: Record
+    trace_nats: Array | None
+
+
+@dataclass(frozen=True)
+class Floors:
+    """A lower bound on the MI of each level of a task, or none if it has too few examples."""
+
+    task_key: str
+    nats: tuple[float, ...]
+    format_version: int = FORMAT_VERSION

@@ -1,0 +1,75 @@
+"""Running an estimator in a process that can be stopped when its time is up."""
+
+import contextlib
+import os
+import sys
+import time
+from typing import Any
+
+import loky
+
+from mibench.core.devices import using_device
+from mibench.core.registry import build
+from mibench.core.results import Estimate
+from mibench.core.seeds import derive_rng
+from mibench.core.specs import parse_spec
+from mibench.core.types import Array
+from mibench.estimators import ESTIMATORS
+from mibench.evaluations.execution.engines.local import start_worker
+from mibench.evaluations.execution.engines.plugin_transfer import Registered, adopt, registered
+from mibench.evaluations.execution.protocols.findings import as_failure
+
+_rows: Array
+
+
+class TimedWorker:
+    """Pairs `rows` with themselves in other orders."""
+
+    def __init__(self, rows: Array, device: str) -> None:
+        self._rows, self._device = rows, device
+        self._pool: Any = None
+
+    def start(self) -> None:
+        """So that starting is no estimator's cost. It does nothing if the worker runs."""
+        if self._pool is None:
+            self._pool = loky.ProcessPoolExecutor(
+                max_workers=1, initializer=start_worker, initargs=(None, os.getpid())
+            )
+            self._pool.submit(_prepare, self._rows, registered()).result()
+
+    def estimate(
+        self, spec: str, partners: Array, seed: int, seconds: float
+    ) -> tuple[Estimate, float] | None:
+        """With the time that it took; or None if that is too long."""
+        self.start()
+        began = time.perf_counter()
+        try:
+            future = self._pool.submit(_estimate, spec, partners, seed, self._device)
+            estimate: Estimate = future.result(max(0, seconds))
+        except TimeoutError:
+            self.close()
+            return None
+        except loky.BrokenProcessPool as error:
+            self.close()
+            estimate = as_failure(error)
+        return estimate, time.perf_counter() - began
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=True)
+            self._pool = None
+
+
+def _prepare(rows: Array, plugins: Registered) -> None:
+    global _rows
+    _rows = rows
+    adopt(plugins)
+
+
+def _estimate(spec: str, partners: Array, seed: int, device: str) -> Estimate:
+    try:
+        with using_device(device), contextlib.redirect_stdout(sys.stderr):
+            estimator = build(ESTIMATORS, *parse_spec(spec))
+            return estimator.estimate(_rows.copy(), _rows[partners], rng=derive_rng("advice", seed))
+    except (Exception, SystemExit) as error:
+        return as_failure(error)

@@ -1,0 +1,1 @@
+"""Every reader of users' files."""

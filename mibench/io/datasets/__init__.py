@@ -1,0 +1,1 @@
+"""Reading labelled images, vectors and texts for pairing tasks."""

@@ -1,0 +1,1 @@
+"""Reading chosen columns from CSV, TSV, Parquet and NPZ files."""

@@ -1,0 +1,1 @@
+"""Assembling figures and tables into an HTML page."""

@@ -1,0 +1,99 @@
+"""The section of a report on one task under one protocol."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from mibench.core.seeds import digest
+from mibench.evaluations.storage.store import Store
+from mibench.reports.figures.comparisons import MEASURES, error_figure
+from mibench.reports.figures.pairs import pairs_figure
+from mibench.reports.figures.shortfall import shortfall, shortfall_figure
+from mibench.reports.figures.staircase import staircase_figure
+from mibench.reports.figures.style import Look
+from mibench.reports.labels import protocol_text
+from mibench.reports.pages.assets import Assets, file_stem
+from mibench.reports.tables.accuracy import accuracy, pair_errors
+
+MOST_ESTIMATORS_DRAWN = 32
+
+
+def panel_count(rows: pd.DataFrame) -> int:
+    """Roughly the work of drawing the section."""
+    drawn = min(rows["estimator"].nunique(), MOST_ESTIMATORS_DRAWN)
+    return 6 + (drawn if rows["protocol"].iloc[0] == "stream" else drawn // 8)
+
+
+def experiment_section(
+    rows: pd.DataFrame, store: Store, assets: Assets, looks: Mapping[str, Look]
+) -> dict[str, Any]:
+    first, estimators = rows.iloc[0], rows["estimator"].unique()
+    stem = f"{file_stem(first['task'])}-{first['protocol']}-{first['size']}"
+    stem += f"-{digest(first['task'])[:4]}"
+    drawn = rows[rows["estimator"].isin(estimators[:MOST_ESTIMATORS_DRAWN])]
+    warned = drawn.explode("warnings").dropna(subset="warnings")
+    return {
+        "id": stem,
+        "task": first["task"],
+        "protocol": protocol_text(first["protocol"], first["size"]),
+        "seeds": rows["seed"].nunique(),
+        "undrawn": max(0, len(estimators) - MOST_ESTIMATORS_DRAWN),
+        "is_ceiling": first["truth_kind"] == "ceiling",
+        "floors": rows.groupby("truth_bits")["floor_bits"].first().dropna().to_dict(),
+        "figures": [
+            assets.figure(f"{stem}-{kind}", figure, caption)
+            for kind, figure, caption in _figures(drawn, store, looks)
+        ],
+        "warnings": warned.groupby(["estimator", "warnings"])["truth_bits"].unique().to_dict(),
+        "tables": {
+            title: assets.table(f"{stem}-{kind}", table, caption)
+            for kind, title, table, caption in _tables(rows)
+            if len(table)
+        },
+    }
+
+
+def level_columns(levels: pd.DataFrame) -> list[str]:
+    """Those of `accuracy` that say something here."""
+    columns = ["estimator", "quantity", "truth_bits", "floor_bits", "estimate_bits", *MEASURES]
+    if (levels["quantity"] == "shannon_mi").all():
+        columns.remove("quantity")
+    if levels["floor_bits"].isna().all():
+        columns.remove("floor_bits")
+    return [*columns, "ok", "failed"]
+
+
+def _figures(
+    rows: pd.DataFrame, store: Store, looks: Mapping[str, Look]
+) -> Iterator[tuple[str, Figure, str]]:
+    first, levels = rows.iloc[0], accuracy(rows)
+    if len(traced := rows.dropna(subset="steps")):
+        caption = "Estimates during training, against the truth."
+        yield "staircase", staircase_figure(traced, store.trace_nats, looks), caption
+    with_errors = levels.dropna(subset="bias_bits")["estimator"]
+    if len(scored := levels[levels["estimator"].isin(with_errors)]):
+        unit = "one batch" if first["protocol"] == "stream" else "one sample"
+        caption = f"Bias, variance and mean squared error of the estimate from {unit}."
+        if (levels["quantity"] != "shannon_mi").any():
+            caption += " Estimators of other quantities than Shannon MI are in the table alone."
+        yield "errors", error_figure(scored, looks), caption
+    if len(losses := shortfall(rows)):
+        caption = "What each estimate lacks of the truth, split by means of the oracle critic."
+        yield "shortfall", shortfall_figure(losses, looks), caption
+    if pairs := store.preview(first["task_key"]):
+        caption = f"Sample pairs at {rows['truth_bits'].iloc[-1]:.3g} bits"
+        caption += ", before the encoder." if pd.notna(first.get("task.encoder")) else "."
+        caption += " A vector has a row for each source." * (3 in (pairs[0].ndim, pairs[1].ndim))
+        yield "pairs", pairs_figure(*pairs), caption
+
+
+def _tables(rows: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame, str]]:
+    """Each table's kind, title, content and caption."""
+    levels, title = accuracy(rows), "Estimate, bias, variance and MSE for each level"
+    yield "levels", title, levels[level_columns(levels)], "OK and Failed count seeds."
+    title = "What the bound loses, and what the critic failed to learn"
+    yield "shortfall", title, shortfall(rows), "A negative loss is an overshoot."
+    caption = "For a quantity other than Shannon MI, the RMSE is a distance and not an error."
+    yield "by-pair", "Values for single pairs, against the true ones", pair_errors(rows), caption

@@ -1,0 +1,143 @@
+"""The report of a store: one HTML page that needs no other file."""
+
+import logging
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mibench.evaluations.storage.frames import load_frame
+from mibench.evaluations.storage.store import Store
+from mibench.reports.figures.comparisons import time_figure
+from mibench.reports.figures.style import assign_looks, figure_style
+from mibench.reports.labels import EXPERIMENT, shorten_estimators
+from mibench.reports.pages import conclusion
+from mibench.reports.pages.assets import Assets, ShownFigure, ShownTable
+from mibench.reports.pages.experiments import (
+    MOST_ESTIMATORS_DRAWN,
+    experiment_section,
+    level_columns,
+    panel_count,
+)
+from mibench.reports.pages.standings import standings_sections
+from mibench.reports.pages.studies import study_section
+from mibench.reports.tables import published
+from mibench.reports.tables.accuracy import accuracy, floor_table, leaders, run_times, status_counts
+from mibench.reports.tables.curves import curve_points
+
+logger = logging.getLogger(__name__)
+
+MOST_PANELS = 64
+"""Sections on single tasks stop at this many panels, to keep the report quick and short."""
+
+
+def write_report(folder: str | PathLike[str], everything: bool = False) -> Path:
+    """Write `report/index.html` in a store, with its figures and tables as files beside it.
+
+    Args:
+        everything: Draw a section for every task, however many there are.
+    """
+    with figure_style():
+        report = _Report(Store(folder))
+        return report.assets.page("page.html", report.content(everything))
+
+
+class _Report:
+    def __init__(self, store: Store) -> None:
+        self.store, self.whole = store, load_frame(store)
+        self.assets = Assets(store.folder / "report")
+        self.assets.csv(
+            "results", self.whole.assign(warnings=self.whole["warnings"].map("; ".join))
+        )
+        self.results, self.shared = shorten_estimators(self.whole)
+        self.looks = assign_looks(self.results["estimator"].unique())
+
+    def content(self, everything: bool) -> dict[str, Any]:
+        results, levels = self.results, accuracy(self.results)
+        experiments = list(self._experiments(everything))
+        undrawn = results.groupby(EXPERIMENT).ngroups - len(experiments)
+        if undrawn:
+            logger.info("%d tasks are in the tables alone; --all draws each", undrawn)
+        return {
+            "title": self.store.folder.resolve().name,
+            "verdicts": conclusion.verdicts(results, levels),
+            "caveats": " ".join(conclusion.caveats(results)),
+            "jobs": results["job_key"].nunique(),
+            "statuses": results["status"].value_counts().to_dict(),
+            "shared": self.shared,
+            "standings": list(standings_sections(results, self.assets, self.looks)),
+            "studies": list(self._studies()),
+            "leaders": self.assets.table(
+                "leaders",
+                leaders(levels),
+                "Means over the levels. An estimator that failed at any level is not ranked.",
+            ),
+            "floors": self._floors(levels),
+            "published": self._published(),
+            "experiments": experiments,
+            "undrawn": undrawn,
+            "levels": undrawn
+            and self.assets.table(
+                "levels",
+                levels[[*EXPERIMENT, *level_columns(levels)]],
+                "OK and Failed count seeds.",
+            ),
+            "failures": self._failures(),
+            "times": self._times(),
+        }
+
+    def _studies(self) -> Iterator[dict[str, Any]]:
+        for plot in self.store.plots():
+            parts = (curve_points(self.whole, series) for series in plot.series)
+            if kept := [part.astype({"x": object}) for part in parts if len(part)]:
+                points = pd.concat(kept, ignore_index=True)
+                yield study_section(plot, points, self.assets, self.looks)
+            else:
+                logger.warning("%r is not drawn: no stored job has its measure", plot.title)
+
+    def _floors(self, levels: pd.DataFrame) -> ShownTable | None:
+        caption = "Each task's last level. The closest estimate is of Shannon MI, with no oracle."
+        return (
+            self.assets.table("floors", table, caption)
+            if len(table := floor_table(levels))
+            else None
+        )
+
+    def _published(self) -> tuple[str, ShownTable] | None:
+        if not len(table := published.compare(self.whole)):
+            return None
+        shown = table.assign(agrees=table["agrees"].map({True: "yes", False: "no"}))
+        caption = "Their levels are from one seed, at github.com/kyungeun-lee/mibenchmark."
+        return published.verdict(table), self.assets.table("published", shown, caption)
+
+    def _experiments(self, everything: bool) -> Iterator[dict[str, Any]]:
+        panels = 0
+        for _, rows in self.results.groupby(EXPERIMENT, sort=False):
+            panels += panel_count(rows)
+            if panels > MOST_PANELS and not everything:
+                return
+            yield experiment_section(rows, self.store, self.assets, self.looks)
+
+    def _failures(self) -> list[ShownTable]:
+        caption = "Levels by status, over all tasks and seeds."
+        tables = [self.assets.table("statuses", status_counts(self.results), caption)]
+        if len(failed := self.results[self.results["status"] != "ok"]):
+            keys = [*EXPERIMENT, "estimator", "status", "reason"]
+            reasons = failed.groupby(keys, sort=False)["level"].count().reset_index(name="levels")
+            tables.append(self.assets.table("failures", reasons, "Why each level is missing."))
+        return tables
+
+    def _times(self) -> tuple[ShownFigure, ShownTable] | None:
+        if not len(times := run_times(self.results)):
+            return None
+        caption = "Estimators that shared a training each show its whole time."
+        estimators = times["estimator"].unique()
+        if len(estimators) > MOST_ESTIMATORS_DRAWN:
+            caption += f" The first {MOST_ESTIMATORS_DRAWN} of {len(estimators)} are drawn."
+        drawn = times[times["estimator"].isin(estimators[:MOST_ESTIMATORS_DRAWN])]
+        return (
+            self.assets.figure("run-time", time_figure(drawn, self.looks), caption),
+            self.assets.table("run-time", times, "Medians over seeds, for jobs that did not fail."),
+        )
