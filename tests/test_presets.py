@@ -16,7 +16,7 @@ from mibench.evaluations.confidence import saliency
 from mibench.evaluations.confidence.assessment import build_scores
 from mibench.evaluations.confidence.metrics import failure
 from mibench.evaluations.confidence.presets import PRESETS, experiments, networks, training
-from mibench.evaluations.confidence.presets.trained import train_networks
+from mibench.evaluations.confidence.presets.stored import train_networks
 from mibench.evaluations.storage.store import Store
 from mibench.evaluations.sweeps import choose_engine
 
@@ -82,7 +82,11 @@ def test_training_resumes_to_the_same_network(data, tmp_path, monkeypatch):
     data("fashion_mnist", [(8, 8)])
     whole = trained(Store(tmp_path / "whole"), epochs=3)
     monkeypatch.setattr(training, "STRETCH_SECONDS", 0)
-    epochs, train_epoch, store = [], training.Train._train_epoch, Store(tmp_path / "broken")
+    epochs, train_epoch, store = (
+        [],
+        training.PresetTraining._train_epoch,
+        Store(tmp_path / "broken"),
+    )
 
     def interrupted(work, *arguments):
         epochs.append((work.seed, arguments[3]))
@@ -90,7 +94,7 @@ def test_training_resumes_to_the_same_network(data, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return train_epoch(work, *arguments)
 
-    monkeypatch.setattr(training.Train, "_train_epoch", interrupted)
+    monkeypatch.setattr(training.PresetTraining, "_train_epoch", interrupted)
     with pytest.raises(KeyboardInterrupt):
         trained(store, epochs=2)
     trained(store, epochs=2)

@@ -14,7 +14,7 @@ from mibench.estimators.pointwise.pmi import Pmi
 from mibench.estimators.pointwise.pvi import Pvi
 from mibench.evaluations.confidence import saliency
 from mibench.evaluations.confidence.assessment import build_scores
-from mibench.evaluations.confidence.models import forward as models
+from mibench.evaluations.confidence.models.forward import margins
 from mibench.io.classifier_outputs import as_splits
 
 ARRAYS = model((0.6, 0.3, 0.1), rows=200)
@@ -153,7 +153,7 @@ def test_the_margin_of_a_linear_model_is_the_distance_to_its_boundary():
     line = nn.Linear(2, 2, bias=False)
     line.weight.data = torch.tensor([[3.0, 4.0], [0.0, 0.0]])
     points = torch.tensor([[3.0, 4.0], [-0.6, -0.8], [4.0, -3.0]])
-    assert models.margins(line, points).tolist() == pytest.approx([5, 1, 0], abs=1e-6)
+    assert margins(line, points).tolist() == pytest.approx([5, 1, 0], abs=1e-6)
 
 
 def test_saliency_finds_the_cells_that_decide(tmp_path, monkeypatch):

@@ -39,7 +39,7 @@ class ScoreResult:
     ranking: failure.Ranking
     calibration: Calibration
     metrics: dict[str, float]
-    bins: reliability.Bins | None = None
+    bins: reliability.ReliabilityBins | None = None
 
 
 @dataclass

@@ -4,7 +4,6 @@ A fibre is one cell of a convolutional layer's maps, over all channels. One esti
 cells: it learns from the fibres of training images and the classes that the model predicts.
 """
 
-import contextlib
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,13 +16,13 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from mibench.core.errors import MibenchError
+from mibench.core.networks.capture import capture
 from mibench.core.seeds import derive_rng
 from mibench.core.types import Array
-from mibench.datasets_gen.encoders.layers import named_layer
 from mibench.evaluations.confidence import KEPT_SHARE
 from mibench.evaluations.confidence.assessment import Fitter, build_scores
 from mibench.evaluations.confidence.models.batches import batches_of
-from mibench.evaluations.confidence.models.forward import evaluating, logits_of
+from mibench.evaluations.confidence.models.forward import logits_of
 from mibench.evaluations.confidence.scores.fitted import FittedScore
 from mibench.io.classifier_outputs import Outputs, Split
 
@@ -38,7 +37,8 @@ SPECS = (
 
 @dataclass(frozen=True)
 class Saliency:
-    """
+    """Saliency maps of test images, and how well each kind of map explains the predictions.
+
     Attributes:
         maps: (N, h, w) values of `grad_cam`, `pmi`, `psi` and `pvi`, with negative ones at 0.
         average_drop: The mean share of the predicted class's probability that is lost when only
@@ -54,7 +54,7 @@ class Saliency:
     examples: list[tuple[Array, str]]
 
 
-class _Seen(NamedTuple):
+class _ForwardPass(NamedTuple):
     logits: Tensor
     maps: Tensor
 
@@ -82,7 +82,7 @@ def saliency(
     drops: dict[str, list[Array]] = defaultdict(list)
     predictions: list[Array] = []
     examples: list[tuple[Array, str]] = []
-    with evaluating(model):
+    with capture(model):
         fitter = Fitter(_training_fibres(model, train, layer, rng), seed)
         scores = [fitter.fitted(*each) for each in build_scores(SPECS).values()]
         for images in _image_batches(test):
@@ -119,7 +119,7 @@ def _image_batches(data: Any) -> Iterator[Tensor]:
 
 @torch.no_grad()
 def _training_fibres(model: nn.Module, train: Any, layer: str, rng: np.random.Generator) -> Split:
-    """A uniform sample: those that draw the smallest random keys."""
+    """Sample at most `MOST_FIBRES` fibres uniformly, by keeping the smallest random keys."""
     held: list[tuple[Array, ...]] = []
 
     def thinned() -> tuple[Array, ...]:
@@ -128,7 +128,7 @@ def _training_fibres(model: nn.Module, train: Any, layer: str, rng: np.random.Ge
         return tuple(column[kept] for column in (keys, *columns))
 
     for images in _image_batches(train):
-        fibres = _look(model, images, layer).fibres()
+        fibres = _forward(model, images, layer).fibres()
         held.append((rng.random(len(fibres.logits)), fibres.predicted, np.asarray(fibres.features)))
         if sum(len(keys) for keys, *_ in held) > 2 * MOST_FIBRES:
             held = [thinned()]
@@ -141,14 +141,14 @@ def _salient_values(
     model: nn.Module, images: Tensor, layer: str, scores: Sequence[FittedScore]
 ) -> tuple[Tensor, dict[str, Array]]:
     with torch.enable_grad():
-        seen = _look(model, images.detach().clone().requires_grad_().clone(), layer)
-        (slopes,) = torch.autograd.grad(seen.logits.max(1).values.sum(), seen.maps)
-    weighted = slopes.mean((2, 3), keepdim=True) * seen.maps.detach()
-    values, fibres = {"grad_cam": weighted.sum(1).double().cpu().numpy()}, seen.fibres()
+        result = _forward(model, images.detach().clone().requires_grad_().clone(), layer)
+        (slopes,) = torch.autograd.grad(result.logits.max(1).values.sum(), result.maps)
+    weighted = slopes.mean((2, 3), keepdim=True) * result.maps.detach()
+    values, fibres = {"grad_cam": weighted.sum(1).double().cpu().numpy()}, result.fibres()
     for fitted in scores:
         nats = fitted.confidence(fitted.evidence(fibres), fibres.predicted)
         values[fitted.name] = nats.reshape(values["grad_cam"].shape)
-    return seen.logits.detach(), values
+    return result.logits.detach(), values
 
 
 @torch.no_grad()
@@ -161,23 +161,27 @@ def _drops(model: nn.Module, images: Tensor, logits: Tensor, values: Array, kept
     return (1 - after / before).clamp(min=0)[:, 0].cpu().numpy()
 
 
-def _look(model: nn.Module, images: Tensor, layer: str) -> _Seen:
-    """By default the last maps that are as large as those of the last spatial convolution."""
-    found: list[Tensor] = []
+def _forward(model: nn.Module, images: Tensor, layer: str) -> _ForwardPass:
+    """Run the model, and return its logits and the feature maps of `layer`.
 
-    def keep(module: nn.Module, inputs: Any, output: Any) -> Any:
+    By default the maps are the last ones that have the size of the last spatial convolution's.
+    """
+    last_size = None
+
+    def feature_maps(module: nn.Module, inputs: Any, output: Any) -> Tensor | None:
+        nonlocal last_size
         if not isinstance(output, Tensor) or output.ndim != 4 or output.shape[2:] == (1, 1):
             return None
-        is_same_size = found and found[0].shape[2:] == output.shape[2:]
-        if layer or isinstance(module, nn.Conv2d) or is_same_size:
-            found[:] = [output]
-        return output.clone() if layer else None  # The next layer may work in place.
+        if not (layer or isinstance(module, nn.Conv2d) or output.shape[2:] == last_size):
+            return None
+        last_size = output.shape[2:]
+        return output
 
-    with contextlib.ExitStack() as hooks:
-        for module in [named_layer(model, layer)] if layer else model.modules():
-            hooks.enter_context(module.register_forward_hook(keep))
+    layers = [layer] if layer else [name for name, _ in model.named_modules()]
+    with capture(model, layers, select=feature_maps, copy=bool(layer), last_only=True) as recorded:
         logits = logits_of(model, images)
-    if not found:
+    if not recorded:
         where = f"layer {layer!r} gives" if layer else "the model's convolutions give"
         raise MibenchError(f"{where} no (N, C, h, w) maps with more than one cell")
-    return _Seen(logits, found[0])
+    (maps,) = recorded.values()
+    return _ForwardPass(logits, maps)

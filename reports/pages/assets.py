@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from mibench.core.files import write_whole
 from mibench.reports.figures.comparisons import MEASURES
 from mibench.reports.labels import protocol_text
-from mibench.reports.tables import formats as tables
+from mibench.reports.tables import formats
 
 MOST_ROWS_SHOWN = 400
 """A longer table is whole in its CSV file alone."""
@@ -99,9 +99,11 @@ class Assets:
         if len(table) > MOST_ROWS_SHOWN:
             caption += f" These are the first {MOST_ROWS_SHOWN} of the CSV's {len(table):,} rows."
             table = table[:MOST_ROWS_SHOWN]
-        write_whole(self._tables / f"{name}.tex", tables.to_latex(table, caption).encode())
+        write_whole(self._tables / f"{name}.tex", formats.to_latex(table, caption).encode())
         columns = list(table.columns)
-        return ShownTable(name, caption, columns, tables.number_columns(table), tables.cells(table))
+        return ShownTable(
+            name, caption, columns, formats.number_columns(table), formats.cells(table)
+        )
 
     def page(self, template: str, content: Mapping[str, object]) -> Path:
         templates = jinja2.Environment(
@@ -114,7 +116,7 @@ class Assets:
         return path
 
     def csv(self, name: str, table: pd.DataFrame) -> None:
-        write_whole(self._tables / f"{name}.csv", tables.to_csv(table).encode())
+        write_whole(self._tables / f"{name}.csv", formats.to_csv(table).encode())
 
 
 def file_stem(text: str) -> str:

@@ -9,21 +9,21 @@ from mibench.core.types import Array
 BINS = 15
 
 
-class Bins(NamedTuple):
-    """For each bin: its rows, the sum of their probabilities, and how many came true."""
+class ReliabilityBins(NamedTuple):
+    """For each bin: the number of rows, their summed probabilities, and how many were correct."""
 
     rows: Array
     expected: Array
     observed: Array
 
     def error(self, power: int = 1) -> float:
-        """The mean over rows of their bin's gap, to the given power."""
+        """The mean of |accuracy - confidence| ** power over the bins, weighted by their rows."""
         gaps = np.abs(self.observed - self.expected) / np.maximum(self.rows, 1)
         return float(self.rows @ gaps**power / self.rows.sum())
 
 
-def even_bins(probabilities: Array, outcomes: Array, count: int = BINS) -> Bins:
-    """Both 0 and 1 fall in a bin.
+def even_bins(probabilities: Array, outcomes: Array, count: int = BINS) -> ReliabilityBins:
+    """Group the probabilities into `count` bins of equal width, which cover 0 and 1 too.
 
     >>> round(even_bins(np.array([0.95, 1.0]), np.array([1, 0]), 10).error(), 3)
     0.475
@@ -31,7 +31,7 @@ def even_bins(probabilities: Array, outcomes: Array, count: int = BINS) -> Bins:
     return _binned(probabilities, outcomes, np.arange(1, count) / count)
 
 
-def top_label_bins(log_probs: Array, predicted: Array, labels: Array) -> Bins:
+def top_label_bins(log_probs: Array, predicted: Array, labels: Array) -> ReliabilityBins:
     return even_bins(np.exp(log_probs[np.arange(len(labels)), predicted]), predicted == labels)
 
 
@@ -49,7 +49,7 @@ def metrics(log_probs: Array, predicted: Array, labels: Array) -> dict[str, floa
     return {
         "ece": top_label_bins(log_probs, predicted, labels).error(),
         "sce": float(np.mean([bins.error() for bins in even])),
-        "ada_sce": Bins(*pooled).error(),
+        "ada_sce": ReliabilityBins(*pooled).error(),
         "cc_ada_sce": float(np.mean([bins.error() for bins in adaptive])),
         "cc_ada_sce_rms": float(np.sqrt(np.mean([bins.error(2) for bins in adaptive]))),
         "nll": float(-log_probs[rows, labels].mean()),
@@ -62,7 +62,7 @@ def _equal_count_edges(values: Array) -> Array:
     return np.asarray(np.quantile(values, np.arange(1, BINS) / BINS, method="inverted_cdf"))
 
 
-def _binned(probabilities: Array, outcomes: Array, edges: Array) -> Bins:
+def _binned(probabilities: Array, outcomes: Array, edges: Array) -> ReliabilityBins:
     places = edges.searchsorted(probabilities)
     sums = (np.bincount(places, each, len(edges) + 1) for each in (None, probabilities, outcomes))
-    return Bins(*sums)
+    return ReliabilityBins(*sums)

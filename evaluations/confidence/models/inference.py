@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from mibench.core.errors import MibenchError, unknown
+from mibench.core.networks.capture import capture
 from mibench.core.types import Array
 from mibench.evaluations.confidence.models.batches import batches_of
-from mibench.evaluations.confidence.models.forward import evaluating, logits_and_features, logits_of
+from mibench.evaluations.confidence.models.forward import logits_and_features, logits_of
 from mibench.io.classifier_outputs import KINDS
 
 
@@ -56,7 +57,7 @@ class Models:
             if model is not None and key == "logits" and with_features:
                 found[key], found["features"] = logits_and_features(model, inputs, self.layer)
             elif model is not None:
-                with evaluating(model):
+                with capture(model):
                     found[key] = logits_of(model, inputs)
         return found
 

@@ -16,7 +16,7 @@ from mibench.core.types import Array
 from mibench.datasets_gen.sources.images import Images
 from mibench.evaluations.confidence.assessment import Assessment
 from mibench.evaluations.confidence.comparison import metrics_of
-from mibench.evaluations.confidence.presets.trained import Trained
+from mibench.evaluations.confidence.presets.stored import StoredClassifier
 from mibench.evaluations.confidence.saliency import Saliency, saliency
 from mibench.evaluations.confidence.scores.calibration import Method
 
@@ -27,21 +27,21 @@ SALIENCY_ROWS = {"train": 4096, "test": 1024}
 SALIENCY_BATCH = 32
 
 
-def ensemble_scaling(trained: Trained) -> Values:
+def ensemble_scaling(classifier: StoredClassifier) -> Values:
     """Table 3: ensemble temperature scaling, alone and on top of PVI."""
     methods: tuple[Method, ...] = ("nll", "ets")
     return {
         f"{spec}, {method}": metrics
         for method in methods
-        for spec, metrics in metrics_of(trained.assess(["pvi", "ensemble"], method)).items()
+        for spec, metrics in metrics_of(classifier.assess(["pvi", "ensemble"], method)).items()
     }
 
 
-def margin_correlations(trained: Trained, done: Assessment) -> Values:
+def margin_correlations(classifier: StoredClassifier, done: Assessment) -> Values:
     """Table 5, for the assessed scores and for the raw values of the pointwise ones among them."""
     raw = [f"{name}:softmax=false" for name in POINTWISE if name in done.findings]
-    findings = done.findings | (trained.assess(raw, done.method).findings if raw else {})
-    margins = trained.stored["test_margins"]
+    findings = done.findings | (classifier.assess(raw, done.method).findings if raw else {})
+    margins = classifier.stored["test_margins"]
     rows = np.isfinite(margins)
     is_enough = rows.sum() > 1
     correlations: dict[str, Callable[..., Any]] = {
@@ -58,7 +58,7 @@ def margin_correlations(trained: Trained, done: Assessment) -> Values:
         }
 
 
-def variants(trained: Trained, method: Method) -> Values:
+def variants(classifier: StoredClassifier, method: Method) -> Values:
     """Tables 11 to 13."""
     inputs, switch = ("features", "logits"), ("false", "true")
     grids: dict[str, dict[str, tuple[str, ...]]] = {
@@ -81,13 +81,13 @@ def variants(trained: Trained, method: Method) -> Values:
         for name, grid in grids.items()
         for values in itertools.product(*grid.values())
     ]
-    return metrics_of(trained.assess(specs, method))
+    return metrics_of(classifier.assess(specs, method))
 
 
-def saliency_of(trained: Trained) -> Saliency:
+def saliency_of(classifier: StoredClassifier) -> Saliency:
     """Table 14, on the network's last feature maps, and on evenly spaced images."""
-    splits, device = trained.work.recipe.splits(), current_device()
-    network = trained.work.network(splits["train"], trained.stored).to(device)
+    splits, device = classifier.work.recipe.splits(), current_device()
+    network = classifier.work.network(splits["train"], classifier.stored).to(device)
 
     def batches(images: Images, most: int) -> Iterator[Tensor]:
         rows = np.linspace(0, len(images), min(most, len(images)), endpoint=False, dtype=int)
@@ -96,7 +96,7 @@ def saliency_of(trained: Trained) -> Saliency:
 
     train, test = (batches(splits[name], most) for name, most in SALIENCY_ROWS.items())
     return saliency(
-        network, train, test, "body", seed=trained.work.seed, names=splits["test"].names
+        network, train, test, "body", seed=classifier.work.seed, names=splits["test"].names
     )
 
 
@@ -112,13 +112,13 @@ def require_umap() -> None:
         raise MibenchError("--umap needs UMAP: pip install umap-learn")
 
 
-def projection(trained: Trained, method: Method) -> Projection:
+def projection(classifier: StoredClassifier, method: Method) -> Projection:
     """Figure 1."""
     from umap import UMAP
 
-    reducer = UMAP(random_state=trained.work.seed % 2**32, n_jobs=1)
-    findings = trained.assess(POINTWISE, method).findings
+    reducer = UMAP(random_state=classifier.work.seed % 2**32, n_jobs=1)
+    findings = classifier.assess(POINTWISE, method).findings
     values = {spec: each.confidence for spec, each in findings.items()}
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        points = reducer.fit_transform(trained.stored["test_features"])
-    return Projection(points, {"margin": np.nan_to_num(trained.stored["test_margins"])} | values)
+        points = reducer.fit_transform(classifier.stored["test_features"])
+    return Projection(points, {"margin": np.nan_to_num(classifier.stored["test_margins"])} | values)

@@ -14,7 +14,9 @@ from mibench.core.settings import Count, Positive
 from mibench.datasets_gen.sources.images import Images, load_images
 from mibench.datasets_gen.sources.locations import Source
 
-Network = Literal["mlp", "cnn", "vgg16", "resnet50", "resnet101", "inception_v3", "densenet121"]
+Architecture = Literal[
+    "mlp", "cnn", "vgg16", "resnet50", "resnet101", "inception_v3", "densenet121"
+]
 Optimizer = Literal["adam", "sgd"]
 Size = Annotated[int, Ge(0)]
 
@@ -45,7 +47,7 @@ class Recipe:
     label_column: str = ""
     side: Size = 0
     rows: Size = 0
-    network: Network = "mlp"
+    network: Architecture = "mlp"
     pretrained: bool | str = False
     optimizer: Optimizer = "adam"
     learning_rate: Positive = 1e-3
@@ -95,7 +97,7 @@ class Recipe:
 @dataclass(frozen=True, kw_only=True)
 class CnnFashionMnist(Recipe):
     dataset: str = "fashion_mnist"
-    network: Network = "cnn"
+    network: Architecture = "cnn"
     epochs: Count = 300
 
 
@@ -103,7 +105,7 @@ class CnnFashionMnist(Recipe):
 class Vgg16Stl10(Recipe):
     dataset: str = "stl10"
     side: Size = 96
-    network: Network = "vgg16"
+    network: Architecture = "vgg16"
     optimizer: Optimizer = "sgd"
     learning_rate: Positive = 5e-3
     batch_size: Annotated[int, Ge(2)] = 128
@@ -112,7 +114,7 @@ class Vgg16Stl10(Recipe):
 @dataclass(frozen=True, kw_only=True)
 class Resnet50Cifar10(Vgg16Stl10):
     dataset: str = "cifar10"
-    network: Network = "resnet50"
+    network: Architecture = "resnet50"
     epochs: Count = 50
 
 
@@ -120,14 +122,14 @@ class Resnet50Cifar10(Vgg16Stl10):
 class Resnet101Cifar100(Resnet50Cifar10):
     dataset: str = "cifar100"
     label_column: str = "fine_label"
-    network: Network = "resnet101"
+    network: Architecture = "resnet101"
 
 
 @dataclass(frozen=True, kw_only=True)
 class InceptionDogs(Recipe):
     dataset: str = "stanford_dogs"
     side: Size = 299
-    network: Network = "inception_v3"
+    network: Architecture = "inception_v3"
     batch_size: Annotated[int, Ge(2)] = 256
 
 
@@ -136,7 +138,7 @@ class DensenetTiny(Recipe):
     dataset: str = "tiny_imagenet"
     test_split: str = "valid"
     side: Size = 64
-    network: Network = "densenet121"
+    network: Architecture = "densenet121"
     batch_size: Annotated[int, Ge(2)] = 256
 
 

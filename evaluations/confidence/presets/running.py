@@ -10,7 +10,7 @@ from mibench.evaluations.confidence.assessment import build_scores
 from mibench.evaluations.confidence.comparison import Comparison, over_seeds
 from mibench.evaluations.confidence.presets import experiments
 from mibench.evaluations.confidence.presets.recipes import Recipe
-from mibench.evaluations.confidence.presets.trained import open_trained, train_networks
+from mibench.evaluations.confidence.presets.stored import open_classifier, train_networks
 from mibench.evaluations.confidence.saliency import Saliency
 from mibench.evaluations.confidence.scores.calibration import Method
 from mibench.evaluations.storage.store import Store
@@ -22,7 +22,7 @@ Extra = Literal["variants", "saliency", "umap"]
 
 
 class Pictures(NamedTuple):
-    """Of the first seed."""
+    """The saliency maps and the UMAP projection of the first seed."""
 
     saliency: Saliency | None = None
     projection: experiments.Projection | None = None
@@ -37,28 +37,28 @@ def run_preset(
     method: Method = "nll",
     extras: Collection[Extra] = (),
 ) -> tuple[Comparison, Pictures]:
-    build_scores(specs)  # Whatever can be refused is, before hours of training.
+    build_scores(specs)  # Validate the settings before any training starts.
     if "umap" in extras:
         experiments.require_umap()
     if "saliency" in extras and recipe.network == "mlp":
         raise MibenchError("saliency maps need a convolutional network, unlike the mlp")
     runs, pictures = [], Pictures()
     tables: dict[str, list[experiments.Values]] = defaultdict(list)
-    for own, second in train_networks(recipe, seeds, store, make_engine):
-        logger.info("Scoring seed %d", own.seed)
-        trained = open_trained(own, second, store)
-        runs.append(done := trained.assess(specs, method))
-        tables["ensemble_scaling"].append(experiments.ensemble_scaling(trained))
-        tables["margins"].append(experiments.margin_correlations(trained, done))
+    for first, second in train_networks(recipe, seeds, store, make_engine):
+        logger.info("Scoring seed %d", first.seed)
+        classifier = open_classifier(first, second, store)
+        runs.append(done := classifier.assess(specs, method))
+        tables["ensemble_scaling"].append(experiments.ensemble_scaling(classifier))
+        tables["margins"].append(experiments.margin_correlations(classifier, done))
         if "variants" in extras:
-            tables["variants"].append(experiments.variants(trained, method))
+            tables["variants"].append(experiments.variants(classifier, method))
         if "saliency" in extras:
-            maps = experiments.saliency_of(trained)
+            maps = experiments.saliency_of(classifier)
             drops = {name: {"average_drop": drop} for name, drop in maps.average_drop.items()}
             tables["saliency"].append(drops)
             pictures = pictures._replace(saliency=pictures.saliency or maps)
         if "umap" in extras and not pictures.projection:
-            pictures = pictures._replace(projection=experiments.projection(trained, method))
+            pictures = pictures._replace(projection=experiments.projection(classifier, method))
     comparison = Comparison.of(runs, seeds.start)
     comparison.experiments = {name: over_seeds(values) for name, values in tables.items()}
     return comparison, pictures

@@ -43,7 +43,9 @@ class Stretch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Train(Work[Stretch]):
+class PresetTraining(Work[Stretch]):
+    """The training of one preset's network with one seed. It resumes from a checkpoint."""
+
     recipe: Recipe
     checksums: tuple[str, ...]
     seed: int
@@ -95,7 +97,7 @@ class Train(Work[Stretch]):
         return replace(self, checkpoint=checkpoint)
 
     def network(self, images: Images, stored: Arrays | None) -> nn.Module:
-        """With the weights of a checkpoint or of a finished network, or else as it starts."""
+        """Build the network, with the stored weights if any are given."""
         shape = images.batch(np.arange(1), torch.device("cpu")).shape[1:]
         pretrained = not stored and self.recipe.pretrained
         with seeded_torch(derive_rng("weights", self.seed)):
@@ -137,7 +139,7 @@ class Train(Work[Stretch]):
         epoch: int,
         progress: Progress,
     ) -> bool:
-        """Its randomness depends on seed and epoch alone, wherever training was interrupted."""
+        """Return whether the loss stayed finite. Only seed and epoch decide the random numbers."""
         rng, size = derive_rng("epoch", self.seed, epoch), self.recipe.batch_size
         # A last batch of one row would break batch normalisation.
         batches = np.split(rng.permutation(len(train)), range(size, len(train) - 1, size))
@@ -157,7 +159,7 @@ class Train(Work[Stretch]):
 
 @contextlib.contextmanager
 def _without_denormals() -> Iterator[None]:
-    """The gradients of rows that are learnt become denormal, and those are slow."""
+    """Round denormal floats to zero. Well-fitted rows have such gradients, which are slow."""
     torch.set_flush_denormal(True)
     try:
         yield
@@ -182,7 +184,7 @@ def _tensors(arrays: Arrays, prefix: str) -> dict[str, Tensor]:
 
 
 def _outputs(network: nn.Module, splits: dict[str, Images], device: torch.device) -> Arrays:
-    """Under the names of a confidence file, and `test_margins`."""
+    """The network's outputs on each split, named as in a confidence file, and `test_margins`."""
     found = {}
     for name, images in splits.items():
         chunks = np.array_split(np.arange(len(images)), 1 + len(images) // ROWS_AT_ONCE)

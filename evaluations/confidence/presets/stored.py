@@ -1,4 +1,4 @@
-"""A preset's trained networks in a store, paired so that each has a second network."""
+"""A preset's trained classifiers in a store, each paired with a second one from another seed."""
 
 import contextlib
 import itertools
@@ -11,7 +11,7 @@ from mibench.core.seeds import digest
 from mibench.core.settings import resolved_settings
 from mibench.evaluations.confidence.assessment import Assessment, Fitter, assess
 from mibench.evaluations.confidence.presets.recipes import Recipe
-from mibench.evaluations.confidence.presets.training import Train
+from mibench.evaluations.confidence.presets.training import PresetTraining
 from mibench.evaluations.confidence.scores.calibration import Method
 from mibench.evaluations.confidence.scores.contract import Score
 from mibench.evaluations.execution.scheduling import carry_out
@@ -24,10 +24,10 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Trained:
-    """One seed's network, as the store holds it."""
+class StoredClassifier:
+    """One seed's trained classifier: its stored weights and outputs, ready for scoring."""
 
-    work: Train
+    work: PresetTraining
     stored: Arrays
     splits: dict[str, Split]
     fitter: Fitter
@@ -38,10 +38,10 @@ class Trained:
 
 def train_networks(
     recipe: Recipe, seeds: range, store: Store, make_engine: EngineMaker
-) -> list[tuple[Train, Train]]:
-    """For each seed, its network and that of the next seed, which serves as its second."""
+) -> list[tuple[PresetTraining, PresetTraining]]:
+    """Train the missing networks. Pair each seed's with the next seed's, for ensembles and PVI."""
     checksums = tuple(recipe.checksums())
-    works = [Train(recipe, checksums, seed) for seed in range(seeds.start, seeds.stop + 1)]
+    works = [PresetTraining(recipe, checksums, seed) for seed in range(seeds.start, seeds.stop + 1)]
     if missing := [work for work in works if not store.arrays("networks", work.key)]:
         with contextlib.closing(make_engine(len(missing))) as engine:
             logger.info("Training %d of %d networks, on %s", len(missing), len(works), engine.place)
@@ -51,17 +51,19 @@ def train_networks(
     return list(itertools.pairwise(works))
 
 
-def open_trained(own: Train, second: Train, store: Store) -> Trained:
-    stored, other = (store.arrays("networks", work.key) for work in (own, second))
+def open_classifier(
+    first: PresetTraining, second: PresetTraining, store: Store
+) -> StoredClassifier:
+    stored, other = (store.arrays("networks", work.key) for work in (first, second))
     assert stored
     assert other
     seconds = {f"{split}_second_logits": other[f"{split}_logits"] for split in SPLITS}
     splits = as_splits({**stored, **seconds})
-    return Trained(own, stored, splits, _StoringFitter(splits["train"], own, store))
+    return StoredClassifier(first, stored, splits, _StoringFitter(splits["train"], first, store))
 
 
 class _StoringFitter(Fitter):
-    def __init__(self, train: Split, work: Train, store: Store) -> None:
+    def __init__(self, train: Split, work: PresetTraining, store: Store) -> None:
         super().__init__(train, work.seed)
         self._work, self._store = work, store
 
