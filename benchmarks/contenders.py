@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 import mibench
 from mibench.estimators.neural.base import NeuralEstimator
+from mibench.estimators.neural.scores import PairScores
 from mibench.estimators.neural.stream import training_steps
 from mibench.estimators.neural.variants import Dv, InfoNce, Js, Mine, Nwj, Smile
 
@@ -38,7 +39,7 @@ def stream(task: str, device: torch.device) -> Batches:
 def sharing(estimators: list[NeuralEstimator]) -> list[list[NeuralEstimator]]:
     groups = defaultdict(list)
     for estimator in estimators:
-        groups[estimator.training()].append(estimator)
+        groups[estimator.critic_config()].append(estimator)
     return list(groups.values())
 
 
@@ -73,9 +74,9 @@ def _plain_step(estimator: NeuralEstimator, batches: Batches) -> Step:
         pairs = torch.cat([x[:, None].expand(-1, size, -1), y[None].expand(size, -1, -1)], dim=2)
         scores = network(pairs).squeeze(2)
         optimizer.zero_grad()
-        objective.loss(scores, memory).backward()
+        objective.loss(PairScores(scores), memory).backward()
         optimizer.step()
-        return estimator.value(scores.detach())
+        return estimator.value(PairScores(scores.detach()))
 
     return step
 

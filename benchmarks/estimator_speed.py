@@ -13,6 +13,7 @@ from scipy import special, stats
 from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
 
 import mibench
+from mibench.core.variables import PairedData
 from mibench.estimators.pointwise.psi import Psi
 
 TURNS = 5
@@ -62,7 +63,9 @@ def compare_psi(dim: int) -> None:
     own = np.arange(10_000), y[50_000:, 0]
 
     def ours() -> float:
-        scorer = Psi(projections=PROJECTIONS).fit(train, labels, rng=np.random.default_rng(0))
+        scorer = Psi(projections=PROJECTIONS).fit(
+            PairedData.of(train, labels), np.random.default_rng(0)
+        )
         return scorer.all_classes(test)[own].mean()
 
     def loop() -> float:

@@ -21,7 +21,8 @@ from contenders import Step
 
 import mibench
 from mibench.core.devices import resolve_device
-from mibench.evaluations.execution.stacks import stacked_steps
+from mibench.estimators.neural.stack import stacked_steps
+from mibench.evaluations.execution.protocols.stream import TaskStream
 from mibench.evaluations.planning.grid import expand_grid
 
 SEEDS = 5
@@ -36,7 +37,8 @@ def stacked(task: str, device: torch.device, precision: str, cuda_graphs: bool) 
     tasks = [{"name": task, "bits": 4}]
     jobs = expand_grid({"tasks": tasks, "estimators": "dv", "seeds": SEEDS, "steps": ENDLESS})
     groups = contenders.sharing([replace(each, precision=precision) for each in contenders.EIGHT])
-    return stacked_steps(jobs, mibench.task(task, bits=4), groups, device, cuda_graphs).__next__
+    streams = [TaskStream(job, mibench.task(task, bits=4), device) for job in jobs]
+    return stacked_steps(groups, streams, cuda_graphs).__next__
 
 
 def ways(task: str, device: torch.device) -> dict[str, Callable[[], Step]]:

@@ -19,8 +19,9 @@ from speed import CORES, CPU
 
 import mibench
 from mibench.core.units import to_bits
-from mibench.estimators.neural.stream import read_levels, training_steps
+from mibench.estimators.neural.stream import training_steps
 from mibench.estimators.neural.variants import Js, Smile
+from mibench.estimators.traces import level_estimates
 
 TRUTH_BITS, TOLERANCE_BITS = 4, 0.4
 TASKS, NEGATIVES, SEEDS = ("gaussian", "mnist"), (63, 15, 3, 1), range(3)
@@ -40,8 +41,8 @@ def trial(task: str, negatives: int, seed: int, seconds: float) -> list[float]:
         clock.append(time.perf_counter() - began)
     found = [1e3 * clock[-1] / len(clock)]
     lengths = np.linspace(10, len(clock), 200).astype(int)
-    for estimator, trace in zip(estimators, np.transpose(values), strict=True):
-        nats = [read_levels(estimator, trace[:n], [n])[0].nats for n in lengths]
+    for trace in np.transpose(values):
+        nats = [level_estimates(trace[:n], [n])[0].nats for n in lengths]
         bits = to_bits(np.array(nats, dtype=float))
         stays = np.logical_and.accumulate(abs(bits - TRUTH_BITS)[::-1] <= TOLERANCE_BITS)[::-1]
         found += [clock[lengths[stays.argmax()] - 1] if stays.any() else np.inf, bits[-1]]

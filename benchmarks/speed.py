@@ -28,8 +28,8 @@ import torch
 from contenders import Batches, Step
 from memory import peak_gigabytes
 
+from mibench.core.networks.adam import keep_freed_memory
 from mibench.estimators.neural.fast.products import product
-from mibench.estimators.neural.trainer import keep_freed_memory
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 WAYS = {"a job on each core": (CORES, 1), "one job on all cores": (1, CORES)}

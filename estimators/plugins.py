@@ -16,9 +16,8 @@ from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate, PointwiseEstimate, Quantity
 from mibench.core.settings import STORED_IF_SET, default_of
 from mibench.core.types import Array
+from mibench.core.variables import PairedData
 from mibench.estimators import intervals
-from mibench.estimators.splits import take
-from mibench.estimators.variables import columns
 
 MARK = "__mibench_estimator__"
 """The attribute under which a user's object keeps the estimator that was made of it."""
@@ -61,32 +60,28 @@ def adapt(
         )
 
     def estimate(
-        self: Estimator,
-        x: Array,
-        y: Array,
-        *,
-        rng: np.random.Generator,
-        groups: Array | None = None,
+        self: Estimator, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
         settings = {k: v for k, v in vars(self).items() if has_own_interval or k != INTERVAL}
 
-        def run(x: Array, y: Array, groups: Array | None) -> Estimate:
+        def run(rows: PairedData) -> Estimate:
+            x, y, groups = rows.x.columns, rows.y.columns, rows.groups
             call = plugin(**settings).estimate if is_class else plugin
             wanted = inspect.signature(call).parameters
             supplied = {k: v for k, v in zip(SUPPLIED, (rng, groups), strict=True) if k in wanted}
-            answer = call(columns(x), columns(y), **supplied, **({} if is_class else settings))
+            answer = call(x, y, **supplied, **({} if is_class else settings))
             return _read_answer(answer, len(x), groups, ignores_groups="groups" not in wanted)
 
-        found = run(x, y, groups)
-        is_wanted = not has_own_interval and getattr(self, INTERVAL)
+        found = run(data)
+        is_wanted = interval and not has_own_interval and getattr(self, INTERVAL)
         if not is_wanted or found.nats is None or found.interval_nats:
             return found
 
         def on_part(rows: Array) -> float:
-            return np.float64(run(x[rows], y[rows], take(groups, rows)).nats)
+            return np.float64(run(data.take(rows)).nats)
 
-        interval = intervals.from_parts(found.nats, on_part, len(x), rng, groups)
-        return dataclasses.replace(found, interval_nats=interval)
+        ends = intervals.from_parts(found.nats, on_part, len(data), rng, data.groups)
+        return dataclasses.replace(found, interval_nats=ends)
 
     fields = _class_settings(plugin) if is_class else function_settings(plugin, data_arguments=2)
     if not (has_own_interval := any(name == INTERVAL for name, *_ in fields)):

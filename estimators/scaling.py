@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from mibench.core.columns import columns
 from mibench.core.types import Array
-from mibench.estimators.variables import columns
 
 
 class Scaling:

@@ -10,6 +10,10 @@ from mibench.core.types import Array
 FEWEST_ROWS = 20
 """For an estimator that holds some out."""
 
+TEST_SHARE = 0.25
+VALIDATION_SHARE = 0.2
+MOST_VALIDATION_ROWS = 4096
+
 
 def split(
     n: int, shares: Sequence[float], rng: np.random.Generator, groups: Array | None = None
@@ -25,6 +29,25 @@ def split(
     edges = np.maximum.accumulate(np.clip(edges - steps, 0, count - parts)) + steps
     part_of_row = np.searchsorted(edges, rng.permutation(count), side="right")[units]
     return [rng.permutation(np.flatnonzero(part_of_row == part)) for part in range(parts)]
+
+
+def validation_split(
+    n: int,
+    rng: np.random.Generator,
+    groups: Array | None,
+    share: float = VALIDATION_SHARE,
+    most: int = MOST_VALIDATION_ROWS,
+) -> list[Array]:
+    """A training set, and a validation set of at most `most` rows for early stopping."""
+    share = min(share, most / n)
+    return split(n, [1 - share, share], rng, groups)
+
+
+def three_way_split(n: int, rng: np.random.Generator, groups: Array | None) -> list[Array]:
+    """Training, validation and test sets, of 60%, 15% and 25% of the rows."""
+    require_rows(n)
+    rest, test = split(n, [1 - TEST_SHARE, TEST_SHARE], rng, groups)
+    return [*(rest[rows] for rows in validation_split(len(rest), rng, take(groups, rest))), test]
 
 
 def require_rows(n: int) -> None:

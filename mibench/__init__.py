@@ -3,6 +3,8 @@
 The names below and `mibench.testing` are the public interface. Other submodules are internal.
 """
 
+from typing import TYPE_CHECKING, Any
+
 from mibench.api import estimate, load_results, sweep, task
 from mibench.confidence_api import fit_scorer, load_scorer, saliency
 from mibench.core.errors import MibenchError, UnsupportedError
@@ -13,8 +15,14 @@ from mibench.registration import (
     register_estimator,
 )
 
+if TYPE_CHECKING:
+    from mibench.analysis.result import Result
+
+__version__ = "0.1.0"
+
 __all__ = [
     "MibenchError",
+    "Result",
     "UnsupportedError",
     "estimate",
     "fit_scorer",
@@ -28,3 +36,12 @@ __all__ = [
     "sweep",
     "task",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`Result` needs NumPy, and so is imported on first use."""
+    if name == "Result":
+        from mibench.analysis.result import Result
+
+        return Result
+    raise AttributeError(f"module 'mibench' has no attribute {name!r}")

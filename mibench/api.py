@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mibench.analysis.estimating import Labels, Result
+    from mibench.analysis.preparation import Labels
+    from mibench.analysis.result import Result
     from mibench.core.task import Task
 
 DEFAULT_ESTIMATOR = "auto"
@@ -25,6 +26,7 @@ def estimate(
     block: int | None = None,
     seed: int = 0,
     device: str = "auto",
+    interval: bool = True,
 ) -> Result:
     """Estimate the MI between paired rows.
 
@@ -41,14 +43,16 @@ def estimate(
         groups: A value for each row. Splits and intervals keep equal ones together.
         block: For a time series, the same for runs of this many rows.
         device: Where networks train: `auto`, `cpu`, `cuda` or `cuda:N`.
+        interval: If false, give the value alone. For `ksg`, that saves up to ten more fits.
     """
-    from mibench.analysis.estimating import estimate_own
+    from mibench.analysis.estimating import estimate_pairs
+    from mibench.analysis.preparation import pair_up
     from mibench.core.devices import using_device
     from mibench.estimators.building import build_estimator
 
-    label, built = build_estimator(estimator)
+    spec, built = build_estimator(estimator)
     with using_device(device):
-        return estimate_own(x, y, built, label, labels, groups, block, seed)
+        return estimate_pairs(pair_up(x, y, groups, block), built, spec, labels, seed, interval)
 
 
 def task(spec: str, **settings: Any) -> Task:

@@ -16,6 +16,7 @@ from mibench.core.estimator import Estimator
 from mibench.core.seeds import derive_rng
 from mibench.core.types import Array
 from mibench.core.units import to_bits
+from mibench.core.variables import PairedData
 from mibench.estimators.building import build_estimator
 
 __all__ = ["Check", "check_estimator"]
@@ -57,7 +58,7 @@ class _Trial:
         return (x.round().astype(int) if self.kind == "labels" else x.astype(float)), y
 
     def bits(self, x: Array, y: Array) -> float:
-        estimate = self.estimator.estimate(x, y, rng=derive_rng("check"))
+        estimate = self.estimator.estimate(PairedData.of(x, y), derive_rng("check"), interval=False)
         if estimate.nats is None:
             raise MibenchError(f"{estimate.status}: {estimate.reason}")
         return to_bits(estimate.nats)

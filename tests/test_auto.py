@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 import mibench
 from mibench.estimators.auto import sample
 from mibench.estimators.auto.blocks import Blocks
-from mibench.estimators.auto.bound import Bound, Embedded, Terms
+from mibench.estimators.auto.bound import Bound, Embedded, RowScores
 from mibench.estimators.auto.linear import Variates
 from mibench.estimators.auto.network import infonce_slopes
 from mibench.estimators.auto.patches import Patches
 from mibench.estimators.neural.bounds import infonce
+from mibench.estimators.neural.scores import PairScores
 
 QUICK = "auto:max_steps=50"
 
@@ -29,15 +30,17 @@ def best_critic(task, rows, seed):
     x, y, pointwise = task.sample(rows, seed)
     rho = math.sqrt(1 - math.exp(-2 * task.truth.nats / x.shape[1]))
     variates = Variates(torch.tensor(x), torch.tensor(y), torch.full((x.shape[1],), rho).double())
-    return Terms.of(variates.embedded(torch.arange(rows))), pointwise
+    return RowScores.of(variates.embedded(torch.arange(rows))), pointwise
 
 
 @given(st.integers(2, 40), st.floats(0.1, 10))
 def test_the_chunked_reading_and_the_gradient_are_infonces(rows, scale):
     g, h = torch.tensor(scale * normals(2, rows, 3))
     scores = (g @ h.T).requires_grad_()
-    assert Bound().values(Terms.of(Embedded(g, h))).mean() == pytest.approx(infonce(scores).item())
-    (-(infonce(scores) + infonce(scores.T)) / 2).backward()
+    assert Bound().values(RowScores.of(Embedded(g, h))).mean() == pytest.approx(
+        infonce(PairScores(scores)).item()
+    )
+    (-(infonce(PairScores(scores)) + infonce(PairScores(scores.T))) / 2).backward()
     torch.testing.assert_close(infonce_slopes(scores.detach()), scores.grad)
 
 

@@ -8,6 +8,7 @@ from sklearn.feature_selection import mutual_info_classif, mutual_info_regressio
 from sklearn.metrics import mutual_info_score
 
 import mibench
+from mibench.core.variables import PairedData
 from mibench.estimators.classical.discrete import Discrete
 
 
@@ -91,7 +92,7 @@ def test_cca_equals_the_determinant_formula_and_ignores_a_repeated_column():
 @given(st.lists(st.tuples(st.integers(-3, 3), st.integers(0, 4)), min_size=16))
 def test_the_plug_in_equals_scikit_learn(pairs):
     x, y = np.array(pairs).T
-    estimate = Discrete().estimate(x, y, rng=np.random.default_rng(0))
+    estimate = Discrete().estimate(PairedData.of(x, y), np.random.default_rng(0))
     assert estimate.nats == pytest.approx(mutual_info_score(x, y), abs=1e-12)
 
 

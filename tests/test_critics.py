@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 from torch.nn.functional import linear
 
 import mibench
+from mibench.core.networks import adam
 from mibench.estimators import CRITICS
-from mibench.estimators.neural.fast import all_pairs, products
+from mibench.estimators.neural.fast import all_pairs, probe, products
+from mibench.estimators.neural.fast.joint import joint_scores
 from mibench.estimators.neural.joint import Joint
-from mibench.estimators.neural.negatives import partners, thinned
-from mibench.estimators.neural.trainer import Trainer
+from mibench.estimators.neural.scores import PairScores, partners
+from mibench.estimators.neural.trainer import CriticTrainer
 from mibench.estimators.neural.variants import Dv, InfoNce, Js, Mine, Nwj, Smile
 
 
@@ -33,11 +35,11 @@ def plain_joint(critic, x, y):
     negatives=st.none() | st.integers(1, 4),
     tile=st.sampled_from([1, 300, 2**20]),
     kept_bytes=st.sampled_from([0, 3000, 2**31]),
-    uses_autograd=st.sampled_from([False, False, False, True]),
+    score=st.sampled_from([joint_scores] * 3 + [Joint.forward]),
 )
 @settings(max_examples=150)
 def test_joint_critic_equals_the_plain_one_in_values_and_gradients(
-    sizes, width, depth, silenced, negatives, tile, kept_bytes, uses_autograd
+    sizes, width, depth, silenced, negatives, tile, kept_bytes, score
 ):
     torch.manual_seed(0)
     x_rows, y_rows, x_dim, y_dim = sizes
@@ -47,13 +49,12 @@ def test_joint_critic_equals_the_plain_one_in_values_and_gradients(
         bias.data += torch.where(torch.rand(width) < silenced, -1e3, 0.5)
     x = torch.randn(x_rows, x_dim, dtype=torch.float64, requires_grad=True)
     y = torch.randn(y_rows, y_dim, dtype=torch.float64, requires_grad=True)
-    critic.uses_autograd = uses_autograd
-    expected = thinned(plain_joint(critic, x, y), negatives)
+    expected = PairScores.with_negatives(plain_joint(critic, x, y), negatives).values
     upstream = torch.randn_like(expected)
     with patch.multiple(all_pairs, TILE_NUMBERS={"cpu": tile}, KEPT_BYTES=kept_bytes):
         fast, plain = (
             (scores, torch.autograd.grad(scores, [x, y, *critic.parameters()], upstream))
-            for scores in (critic(x, y, partners(x_rows, negatives, x.device)), expected)
+            for scores in (score(critic, x, y, partners(x_rows, negatives, x.device)), expected)
         )
     torch.testing.assert_close(fast, plain, rtol=1e-10, atol=1e-12)
 
@@ -75,39 +76,72 @@ def test_a_product_by_onednn_is_the_plain_one(sizes, layouts):
     torch.testing.assert_close(fast, plain)
 
 
+def test_the_joint_critic_has_second_derivatives_and_follows_autocast():
+    torch.manual_seed(0)
+    critic, (x, y) = Joint(2, 2, 5, 2).double(), torch.randn(2, 3, 2).double().requires_grad_()
+    assert torch.autograd.gradgradcheck(lambda x, y: critic(x, y).exp(), (x, y))
+    with torch.autocast("cpu", torch.bfloat16):
+        assert joint_scores(critic.float(), x.float(), y.float()).dtype == torch.bfloat16
+
+
+def test_without_the_private_operators_the_plain_code_runs(monkeypatch):
+    def missing(*operands):
+        raise AttributeError("no such operator")
+
+    def gradients():
+        scores = joint_scores(critic, x, y)
+        return scores.grad_fn.name(), torch.autograd.grad(scores.sum(), critic.parameters())
+
+    torch.manual_seed(0)
+    critic, (x, y) = Joint(2, 2, 8, 2), torch.randn(2, 5, 2)
+    fast = gradients()
+    for operator, check in [
+        ("through_relu", "has_relu_gradient"),
+        ("onednn_product", "has_onednn_product"),
+    ]:
+        monkeypatch.setattr(probe, operator, missing)
+        monkeypatch.setattr(probe, check, getattr(probe, check).__wrapped__)
+    with patch.multiple(products, PREFERS_ONEDNN=True, FEWEST_MULTIPLICATIONS=0):
+        plain = gradients()
+        torch.testing.assert_close(products.product(x, y.T), x @ y.T)
+    assert "AllPairs" in fast[0] != plain[0]
+    torch.testing.assert_close(fast[1], plain[1])
+
+
 def test_a_nan_is_not_taken_for_a_silent_unit():
     torch.manual_seed(0)
     critic = Joint(2, 2, 33, 2)
     critic.bias.data[:] = torch.tensor([*[-99] * 31, torch.nan, 1])
-    assert critic(torch.ones(3, 2), torch.ones(3, 2)).isnan().all()
+    assert joint_scores(critic, torch.ones(3, 2), torch.ones(3, 2)).isnan().all()
 
 
 @pytest.mark.parametrize("name", sorted(CRITICS.builtins.keys() - {"oracle"}))
 def test_an_entry_scores_its_own_pair_alone(name):
     x, y = torch.randn(2, 5, 3, generator=torch.Generator().manual_seed(0))
-    trainer = Trainer(Dv(critic=name, width=8).training(), x, y, False, np.random.default_rng(0))
+    trainer = CriticTrainer(
+        Dv(critic=name, width=8).critic_config(), x, y, False, np.random.default_rng(0)
+    )
     trainer.step(x, y)
-    alone = [[trainer.scores(a[None], b[None]).item() for b in y] for a in x]
-    np.testing.assert_allclose(trainer.scores(x, y).detach(), alone, atol=1e-6)
+    alone = [[trainer.scores(a[None], b[None]).values.item() for b in y] for a in x]
+    np.testing.assert_allclose(trainer.scores(x, y).values.detach(), alone, atol=1e-6)
     assert np.std(alone) > 0
 
 
 def test_the_default_joint_critic_has_the_published_size():
     x = torch.zeros(2, 10)
-    critic = Trainer(Dv().training(), x, x, False, np.random.default_rng(0)).critic
+    critic = CriticTrainer(Dv().critic_config(), x, x, False, np.random.default_rng(0)).critic
     assert sum(p.numel() for p in critic.parameters()) == 21 * 256 + 2 * 257 * 256 + 257
 
 
 @pytest.mark.parametrize("critic", ["joint", "separable", "bilinear", "inner"])
 @pytest.mark.parametrize("kind", [InfoNce, Nwj, Dv, Mine, Js, Smile])
-def test_drawing_scoring_and_gradients_never_read_a_value_back(kind, critic):
+def test_drawing_scoring_and_gradients_never_read_a_value_back(kind, critic, monkeypatch):
     """Meta tensors hold no values, so anything that would make a GPU wait raises here."""
     draw = mibench.task("digits:bits=3,size=12").sampler(torch.device("meta"))
     x, y, *_ = draw(8, None)
     estimator = kind(critic=critic, width=8)
-    trainer = Trainer(estimator.training(), x, y, True, np.random.default_rng(0))
-    if trainer.optimizer:
-        trainer.optimizer.step = lambda: None  # Fused Adam has no kernel for the meta device.
+    trainer = CriticTrainer(estimator.critic_config(), x, y, True, np.random.default_rng(0))
+    monkeypatch.setattr(adam, "adam", lambda *a, **k: None)  # It has no kernel for meta tensors.
     scores, loss = trainer.step(x, y)
     assert estimator.value(scores).is_meta
     assert loss.is_meta

@@ -5,13 +5,15 @@ from scipy import special, stats
 from sklearn.ensemble import RandomForestClassifier
 
 import mibench
+from mibench.core.columns import Classes
+from mibench.core.variables import PairedData
+from mibench.estimators.neural.scores import PairScores
 from mibench.estimators.pointwise.pmi import GAINS
 from mibench.estimators.pointwise.psi import Psi
 from mibench.estimators.pointwise.pvi import Pvi
 from mibench.estimators.pointwise.slices import Slices
 from mibench.estimators.pointwise.slices_binned import BinnedLabels
 from mibench.estimators.pointwise.slices_gaussian import GaussianLabels
-from mibench.estimators.variables import Classes
 
 SMALL_PMI = "width=32,embedding=8,batch_size=64,learning_rate=0.003,folds=2"
 X, Y, TRUE = mibench.task("mixture:dim=3,classes=3,prior=1/2/3,bits=0.8").sample(3000)
@@ -47,7 +49,7 @@ def test_each_pmi_objective_peaks_at_the_true_ratio(method):
 
     def loss():
         optimizer.zero_grad()
-        (value := -GAINS[method](table[classes[:, None], classes])).backward()
+        (value := -GAINS[method](PairScores(table[classes[:, None], classes]))).backward()
         return value
 
     optimizer.step(loss)
@@ -61,7 +63,7 @@ def test_each_pmi_objective_peaks_at_the_true_ratio(method):
 )
 def test_psi_equals_a_loop_over_projections(method, share, tolerance):
     """In its far tails our KDE has a floor, which SciPy's lacks."""
-    scorer = Psi(method=method, projections=40).fit(X[:2500], Y[:2500], rng=rng())
+    scorer = Psi(method=method, projections=40).fit(PairedData.of(X[:2500], Y[:2500]), rng())
     train, test, labels = X[:2500], X[2500:2600], Y[:2500, 0]
     log_prior = np.log(np.bincount(labels) / 2500)
     density = {"gaussian": lambda t: stats.norm(*stats.norm.fit(t)), "kde": stats.gaussian_kde}
@@ -77,7 +79,7 @@ def test_psi_equals_a_loop_over_projections(method, share, tolerance):
 
 
 def test_binned_psi_equals_histograms_with_shared_edges():
-    scorer = Psi(method="binned", projections=10).fit(X, Y, rng=rng())
+    scorer = Psi(method="binned", projections=10).fit(PairedData.of(X, Y), rng())
     prior, values = np.bincount(Y[:, 0]) / len(Y), []
     for theta in Slices.random(X, 10, rng()).directions.T:
         edges = np.histogram_bin_edges(X @ theta, 20)
@@ -101,7 +103,7 @@ def test_psi_with_both_sides_sliced_gives_the_sliced_mi(method, least):
 def test_psi_stays_finite_far_from_its_training_rows_and_for_new_classes():
     labels = np.vstack([Y[:-1], [[7]]])
     for method in ("gaussian", "binned", "kde"):
-        scorer = Psi(method=method, projections=20).fit(X, labels, rng=rng())
+        scorer = Psi(method=method, projections=20).fit(PairedData.of(X, labels), rng())
         values = scorer(X[:3] + 1e4, np.array([[0], [7], [8]]))
         assert np.isfinite(values).all()
         assert values[2] == 0
@@ -175,12 +177,12 @@ def test_pvi_takes_the_users_model_and_leaves_it_untouched(model):
 
 def test_no_row_is_scored_by_a_fit_that_saw_it_or_its_group():
     class Spy(Pvi):
-        def fit(self, x, y, *, rng, groups=None):
-            return lambda new, _: np.isin(new[:, 0] // 10, x[:, 0] // 10) * 1.0
+        def fit(self, data, rng):
+            return lambda new, _: np.isin(new[:, 0] // 10, data.x.values[:, 0] // 10) * 1.0
 
     rows = np.arange(200.0)[:, None]
-    assert Spy().estimate(rows, Y[:200], rng=rng()).nats == 1
-    assert Spy().estimate(rows, Y[:200], rng=rng(), groups=np.arange(200) // 10).nats == 0
+    assert Spy().estimate(PairedData.of(rows, Y[:200]), rng()).nats == 1
+    assert Spy().estimate(PairedData.of(rows, Y[:200], np.arange(200) // 10), rng()).nats == 0
 
 
 def test_club_gives_its_closed_form():

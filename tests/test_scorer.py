@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import mibench
 from mibench import MibenchError
+from mibench.core.variables import PairedData
 from mibench.estimators.pointwise.pmi import Pmi
 from mibench.estimators.pointwise.pvi import Pvi
 from mibench.evaluations.confidence import saliency
@@ -62,7 +63,7 @@ def test_stored_networks_equal_their_estimators(spec, estimator):
     splits, (_, score) = as_splits(ARRAYS), build_scores([spec])[spec]
     learnt = score.learn(splits["train"], np.random.default_rng(1))
     x, labels, test = (ARRAYS[key] for key in ("train_features", "train_labels", "test_features"))
-    scorer = estimator.fit(x, labels, rng=np.random.default_rng(1))
+    scorer = estimator.fit(PairedData.of(x, labels), np.random.default_rng(1))
     nats = np.column_stack([scorer(test, np.full(200, k)) for k in range(3)])
     evidence = score.evidence(learnt, splits["test"].outputs)
     assert evidence - np.log(np.bincount(labels) / 200) == pytest.approx(nats, abs=1e-4)

@@ -8,10 +8,11 @@ import torch
 from scipy.special import logsumexp
 
 import mibench
+from mibench.core.networks import adam
 from mibench.estimators.building import build_estimator
 from mibench.estimators.neural import trainer as trainers
-from mibench.estimators.neural.negatives import thinned
 from mibench.estimators.neural.precision import as_tf32, products_in
+from mibench.estimators.neural.scores import PairScores
 from mibench.estimators.neural.variants import Club, Dv, InfoNce, Js, Nwj, Smile
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -19,7 +20,7 @@ SMALL = "width=32,hidden_layers=2,learning_rate=0.003"
 
 
 def new_trainer(estimator, x):
-    return trainers.Trainer(estimator.training(), x, x, False, np.random.default_rng(0))
+    return trainers.CriticTrainer(estimator.critic_config(), x, x, False, np.random.default_rng(0))
 
 
 def test_bounds_on_few_negatives_equal_their_formulas():
@@ -34,7 +35,9 @@ def test_bounds_on_few_negatives_equal_their_formulas():
         Club(): own.mean() - others.mean(),
     }
     for estimator, nats in expected.items():
-        assert estimator.value(thinned(torch.tensor(f), 2)).item() == pytest.approx(nats)
+        assert estimator.value(
+            PairScores.with_negatives(torch.tensor(f), 2)
+        ).item() == pytest.approx(nats)
 
 
 @pytest.mark.parametrize("size", [{"steps": 500}, {"samples": 2000}])
@@ -62,7 +65,7 @@ def test_a_users_bound_keeps_those_names_for_itself():
     def bound(scores, negatives=2, precision="high"):
         return scores.trace()
 
-    training = adapt_bound(bound, lower_bound=False)().training()
+    training = adapt_bound(bound, lower_bound=False)().critic_config()
     assert (training.negatives, training.precision) == (None, "float32")
 
 
@@ -86,7 +89,7 @@ def test_tf32_products_lose_digits_only_while_asked_for(device):
 def test_shorter_formats_stay_within_their_rounding_error(critic, device):
     x, y = torch.randn(2, 64, 32, generator=torch.Generator().manual_seed(0)).to(device)
     exact, tf32, bf16 = (
-        new_trainer(Dv(critic=critic, width=64, precision=each), x).step(x, y)[0]
+        new_trainer(Dv(critic=critic, width=64, precision=each), x).step(x, y)[0].values
         for each in ("float32", "tf32", "bf16")
     )
     assert bf16.dtype == torch.float32
@@ -101,11 +104,11 @@ def test_flushing_clears_denormal_moments_and_moves_no_weight(monkeypatch):
         trainer = new_trainer(Js(width=8), x)
         for batch in [x] + [blank] * 899:
             trainer.step(batch, batch)
-        moments = trainer.optimizer.state[trainer.critic.x_weight]["exp_avg"][:, 2]
+        moments = trainer.optimizer.means[0][:, 2]
         return trainer.critic.state_dict(), moments.abs().max()
 
     weights, moment = trained()
-    monkeypatch.setattr(trainers, "STEPS_PER_FLUSH", math.inf)
+    monkeypatch.setattr(adam, "STEPS_PER_FLUSH", math.inf)
     plain_weights, plain_moment = trained()
     assert moment == 0 < plain_moment < torch.finfo().tiny
     torch.testing.assert_close(weights, plain_weights, rtol=0, atol=0)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import mibench
-from mibench.estimators.neural.trainer import Trainer
+from mibench.estimators.neural.trainer import CriticTrainer
 from mibench.estimators.neural.variants import Dv
 from mibench.evaluations.execution.runner import share_trainings
 from mibench.evaluations.planning.grid import expand_grid
@@ -27,8 +27,10 @@ def sweep(folder, jobs=1, **changes):
 @pytest.fixture
 def batches(monkeypatch):
     """Every batch of X that any trainer steps on."""
-    seen, step = [], Trainer.step
-    monkeypatch.setattr(Trainer, "step", lambda self, x, y: seen.append(x) or step(self, x, y))
+    seen, step = [], CriticTrainer.step
+    monkeypatch.setattr(
+        CriticTrainer, "step", lambda self, x, y: seen.append(x) or step(self, x, y)
+    )
     return seen
 
 

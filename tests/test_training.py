@@ -6,11 +6,12 @@ import pytest
 import torch
 
 import mibench
+from mibench.core.variables import PairedData
 from mibench.estimators.neural import fitting, sample
 from mibench.estimators.neural.inputs import Standardizer
-from mibench.estimators.neural.stream import read_levels
-from mibench.estimators.neural.trainer import Trainer
+from mibench.estimators.neural.trainer import CriticTrainer
 from mibench.estimators.neural.variants import Dv, InfoNce
+from mibench.estimators.traces import level_estimates
 
 BOUNDS = ["infonce", "nwj", "dv", "mine", "js", "smile"]
 SMALL = "width=32,hidden_layers=2,learning_rate=0.003"
@@ -68,16 +69,16 @@ def test_divergence_is_a_result_with_its_step(run, size):
 
 def test_a_level_is_read_from_its_end_and_survives_a_later_divergence():
     trace = np.concatenate([np.arange(10.0), np.ones(4), np.full(6, np.nan)])
-    first, second = read_levels(Dv(), trace, [10, 10])
+    first, second = level_estimates(trace, [10, 10])
     assert (first.nats, first.batch_sd_nats) == (7, pytest.approx(math.sqrt(2)))
     assert (second.status, second.reason[-7:]) == ("diverged", "step 15")
-    assert read_levels(Dv(), np.arange(10_000.0) / 1000, [10_000])[0].nats == pytest.approx(8.9995)
-    (wild,) = read_levels(Dv(), np.array([1, 1, 1, 2e3, -4e3, 9e3]), [6])
+    assert level_estimates(np.arange(10_000.0) / 1000, [10_000])[0].nats == pytest.approx(8.9995)
+    (wild,) = level_estimates(np.array([1, 1, 1, 2e3, -4e3, 9e3]), [6])
     assert (wild.status, wild.reason[-6:]) == ("diverged", "step 4")
 
 
 def test_fitting_selection_and_the_value_use_different_rows(monkeypatch):
-    seen = {Trainer: set(), fitting: set(), sample: set()}
+    seen = {CriticTrainer: set(), fitting: set(), sample: set()}
 
     def spy(owner, name):
         original = getattr(owner, name)
@@ -88,11 +89,13 @@ def test_fitting_selection_and_the_value_use_different_rows(monkeypatch):
 
         monkeypatch.setattr(owner, name, recording)
 
-    spy(Trainer, "step")
-    spy(fitting, "read_batches")
-    spy(sample, "read_batches")
+    spy(CriticTrainer, "step")
+    spy(fitting, "batch_values")
+    spy(sample, "batch_values")
     rows = np.arange(200.0)[:, None]
-    estimate = InfoNce(width=8, max_steps=30).estimate(rows, rows, rng=np.random.default_rng(0))
+    estimate = InfoNce(width=8, max_steps=30).estimate(
+        PairedData.of(rows, rows), np.random.default_rng(0)
+    )
     parts = seen.values()
     assert [len(part) for part in parts] == [120, 30, 50]
     assert len(set().union(*parts)) == 200
@@ -104,7 +107,7 @@ def test_an_estimate_depends_on_its_generator_alone():
     state = torch.get_rng_state()
     estimator = Dv(width=8, max_steps=20)
     first, again, other = (
-        estimator.estimate(x, y, rng=np.random.default_rng(s)) for s in (1, 1, 2)
+        estimator.estimate(PairedData.of(x, y), np.random.default_rng(s)) for s in (1, 1, 2)
     )
     assert first == again != other
     assert torch.equal(state, torch.get_rng_state())
@@ -137,7 +140,9 @@ def test_a_gpu_finds_the_truth(run, task, size):
 def test_a_step_on_a_gpu_never_synchronises():
     draw = mibench.task("digits:bits=3,size=12").sampler(torch.device("cuda"))
     generator = torch.Generator("cuda").manual_seed(0)
-    trainer = Trainer(Dv().training(), *draw(64, generator)[:2], True, np.random.default_rng(0))
+    trainer = CriticTrainer(
+        Dv().critic_config(), *draw(64, generator)[:2], True, np.random.default_rng(0)
+    )
     trainer.step(*draw(64, generator)[:2])
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -4,6 +4,7 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
 
+from mibench.core.networks.adam import Adam
 from mibench.core.types import Progress, no_progress
 from mibench.datasets_gen.pairing.views import Renderer, View
 
@@ -24,16 +25,14 @@ def fit_classifier(
     Args:
         network: Gives sources × classes logits for each input.
     """
-    optimizer = torch.optim.Adam(network.train().parameters(), fused=True)
+    optimizer = Adam(network.train().parameters())
     count, shape = len(view.classes), (BATCH_SIZE, view.sources)
     for step in range(steps):
         done = (step + 0.5) / steps
-        optimizer.param_groups[0]["lr"] = PEAK_LEARNING_RATE * min(10 * done, (1 - done) / 0.9)
+        learning_rate = PEAK_LEARNING_RATE * min(10 * done, (1 - done) / 0.9)
         classes = torch.randint(count, shape, generator=generator, device=generator.device)
         with torch.enable_grad():
             logits = network(render(classes, generator)).reshape(-1, count)
-            optimizer.zero_grad()
-            cross_entropy(logits, classes.flatten()).backward()
-        optimizer.step()
+            optimizer.step(cross_entropy(logits, classes.flatten()), learning_rate)
         progress(1 / steps)
     network.eval()

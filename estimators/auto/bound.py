@@ -45,7 +45,7 @@ class Embedded(NamedTuple):
         return type(self)(*(torch.cat(pair, dim=1) for pair in zip(self, other, strict=True)))
 
 
-class Terms(NamedTuple):
+class RowScores(NamedTuple):
     """For each of K rows: f of its own pair, and the log mean of e^f with the K − 1 other y."""
 
     paired: Array
@@ -81,7 +81,7 @@ class Bound(NamedTuple):
     log_constant: float = 0.0
     log_floor: float = -math.inf
 
-    def values(self, terms: Terms) -> Array:
+    def values(self, terms: RowScores) -> Array:
         """Nats for each row. Their mean is the bound."""
         paired, unpaired = np.logaddexp(terms[:2], self.log_floor)
         size = terms.size
@@ -92,7 +92,7 @@ class Bound(NamedTuple):
         penalty = np.exp(unpaired - np.logaddexp(log_share + unpaired, rest))
         return np.asarray(1 + paired - np.logaddexp(log_share + mean, rest) - penalty)
 
-    def floored(self, terms: Terms) -> Self:
+    def floored(self, terms: RowScores) -> Self:
         """So that one wild row costs a few nats, and not the square of its distance."""
         usual = (
             np.median(terms.paired - self.values(terms)) if self.share == 1 else self.log_constant
@@ -100,7 +100,7 @@ class Bound(NamedTuple):
         return self._replace(log_floor=float(usual) + math.log(FLOOR))
 
     @classmethod
-    def best_for(cls, terms: Terms) -> Self:
+    def best_for(cls, terms: RowScores) -> Self:
         """A smaller α must gain clearly, since it rests on rare, large terms."""
         best = cls()
         # The best q is the mean of e^f, which lies between the typical means without and with
@@ -120,7 +120,7 @@ class Bound(NamedTuple):
         return best
 
 
-def ceiling_warning(readings: Sequence[tuple[Bound, Terms]]) -> tuple[str, ...]:
+def ceiling_warning(readings: Sequence[tuple[Bound, RowScores]]) -> tuple[str, ...]:
     ceilings, shares = [], []
     for bound, terms in readings:
         ceilings.append(math.log(terms.size / bound.share))

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from mibench.core.columns import class_codes
 from mibench.core.results import Estimate
 from mibench.core.types import Array
+from mibench.core.variables import PairedData
 from mibench.estimators.classical.discrete import Discrete, plug_in
-from mibench.estimators.variables import class_codes
 
 ROWS_A_CELL = 10
 SHUFFLES = 119
@@ -23,7 +24,7 @@ def from_counts(
     cells = class_codes(np.column_stack([a, b])).max() + 1
     if cells > max(4, len(a) / ROWS_A_CELL):
         return None
-    found = Discrete().estimate(a, b, rng=rng, groups=groups)
+    found = Discrete().estimate(PairedData.of(a, b, groups), rng)
     assert found.nats is not None
     bias = max(0, float(cells - a.max() - b.max() - 1)) / (2 * len(a))
     if found.interval_nats is None:

@@ -1,20 +1,24 @@
 """The estimator `auto`: which of its methods answers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
 
+from mibench.core.columns import columns, is_labels, repeating_codes
 from mibench.core.errors import UnsupportedError
+from mibench.core.estimator import Estimator
 from mibench.core.results import Covered, Estimate
 from mibench.core.settings import Count
-from mibench.core.types import Array, Progress
+from mibench.core.stream import Stream, StreamResult
+from mibench.core.types import Array
+from mibench.core.variables import PairedData
 from mibench.estimators.auto.counts import from_counts
+from mibench.estimators.budgets import run_on_budgets
 from mibench.estimators.classical.ksg import Ksg
 from mibench.estimators.splits import FEWEST_ROWS
-from mibench.estimators.streams import LevelStream, StreamEstimator
-from mibench.estimators.variables import columns, is_labels, repeating_codes
 
 FEWEST_GROUPS = 8
 FEW_GROUPS = 100
@@ -27,7 +31,7 @@ KSG_DOUBT = 1.25
 
 
 @dataclass(frozen=True, kw_only=True)
-class Auto(StreamEstimator):
+class Auto(Estimator):
     """A lower bound from critics that are read on held-out rows, or a classical estimate where
     that does better: KSG on a few columns, and counts for a well-filled table of labels.
 
@@ -35,7 +39,8 @@ class Auto(StreamEstimator):
         max_steps: On a fixed sample, the most that each of up to seven networks trains.
     """
 
-    minds_outliers = False
+    outlier_sensitive = False
+    runs_on_streams = True
 
     max_steps: Count = 3000
 
@@ -44,9 +49,9 @@ class Auto(StreamEstimator):
         return "truth"
 
     def estimate(
-        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+        self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        found = self._raw(x, y, rng, groups)
+        found = self._raw(data.x.values, data.y.values, rng, data.groups)
         if found.bits is None or found.bits >= 0:
             return found
         # A constant critic is a better bound than one that reads below 0.
@@ -63,7 +68,7 @@ class Auto(StreamEstimator):
         units, kind = (len(x), "rows") if groups is None else (len(np.unique(groups)), "groups")
         if len(x) < FEWEST_ROWS * (1 + suits_ksg) or units < FEWEST_GROUPS:
             return _warned(
-                Ksg().estimate(x, y, rng=rng, groups=groups),
+                Ksg().estimate(PairedData.of(x, y, groups), rng),
                 f"{units} {kind} are too few to hold any out, so this value is ksg's, unchecked",
             )
         for name, side in (("x", x), ("y", y)):
@@ -86,12 +91,10 @@ class Auto(StreamEstimator):
             )
         return _or_neighbours(bound, x, y, rng) if suits_ksg else bound
 
-    def estimate_stream(
-        self, levels: Iterable[LevelStream], rng: np.random.Generator, progress: Progress
-    ) -> Iterator[Estimate]:
-        from mibench.estimators.auto.stream import estimate_stream
+    def estimate_stream(self, group: Sequence[Self], stream: Stream) -> list[StreamResult]:
+        from mibench.estimators.auto.stream import estimate_levels
 
-        return estimate_stream(levels, rng, progress)
+        return [run_on_budgets(estimate_levels, stream)]
 
 
 def _warned(estimate: Estimate, warning: str) -> Estimate:
@@ -103,7 +106,7 @@ def _or_neighbours(bound: Estimate, x: Array, y: Array, rng: np.random.Generator
     So the larger of the two stands, once either has shown a dependence."""
     rows = rng.permutation(len(x))[:KSG_MOST_ROWS]
     try:
-        rival = Ksg().estimate(_normal_scores(x[rows]), _normal_scores(y[rows]), rng=rng)
+        rival = Ksg().estimate(PairedData.of(_normal_scores(x[rows]), _normal_scores(y[rows])), rng)
     except UnsupportedError:
         return bound
     assert bound.nats is not None

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from mibench.core.devices import current_device
+from mibench.core.networks.fitting import EarlyStopping, fit
 from mibench.core.types import Array
-from mibench.estimators.auto.bound import Bound, Embedded, Terms
+from mibench.estimators.auto.bound import Bound, Embedded, RowScores
 from mibench.estimators.auto.inputs import FARTHEST, AsGiven, Indicators, Inputs, inputs_for
 from mibench.estimators.auto.linear import (
     Variates,
@@ -19,7 +20,7 @@ from mibench.estimators.auto.linear import (
     canonical_variates,
     leading_components,
 )
-from mibench.estimators.auto.network import Learner
+from mibench.estimators.auto.network import TwoTowerTrainer
 
 BATCH_SIZE = 256
 WIDTH = 128
@@ -31,7 +32,7 @@ RATE = 3e-3
 WARM_UP_STEPS = 20
 STEPS_PER_AVERAGE = 5
 STEPS_PER_CHECK = 25
-PATIENCE_STEPS = 200
+PATIENCE = 8
 LEAST_PROGRESS = 0.002
 ROWS_AT_ONCE = 2048
 
@@ -39,7 +40,7 @@ Embed = Callable[[Tensor], Embedded]
 """A fitted critic, on the rows with the given numbers."""
 
 
-class Side(NamedTuple):
+class PreparedVariable(NamedTuple):
     """All rows of one variable.
 
     Attributes:
@@ -63,8 +64,12 @@ class Side(NamedTuple):
         summary = leading_components(views[0], COMPONENTS, rng)
         return cls(inputs, features, views, 2 * summary / summary[:, 0].std().clamp(min=1e-12))
 
-    def summarized(self) -> "Side":
-        return self if self.summary is None else Side(AsGiven(), self.summary, [self.summary])
+    def summarized(self) -> "PreparedVariable":
+        return (
+            self
+            if self.summary is None
+            else PreparedVariable(AsGiven(), self.summary, [self.summary])
+        )
 
     def batch(self, rows: Tensor, variates: Tensor) -> Tensor:
         return torch.cat([self.features[rows], variates[rows].clamp(-FARTHEST, FARTHEST)], dim=1)
@@ -77,7 +82,7 @@ class Design(NamedTuple):
     max_steps: int
 
     @classmethod
-    def for_sides(cls, x: Side, y: Side, max_steps: int) -> Self:
+    def for_sides(cls, x: PreparedVariable, y: PreparedVariable, max_steps: int) -> Self:
         """Against labels the Gaussian critic is too crude to build on, though its variates help."""
         wanted = {
             "summaries": any(side.summary is not None for side in (x, y)),
@@ -101,12 +106,17 @@ class Fold(NamedTuple):
     design: Design
     has_settled: bool = True
 
-    def terms(self, rows: Array) -> Terms:
+    def terms(self, rows: Array) -> RowScores:
         return _terms(self.embed, torch.from_numpy(rows))
 
 
 def fit_fold(
-    x: Side, y: Side, train: Array, validation: Array, design: Design, rng: np.random.Generator
+    x: PreparedVariable,
+    y: PreparedVariable,
+    train: Array,
+    validation: Array,
+    design: Design,
+    rng: np.random.Generator,
 ) -> Fold:
     """The best of the Gaussian critic and the design's networks."""
     fitting, checking = torch.from_numpy(train), torch.from_numpy(validation)
@@ -134,8 +144,8 @@ def _best_bound(embed: Embed, rows: Tensor) -> tuple[Bound, float]:
 
 
 def _fit_network(
-    x: Side,
-    y: Side,
+    x: PreparedVariable,
+    y: PreparedVariable,
     linear: Variates,
     train: Tensor,
     validation: Tensor,
@@ -151,23 +161,25 @@ def _fit_network(
 
     is_small = x.features.shape[1] + y.features.shape[1] <= FEW_INPUTS
     width, size = (WIDTH // 2, BATCH_SIZE // 2) if is_small else (WIDTH, BATCH_SIZE)
-    learner = Learner((x.inputs, y.inputs), *batch(train[:1])[:2], width, rng)
-    averaged, kept = (copy.deepcopy(learner.critic).requires_grad_(False) for _ in range(2))
-    best, progressed = -math.inf, 0
-    for step, rows in zip(range(1, max_steps + 1), _batches(train, size, rng), strict=False):
-        a, b, base = batch(rows)
-        learner.step(a, b, RATE * min(1, step / WARM_UP_STEPS), base)
-        if step % STEPS_PER_AVERAGE == 0 or step == max_steps:
-            learner.blend_into(averaged, min(0.25, 40 / step))
-        if step % STEPS_PER_CHECK == 0 or step == max_steps:
-            value = _infonce(lambda own: averaged(*batch(own)), validation)
-            progressed = step if value > best + LEAST_PROGRESS else progressed
-            if value > best:
-                best = value
-                kept.load_state_dict(averaged.state_dict())
-            if step - progressed >= max(PATIENCE_STEPS, 0.3 * progressed):
-                break
-    return lambda own: kept(*batch(own)), step < max_steps
+    trainer = TwoTowerTrainer((x.inputs, y.inputs), *batch(train[:1])[:2], width, rng)
+    averaged = copy.deepcopy(trainer.critic).requires_grad_(False)
+    batches = _batches(train, size, rng)
+
+    def step(number: int) -> Tensor:
+        a, b, base = batch(next(batches))
+        loss = trainer.step(a, b, RATE * min(1, number / WARM_UP_STEPS), base)
+        if number % STEPS_PER_AVERAGE == 0 or number == max_steps:
+            trainer.blend_into(averaged, min(0.25, 40 / number))
+        return loss
+
+    def embed(rows: Tensor) -> Embedded:
+        embedded: Embedded = averaged(*batch(rows))
+        return embedded
+
+    stopping = EarlyStopping(
+        max_steps, STEPS_PER_CHECK, PATIENCE, 0.3, LEAST_PROGRESS, checks_untrained=False
+    )
+    return embed, fit(averaged, step, lambda: _infonce(embed, validation), stopping).has_converged
 
 
 def _batches(train: Tensor, most: int, rng: np.random.Generator) -> Iterator[Tensor]:
@@ -177,8 +189,8 @@ def _batches(train: Tensor, most: int, rng: np.random.Generator) -> Iterator[Ten
         yield from order[: len(train) - len(train) % size].view(-1, size)
 
 
-def _terms(embed: Embed, rows: Tensor) -> Terms:
-    return Terms.of(Embedded.joined(map(embed, rows.split(ROWS_AT_ONCE))))
+def _terms(embed: Embed, rows: Tensor) -> RowScores:
+    return RowScores.of(Embedded.joined(map(embed, rows.split(ROWS_AT_ONCE))))
 
 
 def _infonce(embed: Embed, rows: Tensor) -> float:

@@ -1,20 +1,15 @@
 """The separable critic of `auto`, and its training step."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
+from mibench.core.networks.adam import Adam
 from mibench.core.seeds import seeded_torch
 from mibench.estimators.auto.bound import LOWEST_EXPONENT, Embedded
 from mibench.estimators.auto.inputs import Inputs
-from mibench.estimators.neural.trainer import keep_freed_memory
 
 EMBEDDING = 32
-_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
-_ADAM |= {"amsgrad": False, "maximize": False, "fused": True}
 
 
 class Tower(nn.Module):
@@ -34,7 +29,7 @@ class Tower(nn.Module):
         return outputs
 
 
-class Critic(nn.Module):
+class TwoTowerCritic(nn.Module):
     """f(x, y) = a(x) + b(y) − ½‖u(x) − v(y)‖², written as an inner product.
 
     A sharp dependence needs only large u and v, and not their squares as well.
@@ -57,7 +52,7 @@ def _split(outputs: Tensor) -> tuple[Tensor, Tensor]:
     return point, offset - point.square().sum(1, keepdim=True) / 2
 
 
-class Learner:
+class TwoTowerTrainer:
     """Trains a critic, for prepared rows like `x` and `y`, by InfoNCE in both directions."""
 
     def __init__(
@@ -73,30 +68,27 @@ class Learner:
             for own, rows in zip(inputs, (x, y), strict=True):
                 size = min(width, own.most_width)
                 towers.append(Tower(own.first_layer(rows.shape[1], size), size))
-        self.critic = Critic(*towers).to(x.device, torch.float32)
-        self._parameters: list[Tensor] = list(self.critic.parameters())
-        self._moments = [list(map(torch.zeros_like, self._parameters)) for _ in range(2)]
-        self._steps = [x.new_zeros(()) for _ in self._parameters]
-        keep_freed_memory()
+        self.critic = TwoTowerCritic(*towers).to(x.device, torch.float32)
+        self._optimizer = Adam(self.critic.parameters())
 
-    @torch.no_grad()
-    def step(self, x: Tensor, y: Tensor, rate: float, base: Embedded | None = None) -> None:
+    def step(self, x: Tensor, y: Tensor, rate: float, base: Embedded | None = None) -> Tensor:
+        """Learn from one batch. The value returned is finite for as long as the loss is."""
         with torch.enable_grad():
             g, h = self.critic(x, y, base)
             slopes = infonce_slopes(g.detach() @ h.detach().T)
             # It has the loss's gradient, and no B × B matrix in its graph.
-            surrogate = (g * (slopes @ h.detach())).sum() + (h * (slopes.T @ g.detach())).sum()
-        grads = torch.autograd.grad(surrogate, self._parameters, materialize_grads=True)
-        # As a function, since `torch.optim.Adam` takes seconds to import the compiler.
-        means, squares = self._moments
-        adam(self._parameters, list(grads), means, squares, [], self._steps, lr=rate, **_ADAM)
+            surrogate: Tensor = (g * (slopes @ h.detach())).sum() + (
+                h * (slopes.T @ g.detach())
+            ).sum()
+            self._optimizer.step(surrogate, rate)
         for own, tower in zip(
             self._inputs, (self.critic.x_tower, self.critic.y_tower), strict=True
         ):
             own.shrink(tower.first, rate)
+        return surrogate.detach()
 
     @torch.no_grad()
-    def blend_into(self, average: Critic, weight: float) -> None:
+    def blend_into(self, average: TwoTowerCritic, weight: float) -> None:
         for mean, own in zip(average.parameters(), self.critic.parameters(), strict=True):
             mean.lerp_(own, weight)
 

@@ -10,9 +10,8 @@ from mibench.core.types import Array
 from mibench.core.units import to_bits
 from mibench.estimators import intervals
 from mibench.estimators.auto.bound import ceiling_warning
-from mibench.estimators.auto.folds import Design, Fold, Side, fit_fold
-from mibench.estimators.neural.fitting import validation_split
-from mibench.estimators.splits import split, take
+from mibench.estimators.auto.folds import Design, Fold, PreparedVariable, fit_fold
+from mibench.estimators.splits import split, take, validation_split
 
 FOLDS = 4
 VALIDATION_SHARE = 1 / 6
@@ -45,7 +44,7 @@ def cross_fitted(
 def _cross_fitted(
     x: Array, y: Array, max_steps: int, rng: np.random.Generator, groups: Array | None
 ) -> Estimate:
-    sides = Side.of(x, rng), Side.of(y, rng)
+    sides = PreparedVariable.of(x, rng), PreparedVariable.of(y, rng)
     design = Design.for_sides(*sides, max_steps)
     folds: list[Fold] = []
     tested: list[Array] = []

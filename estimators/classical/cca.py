@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mibench.core.columns import columns
 from mibench.core.errors import UnsupportedError
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate
 from mibench.core.types import Array
+from mibench.core.variables import PairedData
 from mibench.estimators import intervals
 from mibench.estimators.classical.chance import chance_warnings
 from mibench.estimators.scaling import scaled
-from mibench.estimators.variables import columns, is_labels
 
 MOST_COLUMNS = 5000
 LEAST_UNEXPLAINED = 1e-12
@@ -24,24 +25,27 @@ class Cca(Estimator):
     reads_labels = False
 
     def estimate(
-        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+        self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        if is_labels(x) or is_labels(y):
+        if data.x.is_labels or data.y.is_labels:
             raise UnsupportedError("cca models Gaussian measurements, not labels; try ksg")
-        if (width := max(columns(x).shape[1], columns(y).shape[1])) > MOST_COLUMNS:
+        if (width := max(data.x.width, data.y.width)) > MOST_COLUMNS:
             raise UnsupportedError(
                 f"cca takes up to {MOST_COLUMNS} columns a side, not {width}; try infonce"
             )
+        x, y = data.x.values, data.y.values
         unexplained, parameters = _unexplained(x, y)
         nats = _nats(unexplained)
-        interval = intervals.from_parts(
-            nats, lambda rows: _nats(_unexplained(x[rows], y[rows])[0]), len(x), rng, groups
-        )
+
+        def on_part(rows: Array) -> float:
+            return _nats(_unexplained(x[rows], y[rows])[0])
+
+        ends = intervals.from_parts(nats, on_part, len(x), rng, data.groups) if interval else None
         # Without dependence, 2·N·nats is about χ² with a degree of freedom for each parameter.
         warnings = chance_warnings(nats, parameters / (2 * len(x)), len(x))
         if (unexplained <= LEAST_UNEXPLAINED).any():
             warnings += ("x and y share an exact linear relation, so the true MI is infinite",)
-        return Estimate(nats, interval, warnings=warnings)
+        return Estimate(nats, ends, warnings=warnings)
 
 
 def _unexplained(x: Array, y: Array) -> tuple[Array, int]:

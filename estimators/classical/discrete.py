@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mibench.core.columns import repeating_codes
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate
 from mibench.core.types import Array
+from mibench.core.variables import PairedData
 from mibench.estimators import intervals
 from mibench.estimators.classical.chance import chance_warnings
-from mibench.estimators.variables import repeating_codes
 
 SHUFFLES = 5
 
@@ -19,18 +20,23 @@ class Discrete(Estimator):
     """The MI of the table of counts. Each distinct row of X, or of Y, is a class.
 
     >>> x, y = np.array([0, 0, 1]), np.array([0, 1, 1])
-    >>> round(Discrete().estimate(x, y, rng=np.random.default_rng()).nats, 5)
+    >>> round(Discrete().estimate(PairedData.of(x, y), np.random.default_rng()).nats, 5)
     0.17442
     """
 
     def estimate(
-        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+        self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        a, b = repeating_codes(x, "x"), repeating_codes(y, "y")
+        a, b = (repeating_codes(side.values, side.name) for side in data.sides)
         nats = plug_in(a, b)
-        interval = intervals.from_parts(nats, lambda r: plug_in(a[r], b[r]), len(a), rng, groups)
+
+        def on_part(rows: Array) -> float:
+            return plug_in(a[rows], b[rows])
+
+        ends = intervals.from_parts(nats, on_part, len(a), rng, data.groups) if interval else None
         chance = np.mean([plug_in(a, rng.permutation(b)) for _ in range(SHUFFLES)])
-        return Estimate(nats, interval, warnings=chance_warnings(nats, float(chance), len(a)))
+        warnings = chance_warnings(nats, float(chance), len(a))
+        return Estimate(nats, ends, warnings=warnings, method="discrete")
 
 
 def plug_in(a: Array, b: Array) -> float:

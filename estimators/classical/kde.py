@@ -9,15 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mibench.core.columns import is_labels, repeating_codes
 from mibench.core.errors import UnsupportedError
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate, PointwiseEstimate
 from mibench.core.settings import Positive
 from mibench.core.types import Array
+from mibench.core.variables import PairedData
 from mibench.estimators import intervals
 from mibench.estimators.classical.discrete import Discrete
 from mibench.estimators.scaling import scaled
-from mibench.estimators.variables import columns, is_labels, repeating_codes
 
 MOST_ROWS = 200_000
 MOST_WORK = 1e13  # Rows² × columns.
@@ -31,6 +32,7 @@ class Kde(Estimator):
 
     All three densities use one Gaussian kernel on standardised columns. Against labels, the
     value is log p̂(y|x) − log p̂(y); for two sets of labels it is the plug-in.
+    Moon, Rajagopalan and Lall (1995), https://doi.org/10.1103/PhysRevE.52.2318
 
     Settings:
         bandwidth: In standard deviations. `scott` is N^(−1/(d + 4)), and `auto` is the multiple
@@ -44,20 +46,22 @@ class Kde(Estimator):
     whiten: bool = False
 
     def estimate(
-        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+        self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        if is_labels(x) and is_labels(y):
-            return Discrete().estimate(x, y, rng=rng, groups=groups)
-        _check_size(len(x), columns(x).shape[1] + columns(y).shape[1])
+        if data.x.is_labels and data.y.is_labels:
+            return Discrete().estimate(data, rng, interval=interval)
+        _check_size(len(data), data.x.width + data.y.width)
         a, b = (
-            repeating_codes(v, name) if is_labels(v) else scaled(v, self.whiten)
-            for name, v in sorted({"x": x, "y": y}.items(), key=lambda side: is_labels(side[1]))
+            repeating_codes(side.values, side.name)
+            if side.is_labels
+            else scaled(side.values, self.whiten)
+            for side in sorted(data.sides, key=lambda side: side.is_labels)
         )
         bandwidth = self._bandwidth(a, b, rng)
         (pointwise,) = _pointwise_nats(a, b, [bandwidth])
         nats = float(pointwise.mean())
-        interval = intervals.of_mean(pointwise, groups)
-        return PointwiseEstimate(nats, interval, pointwise_nats=pointwise)
+        ends = intervals.of_mean(pointwise, data.groups)
+        return PointwiseEstimate(nats, ends, pointwise_nats=pointwise)
 
     def _bandwidth(self, x: Array, y: Array, rng: np.random.Generator) -> float:
         if not isinstance(self.bandwidth, str):

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import digamma
 
+from mibench.core.columns import repeating_codes
 from mibench.core.errors import UnsupportedError
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate
 from mibench.core.settings import Count
 from mibench.core.types import Array
 from mibench.core.units import to_bits
+from mibench.core.variables import PairedData
 from mibench.estimators import intervals
 from mibench.estimators.classical.discrete import Discrete
 from mibench.estimators.classical.neighbours import (
@@ -21,7 +23,6 @@ from mibench.estimators.classical.neighbours import (
     neighbour_distances,
 )
 from mibench.estimators.scaling import scaled
-from mibench.estimators.variables import columns, is_labels, repeating_codes
 
 JITTER = 1e-10
 """Noise, in standard deviations, that breaks ties and is too small to hide anything else."""
@@ -36,7 +37,7 @@ class Ksg(Estimator):
     """Kraskov, Stögbauer and Grassberger's first estimator (2004), on standardised columns.
 
     Against labels it is Ross's (2014), and for two sets of labels the plug-in. The value is
-    raw, so it can be negative.
+    raw, so it can be negative. https://arxiv.org/abs/cond-mat/0305641
 
     Settings:
         k: The number of neighbours. More give less variance and more bias.
@@ -45,31 +46,36 @@ class Ksg(Estimator):
     k: Count = 3
 
     def estimate(
-        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+        self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        if is_labels(x) and is_labels(y):
-            return Discrete().estimate(x, y, rng=rng, groups=groups)
-        _check_size(len(x), sum(columns(v).shape[1] for v in (x, y) if not is_labels(v)))
+        x, y = data.sides
+        if x.is_labels and y.is_labels:
+            return Discrete().estimate(data, rng, interval=interval)
+        _check_size(len(x), data.measured_width)
         method: Callable[[Array, Array, int], float]
-        if is_labels(x) or is_labels(y):
-            labels, name, points = (x, "x", y) if is_labels(x) else (y, "y", x)
-            a, b = _untied(scaled(points), rng), repeating_codes(labels, name)
+        if x.is_labels or y.is_labels:
+            labels, points = (x, y) if x.is_labels else (y, x)
+            a, b = _untied(scaled(points.values), rng), repeating_codes(labels.values, labels.name)
             method, ceiling = _ross, np.inf
         else:
             # In an order of their own, so that swapping x and y changes no tie-break.
-            a, b = (_untied(v, rng) for v in sorted([scaled(x), scaled(y)], key=_content))
+            a, b = (
+                _untied(v, rng) for v in sorted([scaled(x.values), scaled(y.values)], key=_content)
+            )
             method, ceiling = _kraskov, digamma(len(x)) - digamma(self.k)
         nats = method(a, b, self.k)
-        interval = intervals.from_parts(
-            nats, lambda rows: method(a[rows], b[rows], self.k), len(a), rng, groups
-        )
+
+        def on_part(rows: Array) -> float:
+            return method(a[rows], b[rows], self.k)
+
+        ends = intervals.from_parts(nats, on_part, len(a), rng, data.groups) if interval else None
         warnings = []
         if nats > max(ceiling / 2, ceiling - 2):
             warnings.append(
                 f"the estimate is saturated: {len(x)} rows can show at most "
                 f"{to_bits(ceiling):.1f} bits, and the true value may be far higher or infinite"
             )
-        return Estimate(nats, interval, warnings=tuple(warnings))
+        return Estimate(nats, ends, warnings=tuple(warnings))
 
 
 def _kraskov(x: Array, y: Array, k: int) -> float:

@@ -3,8 +3,9 @@
 import inspect
 import math
 from abc import abstractmethod
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from torch import Tensor
@@ -14,17 +15,21 @@ from mibench.core.errors import MibenchError
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate
 from mibench.core.settings import Count, Positive
-from mibench.core.types import Array
+from mibench.core.stream import Stream, StreamResult
+from mibench.core.variables import PairedData
 from mibench.estimators import CRITICS
 from mibench.estimators.neural.objectives import Objective
-from mibench.estimators.neural.trainer import Training
+from mibench.estimators.neural.sample import estimate_sample
+from mibench.estimators.neural.scores import PairScores
+from mibench.estimators.neural.stream import estimate_stream
+from mibench.estimators.neural.trainer import CriticConfig
 
 ARCHITECTURE = ("width", "hidden_layers", "embedding")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainedCritic(Estimator):
-    """An estimator that rests on a critic.
+    """An estimator that trains a critic: a network that scores pairs (x, y).
 
     Settings:
         critic: `joint`, `separable`, `bilinear`, `inner`, `conditional`, `oracle`, or your own.
@@ -58,8 +63,8 @@ class TrainedCritic(Estimator):
     def objective(self) -> Objective:
         """What the critic is trained for."""
 
-    def training(self) -> Training:
-        return Training(
+    def critic_config(self) -> CriticConfig:
+        return CriticConfig(
             self.objective(),
             CRITICS.get(self.critic),
             tuple(self._architecture().items()),
@@ -79,14 +84,15 @@ class TrainedCritic(Estimator):
 
 
 class NeuralEstimator(TrainedCritic):
-    """A bound that reads the scores of a trained critic. The defaults are Lee & Rhee's."""
+    """A bound on the scores of a trained critic. The defaults are Lee & Rhee's."""
 
+    runs_on_streams = True
     best_offset: ClassVar[float] = 0.0
     """The best critic is the pointwise MI plus this."""
 
     @abstractmethod
-    def value(self, scores: Tensor) -> Tensor:
-        """The estimate in nats from one (B, B) score matrix."""
+    def value(self, scores: PairScores) -> Tensor:
+        """The estimate in nats from the scores of one batch."""
 
     def ceiling_nats(self, batch_size: float) -> float:
         """The most that `value` can be."""
@@ -96,8 +102,22 @@ class NeuralEstimator(TrainedCritic):
         """Raise `UnsupportedError` if the estimator makes no sense here."""
 
     def estimate(
-        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+        self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        from mibench.estimators.neural.sample import estimate_sample
+        return estimate_sample([self], data, rng, interval)[0]
 
-        return estimate_sample([self], x, y, rng, groups)[0]
+    @property
+    def shared_fit_key(self) -> Hashable:
+        return self.critic_config()
+
+    def estimate_shared(
+        self, group: Sequence[Self], data: PairedData, rng: np.random.Generator
+    ) -> list[Estimate]:
+        return estimate_sample(group, data, rng)
+
+    def estimate_stream(self, group: Sequence[Self], stream: Stream) -> list[StreamResult]:
+        return estimate_stream(group, stream)
+
+    @property
+    def needs_oracle(self) -> bool:
+        return self.critic == "oracle"

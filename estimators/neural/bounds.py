@@ -1,78 +1,77 @@
-"""Variational estimates of MI, in nats, as functions of a score matrix.
+"""Variational estimates of MI, in nats, as functions of a critic's scores f.
 
-`scores` is (B, B): entry (i, j) is the critic's value for (xᵢ, yⱼ), so the diagonal holds the
-paired samples and the rest stands in for the product of the marginals. With fewer negatives
-it is (B, 1 + negatives), and the paired samples are in its first column.
+E₊ is the mean over the positive pairs, and E₋ the mean over the negative ones, which stand in for
+the product of the marginals. r is the density ratio p(x, y) / (p(x) p(y)).
 """
 
 import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+
+from mibench.estimators.neural.scores import PairScores
 
 
-def infonce(scores: Tensor) -> Tensor:
-    """InfoNCE lower bound, at most log B (van den Oord et al., 2018)."""
-    return (paired(scores) - scores.logsumexp(dim=1)).mean() + math.log(scores.shape[1])
+def infonce(scores: PairScores) -> Tensor:
+    """The InfoNCE lower bound: E₊[f] less the mean over rows of log(mean of e^f in that row).
+
+    It is at most log B. van den Oord et al. (2018), https://arxiv.org/abs/1807.03748
+    """
+    values = scores.values
+    return (scores.positive - values.logsumexp(dim=1)).mean() + math.log(values.shape[1])
 
 
-def dv(scores: Tensor) -> Tensor:
-    """E[f] − log E[e^f] (Donsker and Varadhan, 1983), which a finite batch biases upward.
+def dv(scores: PairScores) -> Tensor:
+    """The Donsker–Varadhan value E₊[f] − log E₋[e^f], which a finite batch biases upward.
 
-    >>> round(float(dv(torch.full((4, 4), 100.0))), 4)
+    Belghazi et al. (2018), https://arxiv.org/abs/1801.04062
+
+    >>> round(float(dv(PairScores(torch.full((4, 4), 100.0)))), 4)
     0.0
     """
-    return paired_mean(scores) - log_partition(scores)
+    return positive_mean(scores) - log_partition(scores)
 
 
-def nwj(scores: Tensor) -> Tensor:
-    """E[f] − E[e^(f − 1)], which is tight at f = 1 + log r (Nguyen et al., 2010)."""
-    # In float32 the exponential overflows at scores of about 90.
-    return paired_mean(scores) - (log_partition(scores).double() - 1).exp()
+def nwj(scores: PairScores) -> Tensor:
+    """The lower bound E₊[f] − E₋[e^(f − 1)], which is tight at f = 1 + log r.
 
-
-def js(scores: Tensor, offset: float = 1) -> Tensor:
-    """The NWJ bound for a critic that has learnt log r, and so lacks the 1 (Poole et al., 2019)."""
-    return nwj(scores + offset)
-
-
-def smile(scores: Tensor, clip: float) -> Tensor:
-    """DV with the unpaired scores clipped to ±`clip`, so not a bound (Song and Ermon, 2020)."""
-    return paired_mean(scores) - log_partition(scores.clamp(-clip, clip))
-
-
-def club(scores: Tensor) -> Tensor:
-    """An upper bound if the scores are the true log p(y|x) (Cheng et al., 2020)."""
-    return paired_mean(scores) - unpaired(scores).mean()
-
-
-def paired_mean(scores: Tensor) -> Tensor:
-    """The log-likelihood, if the scores are log q(y|x). It is not an MI."""
-    return paired(scores).mean()
-
-
-def jensen_shannon(scores: Tensor) -> Tensor:
-    """The f-GAN objective, greatest at f = log r (Nowozin et al., 2016). It is not an MI."""
-    return -softplus(-paired(scores)).mean() - softplus(unpaired(scores)).mean()
-
-
-def log_partition(scores: Tensor) -> Tensor:
-    """log E[e^f] over the unpaired entries."""
-    others = unpaired(scores)
-    return torch.logsumexp(others, dim=(0, 1)) - math.log(others.numel())
-
-
-def paired(scores: Tensor) -> Tensor:
-    return scores.diagonal() if len(scores) == scores.shape[1] else scores[:, 0]
-
-
-def unpaired(scores: Tensor) -> Tensor:
-    """The other entries, by slicing: a boolean mask would synchronise the device.
-
-    >>> unpaired(torch.arange(9).view(3, 3)).tolist()
-    [[1, 2, 3], [5, 6, 7]]
+    Nguyen, Wainwright and Jordan (2010), https://arxiv.org/abs/0809.0853
     """
-    if (size := len(scores)) != scores.shape[1]:
-        return scores[:, 1:]
-    return scores.flatten()[1:].view(size - 1, size + 1)[:, :-1]
+    # In float32 the exponential overflows at scores of about 90.
+    return positive_mean(scores) - (log_partition(scores).double() - 1).exp()
+
+
+def js(scores: PairScores, offset: float = 1) -> Tensor:
+    """The NWJ bound of f + `offset`, for a critic that has learnt log r and so lacks the 1.
+
+    Poole et al. (2019), https://arxiv.org/abs/1905.06922
+    """
+    return nwj(scores.with_values(scores.values + offset))
+
+
+def smile(scores: PairScores, clip: float) -> Tensor:
+    """The Donsker–Varadhan value with the negatives' scores clipped to ±`clip`. It is no bound.
+
+    Song and Ermon (2020), https://arxiv.org/abs/1910.06222
+    """
+    clipped = scores.with_values(scores.values.clamp(-clip, clip))
+    return positive_mean(scores) - log_partition(clipped)
+
+
+def club(scores: PairScores) -> Tensor:
+    """E₊[f] − E₋[f], which is an upper bound if f is the true log p(y|x).
+
+    Cheng et al. (2020), https://arxiv.org/abs/2006.12013
+    """
+    return positive_mean(scores) - scores.negative.mean()
+
+
+def positive_mean(scores: PairScores) -> Tensor:
+    """E₊[f]. That is the log-likelihood if f is log q(y|x), and the MI if f is log r."""
+    return scores.positive.mean()
+
+
+def log_partition(scores: PairScores) -> Tensor:
+    """log E₋[e^f]."""
+    negative = scores.negative
+    return torch.logsumexp(negative, dim=(0, 1)) - math.log(negative.numel())

@@ -1,9 +1,7 @@
-"""Fitting a critic to fixed rows, with early stopping."""
+"""Fitting a critic to fixed rows, and evaluating it on others."""
 
-import copy
-import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,21 +9,20 @@ import torch
 from torch import Tensor
 
 from mibench.core.devices import current_device
-from mibench.core.errors import DivergedError, UnsupportedError
-from mibench.core.seeds import seeded_torch, torch_generator
+from mibench.core.errors import UnsupportedError
+from mibench.core.networks.fitting import EarlyStopping, fit, shuffled_batches
 from mibench.core.types import Array
+from mibench.core.variables import PairedData
 from mibench.estimators.neural.objectives import ScoreFunction
-from mibench.estimators.neural.trainer import Trainer, Training
-from mibench.estimators.splits import split
+from mibench.estimators.neural.scores import PairScores
+from mibench.estimators.neural.trainer import CriticConfig, CriticTrainer
 
-VALIDATION_SHARE = 0.2
-MOST_VALIDATION_ROWS = 4096
-LEAST_PROGRESS = 1e-4
-
-Critic = Callable[[Tensor, Tensor], Tensor]
+BatchScorer = Callable[[Tensor, Tensor], PairScores]
 
 
 class Rows(NamedTuple):
+    """Paired rows on the current device."""
+
     x: Tensor
     y: Tensor
 
@@ -33,82 +30,55 @@ class Rows(NamedTuple):
     def of(cls, x: Array, y: Array) -> Self:
         return cls(*(torch.from_numpy(side).to(current_device()) for side in (x, y)))
 
+    @classmethod
+    def chosen(cls, data: PairedData, rows: Array) -> Self:
+        return cls.of(data.x.values[rows], data.y.values[rows])
 
-class Fit(NamedTuple):
+
+class FittedCritic(NamedTuple):
     """A trainer whose critic is at its best on the validation rows.
 
     Attributes:
         gain, constant_gain: The objective there, for the critic and for one that is always 0.
-        has_settled: Whether training stopped before `max_steps`.
+        has_converged: Whether training stopped before `max_steps`.
     """
 
-    trainer: Trainer
+    trainer: CriticTrainer
     gain: float
     constant_gain: float
-    has_settled: bool
+    has_converged: bool
 
 
-def validation_split(
-    n: int,
-    rng: np.random.Generator,
-    groups: Array | None,
-    share: float = VALIDATION_SHARE,
-    most: int = MOST_VALIDATION_ROWS,
-) -> list[Array]:
-    """Rows to train on, and rows to stop by."""
-    share = min(share, most / n)
-    return split(n, [1 - share, share], rng, groups)
+def fit_critic(
+    config: CriticConfig, train: Rows, validation: Rows, rng: np.random.Generator
+) -> FittedCritic:
+    trainer = CriticTrainer(config, *train, config.standardize is not False, rng)
+    batches = shuffled_batches(len(train.x), config.batch_size, rng, train.x.device)
 
+    def step(number: int) -> Tensor:
+        rows = next(batches)
+        return trainer.step(train.x[rows], train.y[rows])[1]
 
-def fit_critic(training: Training, train: Rows, validation: Rows, rng: np.random.Generator) -> Fit:
-    trainer = Trainer(training, *train, training.standardize is not False, rng)
+    def validate(critic: BatchScorer = trainer.scores) -> float:
+        gains = batch_values(critic, validation, config.batch_size, config.objective.gain)
+        return float(gains.mean())
 
-    def validate(critic: Critic = trainer.scores) -> float:
-        trainer.critic.eval()
-        gains = read_batches(critic, validation, training.batch_size, training.objective.gain)
-        return float(np.nan_to_num(gains.mean(), nan=-np.inf))
-
-    batches = _shuffled_batches(train, training.batch_size, rng)
-    steps_per_check = int(np.clip(len(train.x) // training.batch_size, 10, 100))
-    losses = train.x.new_zeros(steps_per_check, dtype=torch.float64)
-    best, best_state, stale = validate(), copy.deepcopy(trainer.critic.state_dict()), 0
-    for done in range(0, training.max_steps if trainer.optimizer else 0, steps_per_check):
-        chunk = itertools.islice(batches, min(steps_per_check, training.max_steps - done))
-        trainer.critic.train()
-        with seeded_torch(rng, train.x.device):  # For dropout in a user's network.
-            for step, rows in enumerate(chunk):
-                losses[step] = trainer.step(*rows)[1]
-        if len(broken := np.flatnonzero(~losses.isfinite().cpu().numpy())):
-            raise DivergedError(f"the loss stopped being finite at step {done + broken[0] + 1}")
-        gain = validate()
-        stale = 0 if gain > best + LEAST_PROGRESS else stale + 1
-        if gain > best:
-            best, best_state = gain, copy.deepcopy(trainer.critic.state_dict())
-        if stale == training.patience:
-            break
-    trainer.critic.load_state_dict(best_state)
-    constant = validate(lambda x, y: torch.zeros(len(x), len(y), device=x.device))
-    return Fit(trainer, best, constant, stale == training.patience or not trainer.optimizer)
+    max_steps = config.max_steps if trainer.optimizer.parameters else 0
+    steps_per_check = int(np.clip(len(train.x) // config.batch_size, 10, 100))
+    stopping = EarlyStopping(max_steps, steps_per_check, config.patience)
+    gain, has_converged = fit(trainer.critic, step, validate, stopping, rng)
+    constant_gain = validate(lambda x, y: PairScores(torch.zeros(len(x), len(y), device=x.device)))
+    return FittedCritic(trainer, gain, constant_gain, has_converged or not max_steps)
 
 
 @torch.no_grad()
-def read_batches(critic: Critic, rows: Rows, batch_size: int, read: ScoreFunction) -> Array:
-    """A value for each of some batches of near-equal size, with no updates."""
+def batch_values(critic: BatchScorer, rows: Rows, batch_size: int, value: ScoreFunction) -> Array:
+    """Split the rows into batches of near-equal size, and give `value` of each one's scores."""
     count = min(math.ceil(len(rows.x) / batch_size), len(rows.x) // 2)
     if not count:
         raise UnsupportedError("too few rows are held out to form a batch")
     # One tensor for all: small ones that outlive each batch's large buffers fragment the heap.
     values = rows.x.new_empty(count, dtype=torch.float64)
-    for own, x, y in zip(values, *(side.tensor_split(count) for side in rows), strict=True):
-        own.copy_(read(critic(x, y)))
+    for slot, x, y in zip(values, *(side.tensor_split(count) for side in rows), strict=True):
+        slot.copy_(value(critic(x, y)))
     return values.cpu().numpy()
-
-
-def _shuffled_batches(rows: Rows, batch_size: int, rng: np.random.Generator) -> Iterator[Rows]:
-    n, device = len(rows.x), rows.x.device
-    size = min(batch_size, n)
-    generator = torch_generator(rng, device)
-    while True:
-        order = torch.randperm(n, generator=generator, device=device)
-        for chosen in order[: n - n % size].view(-1, size):
-            yield Rows(rows.x[chosen], rows.y[chosen])

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
-from mibench.estimators.neural.bounds import log_partition, paired_mean
+from mibench.estimators.neural.bounds import log_partition, positive_mean
+from mibench.estimators.neural.scores import PairScores
 
-ScoreFunction = Callable[[Tensor], Tensor]
+ScoreFunction = Callable[[PairScores], Tensor]
 
 
 @dataclass(frozen=True)
@@ -18,22 +20,57 @@ class Objective:
 
     gain: ScoreFunction
 
-    def loss(self, scores: Tensor, memory: Tensor) -> Tensor:
+    def loss(self, scores: PairScores, memory: Tensor) -> Tensor:
         """`memory` is one number that a training keeps for its loss to update. It starts as NaN."""
         return -self.gain(scores)
 
 
 @dataclass(frozen=True)
 class MineObjective(Objective):
-    """DV's gradient, with a moving average of E[e^f] in its denominator (Belghazi et al., 2018)."""
+    """The Donsker–Varadhan gradient, with a moving average of E₋[e^f] in its denominator.
+
+    Belghazi et al. (2018), https://arxiv.org/abs/1801.04062
+    """
 
     decay: float
 
-    def loss(self, scores: Tensor, memory: Tensor) -> Tensor:
+    def loss(self, scores: PairScores, memory: Tensor) -> Tensor:
         current = log_partition(scores)
         log_average = torch.logaddexp(
             memory + math.log(self.decay), current.detach() + math.log1p(-self.decay)
         )
         log_average = torch.where(memory.isnan(), current.detach(), log_average)
         memory.copy_(log_average)
-        return (current - log_average).exp() - paired_mean(scores)
+        return (current - log_average).exp() - positive_mean(scores)
+
+
+def jensen_shannon(scores: PairScores) -> Tensor:
+    """The cross-entropy of telling positives from as many negatives. It is greatest at f = log r.
+
+    Nowozin et al. (2016), https://arxiv.org/abs/1606.00709
+    """
+    return -softplus(-scores.positive).mean() - softplus(scores.negative).mean()
+
+
+def classifier_likelihood(scores: PairScores) -> Tensor:
+    """The log-likelihood of telling each positive from its K negatives, at prior odds of 1 to K.
+
+    Tsai et al. (2020), https://arxiv.org/abs/2006.05553
+    """
+    negatives = scores.values.shape[1] - 1
+    logits = scores.with_values(scores.values - math.log(negatives))
+    return -softplus(-logits.positive).mean() - negatives * softplus(logits.negative).mean()
+
+
+def ratio_fit(scores: PairScores) -> Tensor:
+    """Minus half the squared error of `as_ratios(f)` as the density ratio, up to a constant.
+
+    Tsai et al. (2020), https://arxiv.org/abs/2006.05553
+    """
+    ratios = scores.with_values(as_ratios(scores.values))
+    return ratios.positive.mean() - ratios.negative.square().mean() / 2
+
+
+def as_ratios(values: Tensor) -> Tensor:
+    """Map scores to positive numbers, and a score of 0 to 1."""
+    return softplus(values) / math.log(2)

@@ -9,6 +9,7 @@ from mibench.core.errors import MibenchError
 from mibench.core.estimator import Estimator
 from mibench.estimators.neural.base import NeuralEstimator
 from mibench.estimators.neural.objectives import Objective
+from mibench.estimators.neural.scores import PairScores
 from mibench.estimators.plugins import define, function_settings
 
 
@@ -17,8 +18,8 @@ def adapt_bound(bound: Callable[..., object], lower_bound: bool) -> type[Estimat
     fields = function_settings(bound, data_arguments=1)
     names = [name for name, *_ in fields]
 
-    def value(self: Any, scores: Tensor) -> Tensor:
-        nats = bound(scores, **{name: getattr(self, name) for name in names})
+    def value(self: Any, scores: PairScores) -> Tensor:
+        nats = bound(scores.values, **{name: getattr(self, name) for name in names})
         if not isinstance(nats, Tensor) or nats.numel() != 1:
             raise MibenchError("a bound returns a tensor that holds one number, with its gradient")
         return nats.reshape(())

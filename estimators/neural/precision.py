@@ -2,16 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 import torch
-from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
 
 Precision = Literal["float32", "tf32", "bf16"]
-
-_PRODUCTS = (torch.ops.aten.mm.default, torch.ops.aten.bmm.default, torch.ops.aten.addmm.default)
-_DROPPED_BITS = 13  # TF32 keeps 10 of float32's 23.
 
 
 def activations_in(
@@ -28,18 +23,10 @@ def products_in(
 ) -> contextlib.AbstractContextManager[object]:
     """For a forward pass together with its backward pass."""
     if precision != "float32" and device.type == "cpu":
-        return _imitated()
+        from mibench.estimators.neural.fast.tensor_cores import imitated_tensor_cores
+
+        return imitated_tensor_cores()
     return _tf32_on_cuda() if precision == "tf32" else contextlib.nullcontext()
-
-
-def as_tf32(values: Tensor) -> Tensor:
-    """The nearest TF32 numbers, held as float32.
-
-    >>> as_tf32(torch.tensor([1 + 2**-12, 1 + 3 * 2**-12])).tolist()
-    [1.0, 1.0009765625]
-    """
-    bits: Tensor = (values.view(torch.int32) + 2 ** (_DROPPED_BITS - 1)) & -(2**_DROPPED_BITS)
-    return bits.view(torch.float32)
 
 
 @contextlib.contextmanager
@@ -50,27 +37,3 @@ def _tf32_on_cuda() -> Iterator[None]:
         yield
     finally:
         products.fp32_precision = before
-
-
-@contextlib.contextmanager
-def _imitated() -> Iterator[None]:
-    """oneDNN's products would pass the imitation by."""
-    onednn: Any = torch.backends.mkldnn
-    before, onednn.enabled = onednn.enabled, False
-    try:
-        with _TensorCores():
-            yield
-    finally:
-        onednn.enabled = before
-
-
-class _TensorCores(TorchDispatchMode):
-    """Multiplies factors of at most TF32's precision, and sums in float32."""
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func not in _PRODUCTS:
-            return func(*args, **(kwargs or {}))
-        *bias, left, right = (each.float() for each in args)
-        if args[-1].dtype == torch.float32:
-            left, right = as_tf32(left), as_tf32(right)
-        return func(*bias, left, right, **(kwargs or {})).to(args[-1].dtype)

@@ -1,75 +1,83 @@
-"""The sample protocol: fit, select and report on three different parts of one fixed sample."""
+"""Bounds on a fixed sample: training, early stopping and the estimate use different rows."""
+
+from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mibench.core.results import Estimate
 from mibench.core.types import Array
+from mibench.core.variables import PairedData
 from mibench.estimators import intervals
-from mibench.estimators.neural.base import NeuralEstimator
-from mibench.estimators.neural.fitting import (
-    Critic,
-    Rows,
-    fit_critic,
-    read_batches,
-    validation_split,
-)
+from mibench.estimators.neural.fitting import BatchScorer, Rows, batch_values, fit_critic
+from mibench.estimators.neural.oracle import oracle_scorer
 from mibench.estimators.neural.readings import runaway_reason, summarize
-from mibench.estimators.splits import require_rows, split, take
-from mibench.estimators.variables import is_labels
+from mibench.estimators.splits import take, three_way_split
 
-TEST_SHARE = 0.25
+if TYPE_CHECKING:
+    from mibench.estimators.neural.base import NeuralEstimator
+
 FEWEST_BATCHES = 10
+NOT_CONVERGED = "the critic may still be improving; raise max_steps"
 
 
 def estimate_sample(
     estimators: Sequence[NeuralEstimator],
-    x: Array,
-    y: Array,
+    data: PairedData,
     rng: np.random.Generator,
-    groups: Array | None = None,
+    interval: bool = True,
 ) -> list[Estimate]:
-    """Train one critic and read it with each estimator. They must have equal trainings."""
-    estimators[0].check_applies(y_is_labels=is_labels(y))
-    rest, test = report_split(len(x), rng, groups)
-    parts = [rest[rows] for rows in validation_split(len(rest), rng, take(groups, rest))]
-    train, validation = (Rows.of(x[rows], y[rows]) for rows in parts)
-    fit = fit_critic(estimators[0].training(), train, validation, rng)
-    unsettled = () if fit.has_settled else ("the critic may still be improving; raise max_steps",)
+    """Train one critic, and evaluate each estimator's bound with it on the test set."""
+    estimators[0].check_applies(data.y.is_labels)
+    train, validation, test = three_way_split(len(data), rng, data.groups)
+    if oracle := data.oracle:
+        latents = Rows(oracle.x_latent[test], oracle.y_latent[test])
+        return [_evaluate(each, oracle_scorer(each, oracle), latents) for each in estimators]
+    config = estimators[0].critic_config()
+    fitted = fit_critic(config, Rows.chosen(data, train), Rows.chosen(data, validation), rng)
+    warnings = () if fitted.has_converged else (NOT_CONVERGED,)
 
-    def read(estimator: NeuralEstimator, rows: Array) -> Estimate:
-        return read_held_out(estimator, fit.trainer.scores, Rows.of(x[rows], y[rows]))
+    def on_test_set(estimator: NeuralEstimator) -> Estimate:
+        def on_rows(rows: Array) -> Estimate:
+            return _evaluate(estimator, fitted.trainer.scores, Rows.chosen(data, rows))
 
-    def finished(estimator: NeuralEstimator) -> Estimate:
-        estimate = read(estimator, test)
-        interval = estimate.interval_nats
+        estimate = on_rows(test)
         # Batches cannot show the scatter if they are few, or if they mix the groups.
         is_short = len(test) < FEWEST_BATCHES * estimator.batch_size
-        if estimate.nats is not None and (is_short or groups is not None):
-            interval = intervals.from_parts(
-                estimate.nats,
-                lambda rows: np.float64(read(estimator, test[rows]).nats),
-                len(test),
-                copy.deepcopy(rng),  # The same parts for each estimator, together or alone.
-                take(groups, test),
-                fewest_rows=5,
-            )
-        return replace(estimate, interval_nats=interval, warnings=estimate.warnings + unsettled)
+        if is_short or data.groups is not None:
+            # A copy gives each estimator the same parts, whether it runs with others or alone.
+            ends = interval and _interval(estimate, on_rows, test, data, copy.deepcopy(rng))
+            estimate = replace(estimate, interval_nats=ends or None)
+        return estimate.with_warnings(*warnings)
 
-    return [finished(estimator) for estimator in estimators]
+    return [on_test_set(estimator) for estimator in estimators]
 
 
-def report_split(n: int, rng: np.random.Generator, groups: Array | None = None) -> list[Array]:
-    """Rows for fitting, and rows for the reported value."""
-    require_rows(n)
-    return split(n, [1 - TEST_SHARE, TEST_SHARE], rng, groups)
-
-
-def read_held_out(estimator: NeuralEstimator, critic: Critic, rows: Rows) -> Estimate:
-    values = read_batches(critic, rows, estimator.batch_size, estimator.value)
+def _evaluate(estimator: NeuralEstimator, critic: BatchScorer, rows: Rows) -> Estimate:
+    values = batch_values(critic, rows, estimator.batch_size, estimator.value)
     if reason := runaway_reason(values):
         return Estimate.failed("diverged", f"on held-out rows, {reason}")
     return summarize(values, estimator.ceiling_nats(len(rows.x) / len(values)))
+
+
+def _interval(
+    estimate: Estimate,
+    on_rows: Callable[[Array], Estimate],
+    test: Array,
+    data: PairedData,
+    rng: np.random.Generator,
+) -> intervals.Interval | None:
+    if estimate.nats is None:
+        return None
+    return intervals.from_parts(
+        estimate.nats,
+        lambda rows: np.float64(on_rows(test[rows]).nats),
+        len(test),
+        rng,
+        take(data.groups, test),
+        fewest_rows=5,
+    )

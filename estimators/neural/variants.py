@@ -1,19 +1,26 @@
 """The variational estimators: each pairs a training objective with a reported value."""
 
 import math
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated
+from typing import Annotated, Self
 
 from annotated_types import Gt, Interval
 from torch import Tensor
 
 from mibench.core.errors import MibenchError, UnsupportedError
 from mibench.core.settings import ALWAYS_SHOWN, STORED_IF_SET, Count, NonNegative
+from mibench.core.stream import Stream, StreamResult
 from mibench.estimators.neural import bounds
 from mibench.estimators.neural.base import NeuralEstimator
-from mibench.estimators.neural.objectives import MineObjective, Objective
+from mibench.estimators.neural.objectives import MineObjective, Objective, jensen_shannon
 from mibench.estimators.neural.precision import Precision
-from mibench.estimators.neural.trainer import Training
+from mibench.estimators.neural.scores import PairScores
+from mibench.estimators.neural.stack import estimate_stack
+from mibench.estimators.neural.trainer import CriticConfig
+
+STACKABLE_CRITICS = ("joint", "separable", "bilinear", "conditional")
+"""A user's critic or bound may hold code that cannot be batched, and so trains on its own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +44,20 @@ class BuiltinBound(NeuralEstimator):
                 f"negatives={self.negatives} needs a batch_size above it, not {self.batch_size}"
             )
 
-    def training(self) -> Training:
-        return replace(super().training(), negatives=self.negatives, precision=self.precision)
+    def critic_config(self) -> CriticConfig:
+        return replace(super().critic_config(), negatives=self.negatives, precision=self.precision)
+
+    @property
+    def stack_key(self) -> Hashable | None:
+        """The whole configuration but the objective."""
+        if self.critic not in STACKABLE_CRITICS:
+            return None
+        return tuple({**vars(self.critic_config()), "objective": None}.values())
+
+    def estimate_stack(
+        self, groups: Sequence[Sequence[Self]], streams: Sequence[Stream], cuda_graphs: bool
+    ) -> list[list[StreamResult]]:
+        return estimate_stack(groups, streams, cuda_graphs)
 
 
 class InfoNce(BuiltinBound):
@@ -46,7 +65,7 @@ class InfoNce(BuiltinBound):
 
     lower_bound = True
 
-    def value(self, scores: Tensor) -> Tensor:
+    def value(self, scores: PairScores) -> Tensor:
         return bounds.infonce(scores)
 
     def objective(self) -> Objective:
@@ -62,7 +81,7 @@ class Nwj(BuiltinBound):
     lower_bound = True
     best_offset = 1.0
 
-    def value(self, scores: Tensor) -> Tensor:
+    def value(self, scores: PairScores) -> Tensor:
         return bounds.nwj(scores)
 
     def objective(self) -> Objective:
@@ -72,7 +91,7 @@ class Nwj(BuiltinBound):
 class Dv(BuiltinBound):
     """The Donsker–Varadhan value of each batch, which can exceed the MI and can diverge."""
 
-    def value(self, scores: Tensor) -> Tensor:
+    def value(self, scores: PairScores) -> Tensor:
         return bounds.dv(scores)
 
     def objective(self) -> Objective:
@@ -95,7 +114,7 @@ class Mine(Dv):
 
 class JensenShannonTrained(BuiltinBound):
     def objective(self) -> Objective:
-        return Objective(bounds.jensen_shannon)
+        return Objective(jensen_shannon)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +128,7 @@ class Js(JensenShannonTrained):
     lower_bound = True
     offset: NonNegative = field(default=1.0, metadata=STORED_IF_SET)
 
-    def value(self, scores: Tensor) -> Tensor:
+    def value(self, scores: PairScores) -> Tensor:
         return bounds.js(scores, self.offset)
 
 
@@ -123,7 +142,7 @@ class Smile(JensenShannonTrained):
 
     clip: Annotated[float, Gt(0)] = field(default=5.0, metadata=ALWAYS_SHOWN)
 
-    def value(self, scores: Tensor) -> Tensor:
+    def value(self, scores: PairScores) -> Tensor:
         return bounds.smile(scores, self.clip)
 
 
@@ -138,11 +157,11 @@ class Club(BuiltinBound):
     critic: str = "conditional"
     hidden_layers: Count = 1
 
-    def value(self, scores: Tensor) -> Tensor:
+    def value(self, scores: PairScores) -> Tensor:
         return bounds.club(scores)
 
     def objective(self) -> Objective:
-        return Objective(bounds.paired_mean)
+        return Objective(bounds.positive_mean)
 
     def check_applies(self, y_is_labels: bool) -> None:
         if self.critic not in ("conditional", "oracle"):

@@ -8,14 +8,15 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge
 
+from mibench.core.columns import Classes, repeating_codes
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate, PointwiseEstimate
 from mibench.core.types import Array
+from mibench.core.variables import PairedData
 from mibench.estimators import intervals
-from mibench.estimators.splits import require_rows, split, take
-from mibench.estimators.variables import Classes, is_labels, repeating_codes
+from mibench.estimators.splits import require_rows, split
 
-Scorer = Callable[[Array, Array], Array]
+PairScorer = Callable[[Array, Array], Array]
 """Gives the nats of each pair of rows."""
 
 
@@ -30,28 +31,25 @@ class PointwiseEstimator(Estimator):
     folds: Annotated[int, Ge(2)] = 4
 
     @abstractmethod
-    def fit(
-        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
-    ) -> Scorer:
+    def fit(self, data: PairedData, rng: np.random.Generator) -> PairScorer:
         """Learn from paired rows to score others."""
 
     def estimate(
-        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+        self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        require_rows(len(x))
-        if is_labels(y):
-            repeating_codes(y, "y")
-        pointwise = np.empty(len(x))
-        for held_out in split(len(x), [1] * self.folds, rng, groups):
-            rest = np.setdiff1d(np.arange(len(x)), held_out)
-            scorer = self.fit(x[rest], y[rest], rng=rng, groups=take(groups, rest))
-            pointwise[held_out] = scorer(x[held_out], y[held_out])
-        interval = intervals.of_mean(pointwise, groups)
-        return PointwiseEstimate(float(pointwise.mean()), interval, pointwise_nats=pointwise)
+        require_rows(len(data))
+        if data.y.is_labels:
+            repeating_codes(data.y.values, data.y.name)
+        pointwise = np.empty(len(data))
+        for held_out in split(len(data), [1] * self.folds, rng, data.groups):
+            scorer = self.fit(data.take(np.setdiff1d(np.arange(len(data)), held_out)), rng)
+            pointwise[held_out] = scorer(data.x.values[held_out], data.y.values[held_out])
+        ends = intervals.of_mean(pointwise, data.groups)
+        return PointwiseEstimate(float(pointwise.mean()), ends, pointwise_nats=pointwise)
 
 
 class LabelScorer(ABC):
-    """A `Scorer` against labels, which can score every class for an x."""
+    """A `PairScorer` against labels, which can score every class for an x."""
 
     classes: Classes
 

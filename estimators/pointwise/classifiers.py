@@ -16,16 +16,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from torch import Tensor, nn
 
+from mibench.core.columns import columns, is_labels, one_hot
 from mibench.core.errors import MibenchError
 from mibench.core.seeds import seeded_torch
 from mibench.core.types import Array
-from mibench.estimators.neural.bounds import paired_mean
+from mibench.estimators.neural.bounds import positive_mean
 from mibench.estimators.neural.critics import mlp
 from mibench.estimators.neural.fitting import Rows, fit_critic
 from mibench.estimators.neural.objectives import Objective
-from mibench.estimators.neural.trainer import Trainer, Training
+from mibench.estimators.neural.trainer import CriticConfig, CriticTrainer
 from mibench.estimators.scaling import Scaling
-from mibench.estimators.variables import columns, is_labels, one_hot
 
 if TYPE_CHECKING:
     from mibench.estimators.pointwise.pvi import Pvi
@@ -125,8 +125,8 @@ def _fit_network(
     validation: Labelled,
     rng: np.random.Generator,
 ) -> Predict:
-    training = Training(
-        objective=Objective(paired_mean),
+    config = CriticConfig(
+        objective=Objective(positive_mean),
         critic=lambda inputs, classes: _Likelihood(network(inputs), classes),
         architecture=(),
         batch_size=settings.batch_size,
@@ -135,18 +135,20 @@ def _fit_network(
         max_steps=settings.max_steps,
         patience=settings.patience,
     )
-    trainer = fit_critic(training, Rows.of(*train), Rows.of(*validation), rng).trainer
-    return Network(trainer, np.unique(train[1]))
+    trainer = fit_critic(config, Rows.of(*train), Rows.of(*validation), rng).trainer
+    return NetworkClassifier(trainer, np.unique(train[1]))
 
 
-class Network:
+class NetworkClassifier:
     """A `Predict` from a trained network."""
 
-    def __init__(self, trainer: Trainer, classes: Array) -> None:
+    def __init__(self, trainer: CriticTrainer, classes: Array) -> None:
         self.trainer, self._classes = trainer, classes
 
     @torch.no_grad()
     def __call__(self, rows: Array) -> Array:
         x, y = Rows.of(rows, self._classes)
-        logits = torch.cat([self.trainer.scores(chunk, y) for chunk in x.split(ROWS_AT_ONCE)])
+        logits = torch.cat(
+            [self.trainer.scores(chunk, y).values for chunk in x.split(ROWS_AT_ONCE)]
+        )
         return logits.double().cpu().numpy()

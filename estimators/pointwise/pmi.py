@@ -1,7 +1,6 @@
 """Pointwise mutual information, from a critic that learns the density ratio."""
 
 import functools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -9,37 +8,26 @@ from typing import Literal
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
 
 from mibench.core.settings import Count, Positive
 from mibench.core.types import Array
+from mibench.core.variables import PairedData
 from mibench.estimators.neural.base import TrainedCritic
-from mibench.estimators.neural.bounds import jensen_shannon, unpaired
-from mibench.estimators.neural.fitting import Rows, fit_critic, validation_split
-from mibench.estimators.neural.objectives import Objective
-from mibench.estimators.neural.trainer import Trainer
+from mibench.estimators.neural.fast.joint import joint_scores
+from mibench.estimators.neural.fitting import Rows, fit_critic
+from mibench.estimators.neural.joint import Joint
+from mibench.estimators.neural.objectives import (
+    Objective,
+    as_ratios,
+    classifier_likelihood,
+    jensen_shannon,
+    ratio_fit,
+)
+from mibench.estimators.neural.trainer import CriticTrainer
 from mibench.estimators.pointwise.base import PointwiseEstimator
-from mibench.estimators.variables import is_labels
+from mibench.estimators.splits import validation_split
 
 ROWS_AT_ONCE = 128
-
-
-def classifier_likelihood(scores: Tensor) -> Tensor:
-    """Of telling the B paired entries from all others. Their prior odds are 1 to B − 1."""
-    size = len(scores)
-    logits = scores - math.log(size - 1)
-    return -softplus(-logits.diagonal()).mean() - (size - 1) * softplus(unpaired(logits)).mean()
-
-
-def ratio_fit(scores: Tensor) -> Tensor:
-    """Minus half the squared error of the density ratio, up to a constant."""
-    ratios = _ratios(scores)
-    return ratios.diagonal().mean() - unpaired(ratios).square().mean() / 2
-
-
-def _ratios(scores: Tensor) -> Tensor:
-    """Positive, so that they have a logarithm, and 1 at a score of 0."""
-    return softplus(scores) / math.log(2)
 
 
 GAINS = {"js": jensen_shannon, "classifier": classifier_likelihood, "density_ratio": ratio_fit}
@@ -48,6 +36,8 @@ GAINS = {"js": jensen_shannon, "classifier": classifier_likelihood, "density_rat
 @dataclass(frozen=True, kw_only=True)
 class Pmi(TrainedCritic, PointwiseEstimator):
     """log p(x, y) − log p(x) p(y), with the defaults of Wongso, Ghosh and Motani.
+
+    The three ways to train the critic are from Tsai et al. (2020), https://arxiv.org/abs/2006.05553
 
     Settings:
         method: `js`, `classifier` or `density_ratio`.
@@ -64,17 +54,19 @@ class Pmi(TrainedCritic, PointwiseEstimator):
     def objective(self) -> Objective:
         return Objective(GAINS[self.method])
 
-    def fit(
-        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
-    ) -> "LearntRatio":
-        train, validation = (Rows.of(x[r], y[r]) for r in validation_split(len(x), rng, groups))
-        training = self.training()
-        has_few_classes = is_labels(y) and y[0].size == 1 and len(np.unique(y)) < self.batch_size
+    def fit(self, data: PairedData, rng: np.random.Generator) -> "LearntRatio":
+        train, validation = (
+            Rows.chosen(data, rows) for rows in validation_split(len(data), rng, data.groups)
+        )
+        config, y = self.critic_config(), data.y
+        has_few_classes = (
+            y.is_labels and y.width == 1 and len(np.unique(y.values)) < self.batch_size
+        )
         if has_few_classes and self.critic in ("joint", "separable"):
-            training = replace(training, critic=functools.partial(ByClass, training.critic))
-        fit = fit_critic(training, train, validation, rng)
-        has_learnt = fit.gain > fit.constant_gain  # Something that holds on new rows.
-        return LearntRatio(fit.trainer if has_learnt else None, self.method)
+            config = replace(config, critic=functools.partial(ByClass, config.critic))
+        fitted = fit_critic(config, train, validation, rng)
+        has_learnt = fitted.gain > fitted.constant_gain  # Something that holds on new rows.
+        return LearntRatio(fitted.trainer if has_learnt else None, self.method)
 
 
 class ByClass(nn.Module):
@@ -85,14 +77,19 @@ class ByClass(nn.Module):
         self.inner = critic(*dims, **sizes)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        scores: Tensor = self.inner(x, torch.eye(y.shape[1], device=y.device)) @ y.T
+        critic = (
+            functools.partial(joint_scores, self.inner)
+            if isinstance(self.inner, Joint)
+            else self.inner
+        )
+        scores: Tensor = critic(x, torch.eye(y.shape[1], device=y.device)) @ y.T
         return scores
 
 
 class LearntRatio:
-    """A `Scorer`. Without a trainer, every pair scores 0."""
+    """A `PairScorer`. Without a trainer, every pair scores 0."""
 
-    def __init__(self, trainer: Trainer | None, method: str) -> None:
+    def __init__(self, trainer: CriticTrainer | None, method: str) -> None:
         self.trainer, self._method = trainer, method
 
     @torch.no_grad()
@@ -104,7 +101,7 @@ class LearntRatio:
         for own, *pairs in zip(
             *(each.split(ROWS_AT_ONCE) for each in (scores, *rows)), strict=True
         ):
-            own.copy_(self.trainer.scores(*pairs).diagonal())
+            own.copy_(self.trainer.scores(*pairs).positive)
         return as_nats(scores.cpu().numpy(), self._method)
 
 
@@ -112,5 +109,5 @@ def as_nats(scores: Array, method: str) -> Array:
     if method != "density_ratio":
         return scores
     # Far below 0 the ratio is exp(score), which would round to 0.
-    ratios = _ratios(torch.from_numpy(scores.clip(-30))).numpy()
+    ratios = as_ratios(torch.from_numpy(scores.clip(-30))).numpy()
     return np.asarray(np.log(ratios) + (scores + 30).clip(max=0))

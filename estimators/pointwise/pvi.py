@@ -1,12 +1,13 @@
 """Pointwise V-information: what a family of classifiers can learn about a label."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
+from mibench.core.columns import Classes
 from mibench.core.definitions import source_version
 from mibench.core.errors import MibenchError, UnsupportedError
 from mibench.core.registry import import_object
@@ -14,10 +15,10 @@ from mibench.core.results import Estimate
 from mibench.core.seeds import digest
 from mibench.core.settings import Count, Positive
 from mibench.core.types import Array
-from mibench.estimators.neural.fitting import validation_split
+from mibench.core.variables import PairedData, Variable
 from mibench.estimators.pointwise import classifiers
 from mibench.estimators.pointwise.base import LabelScorer, PointwiseEstimator
-from mibench.estimators.variables import Classes, is_labels
+from mibench.estimators.splits import validation_split
 
 SHARPEST = 10.0
 """The largest inverse temperature."""
@@ -28,6 +29,7 @@ class Pvi(PointwiseEstimator):
     """log q(y|x) − log p(y), for a temperature-scaled classifier q and the label frequencies p.
 
     Its mean is the V-information from X to Y, which is at most their Shannon MI.
+    Ethayarajh, Choi and Swayamdipta (2022), https://arxiv.org/abs/2110.08420
 
     Settings:
         family: `linear` (logistic regression) or `mlp`.
@@ -57,17 +59,18 @@ class Pvi(PointwiseEstimator):
         self._model()
 
     def estimate(
-        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
+        self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        is_whole = not is_labels(y) and np.array_equal(y, np.round(y))
-        return super().estimate(x, y.astype(int) if is_whole else y, rng=rng, groups=groups)
+        y = data.y.values
+        if not data.y.is_labels and np.array_equal(y, np.round(y)):
+            data = replace(data, y=Variable.of(y.astype(int), data.y.name))
+        return super().estimate(data, rng, interval=interval)
 
-    def fit(
-        self, x: Array, y: Array, *, rng: np.random.Generator, groups: Array | None = None
-    ) -> LabelScorer:
-        if not is_labels(y):
+    def fit(self, data: PairedData, rng: np.random.Generator) -> LabelScorer:
+        x, y = data.x.values, data.y.values
+        if not data.y.is_labels:
             raise UnsupportedError("pvi needs labels as y, and this y holds measurements")
-        train, validation = validation_split(len(x), rng, groups)
+        train, validation = validation_split(len(x), rng, data.groups)
         classes = Classes(y[train])
         codes = classes.lookup(y[validation])
         held_out = x[validation][codes >= 0], codes[codes >= 0]

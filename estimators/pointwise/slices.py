@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import torch
 
+from mibench.core.columns import columns
 from mibench.core.types import Array
-from mibench.estimators.variables import columns
 
 BLOCK_ENTRIES = 2**20
 

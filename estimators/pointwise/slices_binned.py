@@ -7,18 +7,18 @@ from typing import Self
 import numpy as np
 from scipy import fft
 
+from mibench.core.columns import Classes
 from mibench.core.errors import UnsupportedError
 from mibench.core.types import Array
 from mibench.estimators.pointwise.base import LabelScorer
 from mibench.estimators.pointwise.slices import Slices
-from mibench.estimators.variables import Classes
 
 MOST_CELLS = 2e7
 KDE_PSEUDO_ROWS = 20
 
 
 @dataclass(frozen=True)
-class Bins:
+class ProjectionBins:
     """Even bins for each projection. The outer ones are open-ended."""
 
     slices: Slices
@@ -38,13 +38,13 @@ class Bins:
 
 
 class BinnedLabels(LabelScorer):
-    def __init__(self, bins: Bins, classes: Classes, table: Array) -> None:
+    def __init__(self, bins: ProjectionBins, classes: Classes, table: Array) -> None:
         self.classes, self._bins, self._table = classes, bins, table
 
     @classmethod
     def fit(cls, slices: Slices, x: Array, classes: Classes, count: int, smooth: bool) -> Self:
         shape = _table_shape(len(slices), count, len(classes))
-        bins = Bins.spanning(slices, x, count)
+        bins = ProjectionBins.spanning(slices, x, count)
         codes = np.split(classes.codes[:, None], slices.block_starts(len(x))[1:])
         counts = _count(zip(bins.blocks(x), codes, strict=True), shape)
         if smooth:
@@ -60,7 +60,9 @@ class BinnedLabels(LabelScorer):
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], classes: Classes) -> Self:
         table = arrays["table"]
-        bins = Bins(Slices.from_arrays(arrays), arrays["low"], arrays["width"], table.shape[1])
+        bins = ProjectionBins(
+            Slices.from_arrays(arrays), arrays["low"], arrays["width"], table.shape[1]
+        )
         return cls(bins, classes, table)
 
     def all_classes(self, x: Array) -> Array:
@@ -74,8 +76,8 @@ class BinnedPairs:
         self, x_slices: Slices, y_slices: Slices, x: Array, y: Array, bins: int, smooth: bool
     ) -> None:
         shape = _table_shape(len(x_slices), bins, bins)
-        self._x_bins = Bins.spanning(x_slices, x, bins)
-        self._y_bins = Bins.spanning(y_slices, y, bins)
+        self._x_bins = ProjectionBins.spanning(x_slices, x, bins)
+        self._y_bins = ProjectionBins.spanning(y_slices, y, bins)
         counts = _count(self._cells(x, y), shape)
         if smooth:
             sides = [(x_slices, x, self._x_bins), (y_slices, y, self._y_bins)]

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import torch
 
+from mibench.core.columns import Classes
 from mibench.core.types import Array
 from mibench.core.units import to_bits, to_nats
 from mibench.estimators.pointwise.base import LabelScorer
 from mibench.estimators.pointwise.slices import Slices
-from mibench.estimators.variables import Classes
 
 CACHED_ENTRIES = 2**19
 LOWEST_EXPONENT = -80.0

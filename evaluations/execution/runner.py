@@ -3,7 +3,7 @@
 import functools
 import platform
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
 
 import torch
@@ -12,13 +12,12 @@ from mibench.core.devices import using_device
 from mibench.core.errors import MibenchError
 from mibench.core.estimator import Estimator
 from mibench.core.registry import build
+from mibench.core.results import Estimate
 from mibench.core.task import Task
 from mibench.core.types import Progress, no_progress
 from mibench.datasets_gen import TASKS
 from mibench.estimators import ESTIMATORS
-from mibench.estimators.neural.base import NeuralEstimator
-from mibench.estimators.streams import StreamEstimator
-from mibench.evaluations.execution.protocols.findings import Finding, as_failure
+from mibench.evaluations.execution.protocols.findings import Finding
 from mibench.evaluations.execution.protocols.sample import run_sample
 from mibench.evaluations.execution.protocols.stream import run_stream
 from mibench.evaluations.storage.jobs import Component, Job, Level, Outcome, Record
@@ -27,16 +26,13 @@ PROTOCOLS = {"stream": run_stream, "sample": run_sample}
 
 
 def share_trainings(jobs: Sequence[Job]) -> list[list[Job]]:
-    """Group the jobs that would train the same critic on the same data."""
-    estimators = {job.estimator.key: job for job in jobs}
-    trainings: dict[str, Hashable] = {}
-    for key, job in estimators.items():
-        estimator = estimator_of(job)
-        trainings[key] = estimator.training() if isinstance(estimator, NeuralEstimator) else key
+    """Group the jobs that would fit the same model to the same data."""
+    examples = {job.estimator.key: job for job in jobs}
+    fit_keys = {key: estimator_of(job).shared_fit_key or key for key, job in examples.items()}
     groups = defaultdict(list)
     for job in jobs:
-        training = trainings[job.estimator.key]
-        groups[job.task.key, job.protocol, job.size, job.seed, training].append(job)
+        fit_key = fit_keys[job.estimator.key]
+        groups[job.task.key, job.protocol, job.size, job.seed, fit_key].append(job)
     return list(groups.values())
 
 
@@ -54,7 +50,9 @@ def run_group(
 
 
 def fail_group(jobs: Sequence[Job], device: torch.device, error: BaseException) -> list[Outcome]:
-    levels = [Level(level.truth, as_failure(error)) for level in task_of(jobs[0].task).levels]
+    levels = [
+        Level(level.truth, Estimate.from_error(error)) for level in task_of(jobs[0].task).levels
+    ]
     return outcomes(jobs, [Finding(levels)] * len(jobs), device)
 
 
@@ -66,17 +64,16 @@ def outcomes(
 
 def _outcome(job: Job, finding: Finding, shared_by: int, device: torch.device) -> Outcome:
     estimator, trace = estimator_of(job), finding.trace_nats
-    is_read_as_bound = job.protocol == "stream" and isinstance(estimator, StreamEstimator)
     record = Record(
         job,
         tuple(finding.levels),
         estimator.quantity,
-        estimator.lower_bound or is_read_as_bound,
+        estimator.lower_bound,
         shared_by,
         0 if trace is None else len(trace),
         torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
         _versions(),
-        interval_covers="lower_bound" if is_read_as_bound else estimator.interval_covers,
+        interval_covers=estimator.interval_covers,
     )
     return Outcome(record, trace)
 

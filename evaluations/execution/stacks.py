@@ -1,44 +1,27 @@
 """Running the seeds and the bounds of a sweep together, as one batched model."""
 
-import functools
 import itertools
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import torch
-from torch import Tensor
 
 from mibench.core.errors import one_line
-from mibench.core.seeds import derive_rng
-from mibench.core.task import Task
 from mibench.core.types import Progress
-from mibench.estimators import ESTIMATORS
-from mibench.estimators.neural.base import NeuralEstimator
-from mibench.estimators.neural.fast import graphs
-from mibench.estimators.neural.stack import Stack
-from mibench.estimators.neural.stream import Traces, record_steps, trainer_for
-from mibench.evaluations.execution.protocols.stream import (
-    data_generator,
-    draw_stream,
-    level_steps,
-    stream_findings,
-)
+from mibench.evaluations.execution.protocols.stream import TaskStream
 from mibench.evaluations.execution.runner import checked_task, estimator_of, outcomes
 from mibench.evaluations.execution.work import Run, Work
-from mibench.evaluations.storage.jobs import Job, Outcome
+from mibench.evaluations.storage.jobs import Outcome
 from mibench.evaluations.storage.store import Store
 
 logger = logging.getLogger(__name__)
 
 GPU_STACK = 25
 """The default size of a stack on a GPU: five seeds of the five published objectives."""
-
-STACKABLE_CRITICS = ("joint", "separable", "bilinear", "conditional")
-"""A user's critic or bound may hold code that cannot be batched, and so trains on its own."""
 
 
 @dataclass(frozen=True)
@@ -77,44 +60,16 @@ class StackedRuns(Work[Outcome]):
         return list(itertools.chain(*self.seeds))
 
     def _together(self, device: torch.device, progress: Progress) -> list[Outcome]:
-        leads = [own[0].jobs[0] for own in self.seeds]
-        task, groups = checked_task(leads[0].task), list(map(_estimators, self.seeds[0]))
-        steps = level_steps(leads[0], task)
-        rows = stacked_steps(leads, task, groups, device, self.cuda_graphs)
-        traces = record_steps(rows, steps, progress)
-        nats, seconds = iter(traces.nats), [each / len(self._runs) for each in traces.level_seconds]
-        found = []
-        for run, group in zip(self._runs, itertools.cycle(groups)):
-            own = Traces([next(nats) for _ in group], steps, seconds)
-            found += outcomes(run.jobs, stream_findings(task, group, own), device)
-        return found
-
-
-def stacked_steps(
-    seeds: Sequence[Job],
-    task: Task,
-    groups: Sequence[Sequence[NeuralEstimator]],
-    device: torch.device,
-    cuda_graphs: bool,
-) -> Iterator[Tensor]:
-    """The result of each `Stack.step`, on the very batches that each seed's jobs have alone."""
-    size, estimators = groups[0][0].batch_size, list(itertools.chain(*groups))
-    trainers = []
-    for job in seeds:
-        pairs = (batch[:2] for batch in draw_stream(job, task, size, device))
-        trainers.append(trainer_for(estimators, pairs, derive_rng("estimator", job.seed))[0])
-    stack, generators = Stack(trainers, groups), [data_generator(job, device) for job in seeds]
-
-    def step(draw: Any) -> Tensor:
-        return stack.step([draw(size, generator)[:2] for generator in generators])
-
-    def of_level(level: Task, length: int) -> Iterator[Tensor]:
-        own = functools.partial(step, level.sampler(device))
-        if cuda_graphs and not task.is_slow_to_draw:  # An encoder may wait for the device.
-            return itertools.islice(graphs.replays(own, generators), length)
-        return (own() for _ in range(length))
-
-    return itertools.chain.from_iterable(map(of_level, task.levels, level_steps(seeds[0], task)))
+        leads = [runs[0].jobs[0] for runs in self.seeds]
+        task = checked_task(leads[0].task)
+        streams = [TaskStream(job, task, device, progress) for job in leads]
+        groups = [[estimator_of(job) for job in run.jobs] for run in self.seeds[0]]
+        results = groups[0][0].estimate_stack(groups, streams, self.cuda_graphs)
+        return [
+            outcome
+            for run, of_run in zip(self._runs, results, strict=True)
+            for outcome in outcomes(run.jobs, list(map(streams[0].finding, of_run)), device)
+        ]
 
 
 def usual_size(runs: int, gpu_workers: int) -> int:
@@ -149,17 +104,8 @@ def stack_up(works: Sequence[Work[Any]], most: int, cuda_graphs: bool) -> list[W
 def _kind(run: Run) -> Hashable:
     """Equal for runs that can share a stack, and None for one that fits in none."""
     job = run.jobs[0]
-    estimator = estimator_of(job)
-    if job.protocol != "stream" or not isinstance(estimator, NeuralEstimator):
-        return None
-    if job.estimator.name not in ESTIMATORS.builtins or estimator.critic not in STACKABLE_CRITICS:
-        return None
-    shape = {**vars(estimator.training()), "objective": None}
-    return job.task.key, job.size, *shape.values()
-
-
-def _estimators(run: Run) -> list[NeuralEstimator]:
-    return [cast("NeuralEstimator", estimator_of(job)) for job in run.jobs]
+    key = estimator_of(job).stack_key if job.protocol == "stream" else None
+    return None if key is None else (job.task.key, job.size, key)
 
 
 def _in_parts(items: Sequence[Any], size: int) -> list[tuple[Any, ...]]:

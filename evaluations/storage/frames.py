@@ -24,7 +24,7 @@ _NOTES = ["status", "reason", "warnings"]
 _PAIRS = ["pair_rmse_bits", "pair_rank_correlation"]
 _LEVEL = ["level", "truth_bits", "truth_kind", *_NUMBERS, *_NOTES, *_PAIRS, "seconds", "steps"]
 _LEVEL += ["evaluation_pairs"]
-_ABOUT = ["quantity", "lower_bound", "interval_covers"]
+_ABOUT = ["quantity", "lower_bound", "interval_covers", "method"]
 _ABOUT += ["shared_by", "device", "job_key", "task_key"]
 
 
@@ -72,7 +72,8 @@ def _rows(
             *(estimate.status, estimate.reason, estimate.warnings),
             *((to_bits(pairs.rmse_nats), pairs.rank_correlation) if pairs else (None, None)),
             *(level.seconds, level.steps, level.evaluation_pairs),
-            *(record.quantity, record.lower_bound, record.covered, record.shared_by, record.device),
+            *(record.quantity, record.is_lower_bound(estimate), record.covered_by(estimate)),
+            *(record.method_of(estimate), record.shared_by, record.device),
             *(job.key, task, estimator),
         )
 

@@ -111,10 +111,16 @@ class Record:
     format_version: int = FORMAT_VERSION
     interval_covers: Covered | None = None
 
-    @property
-    def covered(self) -> Covered:
-        """Also for a record that does not say."""
-        return self.interval_covers or ("lower_bound" if self.lower_bound else "own_mean")
+    def covered_by(self, estimate: Estimate) -> Covered:
+        """What the interval of one of its estimates covers. Earlier records say less about that."""
+        default: Covered = "lower_bound" if self.lower_bound else "own_mean"
+        return estimate.interval_covers or self.interval_covers or default
+
+    def is_lower_bound(self, estimate: Estimate) -> bool:
+        return self.lower_bound or self.covered_by(estimate) == "lower_bound"
+
+    def method_of(self, estimate: Estimate) -> str:
+        return estimate.method or self.job.estimator.name
 
     @property
     def error(self) -> str | None:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from mibench.core.results import Estimate
-from mibench.core.types import Array
+from mibench.core.variables import PairedData, Variable
 from mibench.estimators.scaling import scaled
-from mibench.estimators.variables import columns, is_labels
 
 RANKED_ROWS = 500
 FEWEST_RANKED_ROWS = 12
@@ -18,42 +17,48 @@ MOST_COLUMNS_WITH_A_TAIL = 100
 MISFIT_BITS = -0.25
 
 
-def cautions(x: Array, y: Array, estimate: Estimate, minds_outliers: bool) -> Iterator[str]:
-    if _rankings(x) & _rankings(y):
+def cautions(data: PairedData, estimate: Estimate, outlier_sensitive: bool) -> Iterator[str]:
+    in_x, in_y = _rankings(data.x), _rankings(data.y)
+    if shared := [f"{in_x[order]} and {in_y[order]}" for order in in_x if order in in_y]:
         yield (
             "a column of y is an increasing or decreasing function of a column of x, so the true "
-            "MI is infinite and any estimate is saturated"
+            f"MI is infinite and any estimate is saturated (columns {shared[0]})"
         )
-    sides = (("x", x), ("y", y)) if minds_outliers else ()
-    if heavy := [name for name, side in sides if _has_a_heavy_tail(side)]:
-        yield (
-            f"a few extreme rows set the scale of a column of {' and of '.join(heavy)}, which can "
-            "hide dependence; check for outliers, or take ranks or logarithms"
-        )
+    for side in data.sides if outlier_sensitive else ():
+        if heavy := _heavy_tailed_columns(side):
+            yield (
+                f"a few extreme rows set the scale of a column of {side.name} (column {heavy[0]}), "
+                "which can hide dependence; check for outliers, or take ranks or logarithms"
+            )
     if estimate.bits is not None and estimate.bits < MISFIT_BITS:
         yield "MI is never negative: this estimator does not fit the data, so try another"
     elif estimate.bits is not None and estimate.bits < 0:
         yield "MI is never negative: this raw value means that no dependence was found"
 
 
-def _rankings(variable: Array) -> set[bytes]:
-    """The order of some rows by each continuous column, whichever way that runs."""
-    if is_labels(variable) or len(variable) < FEWEST_RANKED_ROWS:
-        return set()
-    rows = columns(variable[:: 1 + len(variable) // RANKED_ROWS])
-    rankings = set()
-    for column in rows.T:
+def _rankings(variable: Variable) -> dict[bytes, str]:
+    """The name of each continuous column, by the order (or reverse order) of some of its rows."""
+    if variable.is_labels or len(variable) < FEWEST_RANKED_ROWS:
+        return {}
+    rows = variable.columns[:: 1 + len(variable) // RANKED_ROWS]
+    rankings = {}
+    for name, column in zip(variable.names, rows.T, strict=True):
         values, ranks = np.unique(column, return_inverse=True)
         if len(values) > len(rows) / 2:
-            rankings.add(min(ranks.tobytes(), (len(values) - 1 - ranks).tobytes()))
+            rankings[min(ranks.tobytes(), (len(values) - 1 - ranks).tobytes())] = name
     return rankings
 
 
-def _has_a_heavy_tail(variable: Array) -> bool:
-    """Whether 1% of the rows hold 40% of the variance of a column that is no mere indicator."""
-    rows, width = columns(variable).shape
-    if is_labels(variable) or rows < FEWEST_ROWS_WITH_A_TAIL or width > MOST_COLUMNS_WITH_A_TAIL:
-        return False
-    standard, few = scaled(columns(variable)), max(1, rows // 100)
+def _heavy_tailed_columns(variable: Variable) -> list[str]:
+    """Those with more than two values, in which 1% of the rows hold 40% of the variance."""
+    rows = len(variable)
+    if (
+        variable.is_labels
+        or rows < FEWEST_ROWS_WITH_A_TAIL
+        or variable.width > MOST_COLUMNS_WITH_A_TAIL
+    ):
+        return []
+    standard, few = scaled(variable.columns), max(1, rows // 100)
     shares = np.partition(standard**2, -few, axis=0)[-few:].sum(axis=0) / rows
-    return any(len(np.unique(column)) > 2 for column in standard.T[shares > 0.4])
+    heavy = np.flatnonzero(shares > 0.4)
+    return [variable.names[i] for i in heavy if len(np.unique(standard[:, i])) > 2]

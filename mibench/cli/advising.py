@@ -7,7 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from mibench.analysis.advice.trials import require_shannon, run_trials, usual_estimators
-from mibench.analysis.preparation import read_columns
+from mibench.analysis.conversion import to_variable
 from mibench.core.devices import resolve_device
 from mibench.core.errors import MibenchError
 from mibench.core.seeds import derive_rng
@@ -27,11 +27,11 @@ def advise(options: Namespace) -> int:
     )
     wanted = {"x": options.x or ["*"], "label": [options.label]}
     data = read_file(Path(options.file), wanted, reading)
-    features, labels = (read_columns(data[role], role) for role in ("x", "label"))
-    if features.is_constant():
+    features, labels = (to_variable(data[role], role) for role in ("x", "label"))
+    if features.is_constant:
         raise MibenchError("the features are constant")
     rng = derive_rng("planting", options.seed)
-    planting = Planting.of(features.as_measurements(), labels.as_labels()[:, 0], rng)
+    planting = Planting.of(features.as_measurements().values, labels.as_labels().values[:, 0], rng)
     advice = as_json(run_trials(planting, specs, deadline, options.seed, options.device))
     print(json.dumps(advice, indent=2) if options.json else as_text(advice))
     return 0 if advice["best"] else 1

@@ -43,6 +43,7 @@ def estimate(options: Namespace) -> int:
     record = {
         **as_json(result, result.quantity, result.lower_bound, result.interval_covers, seconds),
         "estimator": result.estimator,
+        "method": result.method,
         "rows": result.rows,
         "labels": result.labels,
     }

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from mibench import __version__
 from mibench.api import DEFAULT_ESTIMATOR
 from mibench.core.errors import MibenchError
 from mibench.datasets_gen.text import IMDB_MODEL
@@ -51,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog="A SPEC is name or name:key=value,key=value. `mibench list NAME` gives the keys.",
         allow_abbrev=False,
     )
+    parser.add_argument("--version", action="version", version=f"mibench {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, handler: str, summary: str) -> argparse.ArgumentParser:

@@ -9,8 +9,8 @@ from mibench.cli.output import as_json, print_notes, print_table
 from mibench.core.devices import resolve_device
 from mibench.core.errors import MibenchError
 from mibench.core.results import COVERED
+from mibench.estimators.budgets import PAIRS_PER_STEP
 from mibench.evaluations.execution.progress import WorkBar
-from mibench.evaluations.execution.protocols.budgets import PAIRS_A_STEP
 from mibench.evaluations.execution.runner import run_group
 from mibench.evaluations.planning.grid import expand_grid
 from mibench.evaluations.storage.frames import rounded_truth_bits
@@ -31,8 +31,13 @@ def run(options: Namespace) -> int:
             "truth_bits": rounded_truth_bits(level.truth.nats),
             "truth_kind": level.truth.kind,
             **as_json(
-                level.estimate, record.quantity, record.lower_bound, record.covered, level.seconds
+                level.estimate,
+                record.quantity,
+                record.is_lower_bound(level.estimate),
+                record.covered_by(level.estimate),
+                level.seconds,
             ),
+            "method": record.method_of(level.estimate),
             **_pairs(level),
         }
         for level in record.levels
@@ -44,15 +49,19 @@ def run(options: Namespace) -> int:
         columns = ["truth_bits", "estimate_bits", "interval_bits", "status", "seconds"]
         counted = all("training_pairs" in row for row in rows)
         print_table(rows, columns + ["training_pairs", "evaluation_pairs"] * counted)
-        if any(row["interval_bits"] for row in rows):
-            print(f"Intervals are 95%, {COVERED[record.covered]}.")
+        covers = [row["interval_covers"] for row in rows if row["interval_bits"]]
+        if len(set(covers)) == 1:
+            print(f"Intervals are 95%, {COVERED[covers[0]]}.")
         for row in rows:
-            print_notes(row, f"at {row['truth_bits']:.4g} bits: ")
+            prefix = f"at {row['truth_bits']:.4g} bits: "
+            if len(set(covers)) > 1 and row["interval_bits"]:
+                print(f"{prefix}the interval is 95%, {COVERED[row['interval_covers']]}")
+            print_notes(row, prefix)
     return 1 if record.error else 0
 
 
 def _pairs(level: Level) -> dict[str, int]:
     if not level.evaluation_pairs or level.steps is None:
         return {}
-    training = level.steps * PAIRS_A_STEP
+    training = level.steps * PAIRS_PER_STEP
     return {"training_pairs": training, "evaluation_pairs": level.evaluation_pairs}

@@ -1,10 +1,11 @@
 """What a task knows and what an estimator finds."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 from numpy.typing import NDArray
 
+from mibench.core.errors import DivergedError, UnsupportedError, one_line
 from mibench.core.units import to_bits
 
 Status = Literal["ok", "diverged", "skipped", "error"]
@@ -38,9 +39,11 @@ class Estimate:
 
     Attributes:
         nats: The value, or None unless the status is `ok`.
-        interval_nats: A 95% interval for what the estimator's `interval_covers` names.
+        interval_nats: A 95% interval for what `interval_covers` names.
         batch_sd_nats: In the stream protocol, the standard deviation of per-batch estimates.
         reason: Why the status is not `ok`.
+        method: The method that answered, if the estimator chose among several or handed over.
+        interval_covers: If None, the estimator's own `interval_covers` holds.
     """
 
     nats: float | None
@@ -49,10 +52,23 @@ class Estimate:
     status: Status = "ok"
     reason: str | None = None
     warnings: tuple[str, ...] = ()
+    method: str | None = None
+    interval_covers: Covered | None = None
 
     @classmethod
     def failed(cls, status: Status, reason: str) -> "Estimate":
         return cls(None, status=status, reason=reason)
+
+    @classmethod
+    def from_error(cls, error: BaseException) -> "Estimate":
+        """What a sweep records for an estimator that raised `error`."""
+        if isinstance(error, UnsupportedError):
+            return cls.failed("skipped", one_line(error))
+        status: Status = "diverged" if isinstance(error, DivergedError) else "error"
+        return cls.failed(status, one_line(error))
+
+    def with_warnings(self, *warnings: str) -> Self:
+        return replace(self, warnings=(*self.warnings, *warnings))
 
     @property
     def bits(self) -> float | None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from mibench.estimators.neural.fast.probe import through_relu
 from mibench.estimators.neural.fast.products import PREFERS_ONEDNN, product
 
 TILE_NUMBERS = {"cpu": (33 if PREFERS_ONEDNN else 17) * 2**15, "cuda": 2**26}
@@ -103,17 +104,11 @@ def _propagate(
         _add(grads[2 * layer + 1], delta.sum(1), live_outputs)
         weight = _take(_take(later[2 * layer], 0, live_outputs), 1, live)
         if layer == len(hidden) - 1:  # One output: no product, and no new tensor.
-            delta = _through_relu(delta.expand_as(inputs), inputs).mul_(weight.T)
+            delta = through_relu(delta.expand_as(inputs), inputs).mul_(weight.T)
         else:
-            delta = _through_relu(product(weight.T, delta), inputs)
+            delta = through_relu(product(weight.T, delta), inputs)
         live_outputs = live
     return torch.unflatten(delta, 1, score_grads.shape)
-
-
-def _through_relu(grads: Tensor, activations: Tensor) -> Tensor:
-    """The result takes the place of `activations`."""
-    torch.ops.aten.threshold_backward.grad_input(grads, activations, 0, grad_input=activations)
-    return activations
 
 
 def _live_units(preactivations: Tensor) -> Tensor | None:

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from mibench.estimators.neural.fast import probe
+
 PREFERS_ONEDNN = (
     torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
 )
@@ -24,6 +26,7 @@ def product(left: Tensor, right: Tensor) -> Tensor:
         and left.dtype == torch.float32
         and left.numel() * right.shape[1] >= FEWEST_MULTIPLICATIONS
         and torch.backends.mkldnn.enabled
+        and probe.has_onednn_product()
     ):
         result: Tensor = _ByOneDnn.apply(left, right)
         return result
@@ -36,8 +39,7 @@ class _ByOneDnn(torch.autograd.Function):
         ctx.save_for_backward(left, right)
         if not (right.is_contiguous() or right.T.is_contiguous()):  # Else it is very slow.
             right = right.contiguous()
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
-        return result
+        return probe.onednn_product(left, right)
 
     @staticmethod
     def backward(ctx: Any, *outputs: Tensor) -> tuple[Tensor | None, Tensor | None]:

@@ -12,14 +12,14 @@ from mibench.core.types import Array
 from mibench.estimators.neural.critics import Separable
 from mibench.estimators.neural.inputs import Standardizer
 from mibench.estimators.neural.joint import Joint
-from mibench.estimators.neural.trainer import Trainer
+from mibench.estimators.neural.trainer import CriticTrainer
 from mibench.io.archives import Arrays
 
 ENTRIES_AT_ONCE = 2**21
 
 
 @torch.no_grad()
-def freeze(trainer: Trainer, classes: Array) -> dict[str, Array]:
+def freeze(trainer: CriticTrainer, classes: Array) -> dict[str, Array]:
     """Of a joint critic, a separable one, or a classifier that is an MLP."""
     scaling = trainer.prepare_x
     assert isinstance(scaling, Standardizer)

@@ -12,13 +12,14 @@ from typing import Annotated, Literal, cast
 import numpy as np
 from annotated_types import Ge
 
+from mibench.core.columns import Classes
 from mibench.core.settings import Count
 from mibench.core.types import Array
+from mibench.core.variables import PairedData
 from mibench.estimators.pointwise.pmi import Pmi, as_nats
 from mibench.estimators.pointwise.psi import Psi
 from mibench.estimators.pointwise.slices_binned import BinnedLabels
 from mibench.estimators.pointwise.slices_gaussian import GaussianLabels
-from mibench.estimators.variables import Classes
 from mibench.evaluations.confidence.scores import perceptron
 from mibench.evaluations.confidence.scores.calibration import Calibration
 from mibench.evaluations.confidence.scores.contract import Score, require, scored_splits
@@ -125,7 +126,7 @@ class PmiScore(Estimated):
 
     def fit(self, x: Array, labels: Array, rng: np.random.Generator) -> Arrays:
         estimator = Pmi(method=self.method, critic=self.critic, max_steps=self.max_steps)
-        trainer = estimator.fit(x, labels, rng=rng).trainer
+        trainer = estimator.fit(PairedData.of(x, labels), rng).trainer
         return perceptron.freeze(trainer, np.unique(labels)) if trainer else {}
 
     def nats(self, learnt: Arrays, x: Array) -> Array:
@@ -147,7 +148,9 @@ class PsiScore(Estimated):
 
     def fit(self, x: Array, labels: Array, rng: np.random.Generator) -> Arrays:
         estimator = Psi(method=self.method, projections=self.projections, bins=self.bins)
-        return cast("GaussianLabels | BinnedLabels", estimator.fit(x, labels, rng=rng)).arrays()
+        return cast(
+            "GaussianLabels | BinnedLabels", estimator.fit(PairedData.of(x, labels), rng)
+        ).arrays()
 
     def nats(self, learnt: Arrays, x: Array) -> Array:
         kind = GaussianLabels if self.method == "gaussian" else BinnedLabels

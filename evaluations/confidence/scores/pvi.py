@@ -9,7 +9,8 @@ from scipy.special import log_softmax
 
 from mibench.core.settings import ALWAYS_SHOWN
 from mibench.core.types import Array
-from mibench.estimators.pointwise.classifiers import Network
+from mibench.core.variables import PairedData
+from mibench.estimators.pointwise.classifiers import NetworkClassifier
 from mibench.estimators.pointwise.pvi import Calibrated, Pvi
 from mibench.evaluations.confidence.scores import perceptron
 from mibench.evaluations.confidence.scores.calibration import Calibration
@@ -90,8 +91,8 @@ class _OnFeatures(Estimated):
     input: Literal["logits", "features"] = "features"
 
     def fit(self, x: Array, labels: Array, rng: np.random.Generator) -> Arrays:
-        scorer = Pvi(family="mlp").fit(x, labels, rng=rng)
-        if not isinstance(scorer, Calibrated) or not isinstance(scorer.predict, Network):
+        scorer = Pvi(family="mlp").fit(PairedData.of(x, labels), rng)
+        if not isinstance(scorer, Calibrated) or not isinstance(scorer.predict, NetworkClassifier):
             return {}
         return perceptron.freeze(scorer.predict.trainer, np.arange(len(scorer.classes))) | {
             "sharpness": np.array(scorer.sharpness),

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from typing import cast
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,10 +11,8 @@ from mibench.core.results import Estimate, PointwiseEstimate
 from mibench.core.seeds import derive_rng
 from mibench.core.task import Batch, Task
 from mibench.core.types import Array, Progress
-from mibench.estimators.neural.base import NeuralEstimator
-from mibench.estimators.neural.sample import estimate_sample
-from mibench.evaluations.execution.protocols.findings import Finding, as_failure
-from mibench.evaluations.execution.protocols.oracle import oracle_on_sample, uses_oracle
+from mibench.core.variables import Oracle, PairedData
+from mibench.evaluations.execution.protocols.findings import Finding
 from mibench.evaluations.execution.protocols.replay import replayed_if_slow
 from mibench.evaluations.storage.jobs import Job, Level, PairErrors
 
@@ -34,7 +32,7 @@ def run_sample(
         try:
             estimates = _estimate(estimators, level, sample, derive_rng("estimator", job.seed))
         except (Exception, SystemExit) as error:
-            estimates = [as_failure(error)] * len(estimators)
+            estimates = [Estimate.from_error(error)] * len(estimators)
         seconds = time.perf_counter() - began
         levels.append(
             [
@@ -49,13 +47,10 @@ def run_sample(
 def _estimate(
     estimators: Sequence[Estimator], level: Task, sample: Batch, rng: np.random.Generator
 ) -> list[Estimate]:
-    x, y = sample.x.numpy(), sample.y.numpy()
-    if not isinstance(estimators[0], NeuralEstimator):
-        return [estimators[0].estimate(x, y, rng=rng)]
-    neural = cast("Sequence[NeuralEstimator]", estimators)
-    if uses_oracle(neural[0]):
-        return oracle_on_sample(neural, level, sample, rng)
-    return estimate_sample(neural, x, y, rng)
+    data = PairedData.of(sample.x.numpy(), sample.y.numpy())
+    if estimators[0].needs_oracle:
+        data = replace(data, oracle=Oracle(sample.x_latent, sample.y_latent, level.pointwise_nats))
+    return estimators[0].estimate_shared(estimators, data, rng)
 
 
 def _bare(estimate: Estimate) -> Estimate:

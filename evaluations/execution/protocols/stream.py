@@ -2,22 +2,19 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import cast
 
+import numpy as np
 import torch
 
 from mibench.core.devices import current_device
 from mibench.core.errors import UnsupportedError
 from mibench.core.estimator import Estimator
-from mibench.core.seeds import derive_rng, seeded_torch, torch_generator
-from mibench.core.task import Batch, Task
-from mibench.core.types import Progress
-from mibench.estimators.neural.base import NeuralEstimator
-from mibench.estimators.neural.stream import Traces, read_levels, record_steps, training_steps
-from mibench.estimators.streams import StreamEstimator
-from mibench.evaluations.execution.protocols.budgets import run_on_budget
+from mibench.core.seeds import derive_rng, torch_generator
+from mibench.core.stream import Pairs, PairSampler, Stream, StreamResult
+from mibench.core.task import Batch, Sampler, Task
+from mibench.core.types import Progress, no_progress
+from mibench.core.variables import Oracle
 from mibench.evaluations.execution.protocols.findings import Finding
-from mibench.evaluations.execution.protocols.oracle import oracle_on_stream, uses_oracle
 from mibench.evaluations.execution.protocols.replay import replayed_if_slow
 from mibench.evaluations.storage.jobs import Job, Level
 
@@ -25,58 +22,64 @@ from mibench.evaluations.storage.jobs import Job, Level
 def run_stream(
     job: Job, task: Task, estimators: Sequence[Estimator], progress: Progress
 ) -> list[Finding]:
-    device, steps = current_device(), level_steps(job, task)
-    if isinstance(estimators[0], StreamEstimator):
-        return [
-            Finding(
-                run_on_budget(
-                    job, task, steps, estimators[0], data_generator(job, device), progress
-                )
-            )
-        ]
-    if not isinstance(estimators[0], NeuralEstimator):
+    if not estimators[0].runs_on_streams:
         raise UnsupportedError(f"{job.estimator.name} needs a fixed sample: use samples, not steps")
-    neural = cast("Sequence[NeuralEstimator]", estimators)
-    size = neural[0].batch_size
-    stream = replayed_if_slow(
-        job, task, job.size, lambda: draw_stream(job, task, size, device), size, device
-    )
-    if uses_oracle(neural[0]):
-        by_level = (itertools.islice(stream, length) for length in steps)
-        traces = oracle_on_stream(neural, zip(task.levels, by_level, strict=True))
-    else:
-        pairs = (batch[:2] for batch in stream)
-        with seeded_torch(derive_rng("dropout", job.seed), device):
-            rows = training_steps(neural, pairs, derive_rng("estimator", job.seed))
-            traces = record_steps(rows, steps, progress)
-    return stream_findings(task, neural, traces)
+    stream = TaskStream(job, task, current_device(), progress)
+    return list(map(stream.finding, estimators[0].estimate_stream(estimators, stream)))
 
 
-def level_steps(job: Job, task: Task) -> list[int]:
-    count = len(task.levels)
-    return [b - a for a, b in itertools.pairwise(job.size * i // count for i in range(count + 1))]
+class TaskStream(Stream):
+    """The stream of one job. Its data depends on the task and the seed, never on the estimator."""
 
+    def __init__(
+        self, job: Job, task: Task, device: torch.device, progress: Progress = no_progress
+    ) -> None:
+        self._job, self._task, self._device = job, task, device
+        count = len(task.levels)
+        self.level_steps = np.diff(job.size * np.arange(count + 1) // count).tolist()
+        self.is_slow_to_draw, self.progress = task.is_slow_to_draw, progress
 
-def data_generator(job: Job, device: torch.device) -> torch.Generator:
-    return torch_generator(derive_rng("data", job.task.label, job.seed), device)
+    def batches(self, size: int) -> Iterator[Pairs]:
+        return ((batch.x, batch.y) for batch in self._whole_batches(size))
 
+    def oracle_batches(self, size: int) -> Iterator[tuple[Pairs, Oracle]]:
+        batches = self._whole_batches(size)
+        for level, steps in zip(self._task.levels, self.level_steps, strict=True):
+            for batch in itertools.islice(batches, steps):
+                oracle = Oracle(batch.x_latent, batch.y_latent, level.pointwise_nats)
+                yield (batch.x, batch.y), oracle
 
-def draw_stream(job: Job, task: Task, batch_size: int, device: torch.device) -> Iterator[Batch]:
-    generator = data_generator(job, device)
-    for level, length in zip(task.levels, level_steps(job, task), strict=True):
-        draw = level.sampler(device)
-        for _ in range(length):
-            yield draw(batch_size, generator)
+    def samplers(self) -> Iterator[PairSampler]:
+        return (_without_latents(level.sampler(self._device)) for level in self._task.levels)
 
+    def new_generator(self) -> torch.Generator:
+        rng = derive_rng("data", self._job.task.label, self._job.seed)
+        return torch_generator(rng, self._device)
 
-def stream_findings(
-    task: Task, estimators: Sequence[NeuralEstimator], traces: Traces
-) -> list[Finding]:
-    truths, steps = [level.truth for level in task.levels], traces.level_steps
-    return [
-        Finding(
-            list(map(Level, truths, read_levels(each, trace, steps), traces.level_seconds, steps)),
-            trace,
+    def rng(self, purpose: str = "estimator") -> np.random.Generator:
+        return derive_rng(purpose, self._job.seed)
+
+    def finding(self, result: StreamResult) -> Finding:
+        """An estimator's result on this stream, beside the truth of each level."""
+        levels = zip(self._task.levels, self.level_steps, result.levels, strict=True)
+        return Finding(
+            [
+                Level(level.truth, estimate, seconds, steps, evaluation_pairs=evaluation_pairs)
+                for level, steps, (estimate, seconds, evaluation_pairs) in levels
+            ],
+            result.trace_nats,
         )
-        for each, trace in zip(estimators, traces.nats, strict=True)
-    ]
+
+    def _whole_batches(self, size: int) -> Iterator[Batch]:
+        def draw_all() -> Iterator[Batch]:
+            generator = self.new_generator()
+            for level, steps in zip(self._task.levels, self.level_steps, strict=True):
+                draw = level.sampler(self._device)
+                for _ in range(steps):
+                    yield draw(size, generator)
+
+        return replayed_if_slow(self._job, self._task, self._job.size, draw_all, size, self._device)
+
+
+def _without_latents(draw: Sampler) -> PairSampler:
+    return lambda n, generator: draw(n, generator)[:2]

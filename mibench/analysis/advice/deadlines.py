@@ -14,10 +14,10 @@ from mibench.core.results import Estimate
 from mibench.core.seeds import derive_rng
 from mibench.core.specs import parse_spec
 from mibench.core.types import Array
+from mibench.core.variables import PairedData
 from mibench.estimators import ESTIMATORS
 from mibench.evaluations.execution.engines.local import start_worker
 from mibench.evaluations.execution.engines.plugin_transfer import Registered, adopt, registered
-from mibench.evaluations.execution.protocols.findings import as_failure
 
 _rows: Array
 
@@ -51,7 +51,7 @@ class TimedWorker:
             return None
         except loky.BrokenProcessPool as error:
             self.close()
-            estimate = as_failure(error)
+            estimate = Estimate.from_error(error)
         return estimate, time.perf_counter() - began
 
     def close(self) -> None:
@@ -70,6 +70,8 @@ def _estimate(spec: str, partners: Array, seed: int, device: str) -> Estimate:
     try:
         with using_device(device), contextlib.redirect_stdout(sys.stderr):
             estimator = build(ESTIMATORS, *parse_spec(spec))
-            return estimator.estimate(_rows.copy(), _rows[partners], rng=derive_rng("advice", seed))
+            return estimator.estimate(
+                PairedData.of(_rows.copy(), _rows[partners]), derive_rng("advice", seed)
+            )
     except (Exception, SystemExit) as error:
-        return as_failure(error)
+        return Estimate.from_error(error)

@@ -1,4 +1,4 @@
-"""The two kinds of variable. An integer array holds labels, and a float array measurements."""
+"""Operations on arrays of rows: flattening them to columns, and numbering their classes."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from mibench.core.types import Array
 
 
 def is_labels(variable: Array) -> bool:
+    """Whether a bare array, such as a task's sample, holds labels: those have an integer dtype."""
     return variable.dtype.kind in "biu"
 
 

@@ -1,0 +1,97 @@
+"""Turning what a user passes as x or y into a `Variable`, and refusing values that are missing."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mibench.core.columns import columns, repeating_codes
+from mibench.core.errors import MibenchError
+from mibench.core.types import Array
+from mibench.core.variables import Kind, Variable
+
+
+def to_variable(data: Any, name: str) -> Variable:
+    """Copy an array, a tensor, a DataFrame, a Series or a list, with a row for each sample.
+
+    Numbers and times become measurements. Text, truth values and categories become labels, and
+    follow the measurements.
+    """
+    table = _as_table(data, name)
+    if not len(table):
+        raise MibenchError(f"{name} has 0 rows")
+    if not table.size:
+        raise MibenchError(f"{name} has 0 columns")
+    if isinstance(table, np.ndarray):
+        numbers = _floats(table)
+        for column in np.flatnonzero(~np.isfinite(columns(numbers)).all(axis=0)):
+            where = name if numbers[0].size == 1 else f"{name} column {column}"
+            _check_numbers(columns(numbers)[:, column], where)
+        return Variable.of(numbers, name)
+    parts = [(str(label), *_read_column(column, name, label)) for label, column in table.items()]
+    names, kinds, values = zip(*sorted(parts, key=lambda part: part[1] == "label"), strict=True)
+    return Variable(np.column_stack(values).astype(float), kinds, names, name)
+
+
+def _as_table(data: Any, name: str) -> Array | pd.DataFrame:
+    """An array if it is all numbers."""
+    if isinstance(data, pd.DataFrame | pd.Series | pd.Categorical | dict):
+        try:
+            table = pd.DataFrame(data)
+        except ValueError as error:
+            raise MibenchError(f"{name} is not a table: {error}") from None
+        holds_vectors = (
+            table.shape[1] == 1 and len(table) and pd.api.types.is_list_like(table.iloc[0, 0])
+        )
+        return _as_table(table.iloc[:, 0].tolist(), name) if holds_vectors else table
+    if hasattr(data, "detach"):
+        data = data.detach().cpu()
+        data = data.float() if data.is_floating_point() and data.element_size() < 4 else data
+    if np.ma.isMaskedArray(data):
+        data = np.ma.filled(data.astype(float), np.nan)
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise MibenchError(f"the rows of {name} differ in length") from None
+    if array.ndim == 0:
+        raise MibenchError(
+            f"{name} must have a row for each sample, unlike a {type(data).__name__}"
+        )
+    if array.dtype.kind in "iuf" or not array.size:
+        return array
+    if array.dtype.names:
+        return pd.DataFrame(array)
+    # NumPy turns numbers that stand beside text into text.
+    cells = np.array(data, object) if array.dtype.kind == "U" else array
+    return pd.DataFrame(columns(cells))
+
+
+def _read_column(column: "pd.Series[Any]", name: str, label: object) -> tuple[Kind, Array]:
+    where = f"{name} column {label!r}"
+    if missing := column.isna().sum():
+        raise MibenchError(f"{where} has {missing} missing or NaN values")
+    column = column.infer_objects()
+    kind = pd.api.types.infer_dtype(column)
+    if kind in ("datetime64", "datetime", "date"):
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    if column.dtype.kind in "iuf" or kind == "decimal":
+        return "measurement", _check_numbers(_floats(column.to_numpy()), where)
+    if kind not in ("string", "bytes", "boolean", "categorical"):
+        raise MibenchError(f"{where} holds {kind} values; use numbers or text alone")
+    return "label", repeating_codes(pd.factorize(column, sort=True)[0], where)
+
+
+def _floats(values: Array) -> Array:
+    """A copy. Integers too long for a float, such as ids and timestamps, keep their differences."""
+    if values.dtype.kind in "iu" and values.max() > 2**53 and values.min() >= 0:
+        values = values - values.min(axis=0)
+    return values.astype(np.float32 if values.dtype == np.float32 else float)
+
+
+def _check_numbers(values: Array, where: str) -> Array:
+    for is_bad, word in ((np.isnan, "NaN"), (np.isinf, "infinite")):
+        if count := np.count_nonzero(is_bad(values)):
+            raise MibenchError(f"{where} has {count} {word} value{'s' if count > 1 else ''}")
+    return values

@@ -1,0 +1,73 @@
+"""What `mibench.estimate` returns, and how it is printed."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from mibench.core.results import COVERED, Covered, Estimate, Quantity
+from mibench.core.types import Array
+
+_QUANTITIES = {
+    "shannon_mi": "Shannon mutual information",
+    "sliced_mi": "sliced mutual information, which is not comparable with Shannon's",
+    "v_information": "V-information, the part of Shannon's that the model can use",
+}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(Estimate):
+    """An estimate of the information between a user's two variables.
+
+    Attributes:
+        bits, nats: The value, or None unless `status` is `ok`. Then `reason` says why.
+        interval_bits, interval_nats: A 95% interval, if one was asked for and could be found.
+        interval_covers: What that is an interval for: the `truth`; a `lower_bound`, so that only
+            its lower end holds for the truth; or the estimator's `own_mean`, without its bias.
+        estimator: The estimator's spec.
+        method: The method that answered, which `auto` chooses for each data set.
+        quantity: `shannon_mi`, `sliced_mi` or `v_information`.
+        lower_bound: Whether the value is a lower bound on that quantity, apart from its scatter.
+        labels: Which variables were read as labels: `x`, `y`, `both` or `none`.
+        pointwise_nats: A value for each row, if the estimator gives them.
+        warnings: Reasons to doubt the value.
+    """
+
+    estimator: str
+    method: str
+    quantity: Quantity
+    lower_bound: bool
+    interval_covers: Covered
+    labels: str
+    rows: int
+    pointwise_nats: Array | None = field(compare=False)
+
+    def __str__(self) -> str:
+        kind = "a lower bound on" if self.lower_bound else "an estimate of"
+        read = {"none": "", "both": "; x and y read as labels"}.get(
+            self.labels, f"; {self.labels} read as labels"
+        )
+        is_named = self.method == self.estimator.partition(":")[0]
+        lines = [
+            self._headline() + ("" if self.nats is None else f" ({self.nats:z.4f} nats)"),
+            f"{self.estimator} on {self.rows:,} rows{read}",
+            *([] if is_named else [f"Method: {self.method}."]),
+            f"It is {kind} {_QUANTITIES[self.quantity]}.",
+        ]
+        if self.interval_bits:
+            low, high = self.interval_bits
+            covered = COVERED[self.interval_covers]
+            lines.append(f"95% interval: {low:z.4f} to {high:z.4f} bits, {covered}.")
+        return "\n".join([*lines, *(f"Warning: {warning}." for warning in self.warnings)])
+
+    def __repr__(self) -> str:
+        count = len(self.warnings)
+        warned = f", with {count} warning{'s' if count > 1 else ''}" if count else ""
+        return f"<Result: {self._headline()}, by {self.estimator}{warned}>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """IPython and Jupyter show the whole text, so that no warning is missed."""
+        printer.text(str(self))
+
+    def _headline(self) -> str:
+        if self.bits is None:
+            return f"{self.status}: {self.reason}"
+        return f"{self.bits:z.4f} bits"

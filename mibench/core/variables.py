@@ -1,0 +1,151 @@
+"""The data that an estimator receives: two variables, with the kind and the name of each column."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+
+import numpy as np
+
+from mibench.core.columns import columns, is_labels, one_hot, repeating_codes
+from mibench.core.errors import MibenchError
+from mibench.core.types import Array
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Kind = Literal["measurement", "label", "indicator"]
+"""A label is the number of a class. An indicator is one 0/1 column of a one-hot encoded label."""
+
+MOST_INDICATOR_CELLS = 10**8
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """All rows of one variable.
+
+    An estimator receives either labels alone, as integers, or measurements and indicators, as
+    floats. `as_labels` and `as_measurements` bring a table of mixed columns into those two forms.
+
+    Attributes:
+        values: A row for each sample. Images keep their shape (N, channels, height, width).
+        kinds, names: One for each column of the flattened values.
+        name: How messages call the whole variable, such as `x`.
+    """
+
+    values: Array
+    kinds: tuple[Kind, ...]
+    names: tuple[str, ...]
+    name: str
+
+    @classmethod
+    def of(cls, values: Array, name: str) -> Self:
+        """The variable in a bare array, where integers are labels and floats are measurements.
+
+        >>> Variable.of(np.zeros((5, 2)), "x").kinds
+        ('measurement', 'measurement')
+        """
+        width = int(np.prod(values.shape[1:]))
+        kind: Kind = "label" if is_labels(values) else "measurement"
+        return cls(values, (kind,) * width, tuple(map(str, range(width))), name)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def columns(self) -> Array:
+        """The values as an (N, width) matrix."""
+        return columns(self.values)
+
+    @property
+    def width(self) -> int:
+        return len(self.kinds)
+
+    @property
+    def is_labels(self) -> bool:
+        return all(kind == "label" for kind in self.kinds)
+
+    @property
+    def is_image(self) -> bool:
+        return self.values.ndim == 4
+
+    @property
+    def is_constant(self) -> bool:
+        return not np.ptp(self.values, axis=0).any()
+
+    def has_kind(self, kind: Kind) -> Array:
+        """For each column, whether it is of this kind."""
+        return np.array([each == kind for each in self.kinds])
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, values=self.values[rows])
+
+    def as_labels(self) -> Variable:
+        """One column of labels, in which each distinct row is a class."""
+        codes = repeating_codes(self.values, self.name)
+        return Variable(codes[:, None], ("label",), (", ".join(self.names),), self.name)
+
+    def as_measurements(self) -> Variable:
+        """The numeric columns, followed by indicators for the labels, without constant columns."""
+        if self.is_image and not self.is_labels:
+            return self
+        is_label, names = self.has_kind("label"), np.array(self.names, object)
+        values, labels = self.columns[:, ~is_label], self.columns[:, is_label]
+        kinds = np.array(self.kinds, object)[~is_label]
+        class_counts = np.array([len(np.unique(column)) for column in labels.T], int)
+        if (total := class_counts.sum()) * len(self) > MOST_INDICATOR_CELLS:
+            raise MibenchError(f"{self.name} has too many categories, {total}; merge rare ones")
+        if total:
+            values = np.hstack([values, one_hot(labels, labels)])
+            kinds = np.concatenate([kinds, ["indicator"] * total])
+        names = np.concatenate([names[~is_label], names[is_label].repeat(class_counts)])
+        varies = np.ptp(values, axis=0) > 0
+        values = np.ascontiguousarray(values[:, varies])
+        return Variable(values, tuple(kinds[varies]), tuple(names[varies]), self.name)
+
+
+class Oracle(NamedTuple):
+    """A task's hidden variables for some rows, and its true pointwise MI as a function of them."""
+
+    x_latent: Tensor
+    y_latent: Tensor
+    pointwise_nats: Callable[[Tensor, Tensor], Tensor]
+
+
+@dataclass(frozen=True, eq=False)
+class PairedData:
+    """A fixed sample, in which row i of `x` belongs with row i of `y`.
+
+    Attributes:
+        groups: If given, rows with equal values depend on each other, so that splits and
+            intervals must keep them together.
+        oracle: Given only to an estimator that declares `needs_oracle`.
+    """
+
+    x: Variable
+    y: Variable
+    groups: Array | None = None
+    oracle: Oracle | None = None
+
+    @classmethod
+    def of(cls, x: Array, y: Array, groups: Array | None = None) -> Self:
+        """From bare arrays, as `Variable.of` reads them."""
+        return cls(Variable.of(x, "x"), Variable.of(y, "y"), groups)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @property
+    def sides(self) -> tuple[Variable, Variable]:
+        return self.x, self.y
+
+    @property
+    def measured_width(self) -> int:
+        """The number of columns in the variables that are not labels."""
+        return sum(side.width for side in self.sides if not side.is_labels)
+
+    def take(self, rows: Array) -> Self:
+        """The rows with these numbers."""
+        groups = None if self.groups is None else self.groups[rows]
+        return type(self)(self.x.take(rows), self.y.take(rows), groups)
