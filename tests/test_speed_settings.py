@@ -11,7 +11,8 @@ import mibench
 from mibench.core.networks import adam
 from mibench.estimators.building import build_estimator
 from mibench.estimators.neural import trainer as trainers
-from mibench.estimators.neural.precision import as_tf32, products_in
+from mibench.estimators.neural.fast.tensor_cores import as_tf32
+from mibench.estimators.neural.precision import products_in
 from mibench.estimators.neural.scores import PairScores
 from mibench.estimators.neural.variants import Club, Dv, InfoNce, Js, Nwj, Smile
 
