@@ -25,6 +25,11 @@ def normalized_prior(weights: tuple[float, ...], classes: int) -> tuple[float, .
     return tuple(weight / total for weight in weights or (1,) * classes)
 
 
+def zipf_prior(classes: int, exponent: float) -> tuple[float, ...]:
+    """Frequencies proportional to 1/k^exponent, for k from 1 to `classes`."""
+    return normalized_prior(tuple(rank**-exponent for rank in range(1, classes + 1)), classes)
+
+
 def class_drawer(
     prior: tuple[float, ...], device: torch.device
 ) -> Callable[[tuple[int, ...], torch.Generator], Tensor]:
@@ -82,8 +87,10 @@ class Channel:
     @property
     def nats(self) -> float:
         """I(C;C′) = H(C′) − H(C′|C). Every row of the matrix has the same entropy."""
-        matrix = self.matrix
-        return float(entr(self.prior @ matrix).sum() - entr(matrix[0]).sum())
+        others = len(self.prior) - 1
+        prior, stray = np.array(self.prior), self.flip / others
+        received = prior * (1 - self.flip) + (1 - prior) * stray
+        return float(entr(received).sum() - entr(1 - self.flip) - others * entr(stray))
 
     @property
     def pointwise_nats(self) -> Array:

@@ -5,11 +5,13 @@ from typing import Self
 
 from mibench.core.errors import MibenchError
 from mibench.core.settings import NonNegative
-from mibench.core.task import Task
+from mibench.datasets_gen.transforms.transformable import Transformable
 
 
 @dataclass(frozen=True, kw_only=True)
-class Staircase(Task):
+class Staircase(Transformable):
+    """A task with one level for each value of `bits`."""
+
     bits: tuple[NonNegative, ...] = ()
 
     @property

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import mibench
-from mibench.datasets_gen.maps import MAPS
+from mibench.datasets_gen.transforms.maps import MAPS
 from mibench.evaluations.planning.study import load_study
 
 # The true MI in nats of the 40 tasks of Czyż, Grabowski, Vogt, Beerenwinkel and Marx (2023).
@@ -103,11 +103,12 @@ def test_maps_follow_their_formulas():
     np.testing.assert_allclose(0.3 * cdf(x) + 0.7 * cdf(x - 5), cdf(a))
     np.testing.assert_allclose(0.5 * cdf(y + 1) + 0.5 * cdf(y - 3), cdf(b))
     line = torch.linspace(-20, 20, 9999)
-    assert all((side.diff() > 0).all() for side in MAPS["wiggly"](line, line))
-    rolled, _ = MAPS["roll"](torch.tensor([[0.5]]), None)
+    assert all((wiggly(line).diff() > 0).all() for wiggly in MAPS["wiggly"])
+    rolled = MAPS["roll"][0](torch.tensor([[0.5]]))
     assert rolled[0].tolist() == pytest.approx([-3 * np.pi / 21, 0], abs=1e-6)
     radius = np.sqrt(3 * np.pi / 2)  # A quarter turn.
-    x, y = MAPS["spiral"](torch.tensor([[radius, 0, 0]]), torch.tensor([[0, radius, 0]]))
+    spiral_x, spiral_y = MAPS["spiral"]
+    x, y = spiral_x(torch.tensor([[radius, 0, 0]])), spiral_y(torch.tensor([[0, radius, 0]]))
     np.testing.assert_allclose(torch.cat([x, y]), [[0, radius, 0], [0, 0, radius]], atol=1e-9)
 
 

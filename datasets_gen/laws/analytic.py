@@ -15,42 +15,48 @@ from torch import Tensor
 from mibench.core.errors import MibenchError
 from mibench.core.results import Truth
 from mibench.core.settings import ALWAYS_SHOWN, Count, Positive
-from mibench.core.task import Batch, Sampler, Task
+from mibench.core.task import Batch, Sampler
 from mibench.core.types import Array
-from mibench.datasets_gen.maps import MAPS, MapName, Pair
+from mibench.datasets_gen.laws.draws import normal
+from mibench.datasets_gen.transforms.maps import MapName
+from mibench.datasets_gen.transforms.transformable import Transformable
 
+Pair = tuple[Tensor, Tensor]
 Correlation = Annotated[float, Interval(gt=-1, lt=1)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Law(Task):
-    """A joint law, seen through maps that keep its MI.
+class _Dimension:
+    """Puts `dim` before `maps` in a task's label, on which the seed of its data depends."""
+
+    dim: Count = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Law(Transformable, _Dimension):
+    """A joint law that is given by its parameters, and not by a target MI.
 
     Settings:
         dim: The dimension of X, and of Y.
-        maps: Applied in order, such as cdf/spiral: `cdf`, `half_cube`, `asinh`, `bimodal`,
-            `wiggly`, `roll` (X only) and `spiral`.
     """
 
-    dim: Count = 1
     maps: tuple[MapName, ...] = ()
 
     def __post_init__(self) -> None:
-        if "spiral" in self.maps and self.dim < 3:
+        super().__post_init__()
+        if "spiral" in self.maps and self.dim < 3 and not (self.pad or self.lift):
             raise MibenchError("the spiral map needs dim=3 or more")
+
+    @property
+    def _has_light_tails(self) -> bool:
+        return True
 
     @abstractmethod
     def _draw(self, n: int, generator: torch.Generator, device: torch.device) -> Pair:
-        """Pairs before any map."""
+        """X and Y before any transform."""
 
-    def sampler(self, device: torch.device) -> Sampler:
-        def draw(n: int, generator: torch.Generator) -> Batch:
-            x, y = latents = self._draw(n, generator, device)
-            for name in self.maps:
-                x, y = MAPS[name](x, y)
-            return Batch(x, y, *latents)
-
-        return draw
+    def _plain_sampler(self, device: torch.device) -> Sampler:
+        return lambda n, generator: Batch.of(*self._draw(n, generator, device))
 
 
 class Normal(Law):
@@ -67,7 +73,7 @@ class Normal(Law):
         return Truth(float(np.linalg.slogdet(margin)[1] - np.linalg.slogdet(joint)[1] / 2), "exact")
 
     def _draw(self, n: int, generator: torch.Generator, device: torch.device) -> Pair:
-        both = _normal((n, 2 * self.dim), generator, device) @ _cholesky(self, device).T
+        both = normal((n, 2 * self.dim), generator) @ _cholesky(self, device).T
         return both[:, : self.dim], both[:, self.dim :]
 
     def pointwise_nats(self, x_latent: Tensor, y_latent: Tensor) -> Tensor:
@@ -153,10 +159,9 @@ class Student(Law):
     dim: Count = field(default=1, metadata=ALWAYS_SHOWN)
     dof: Count = field(default=1, metadata=ALWAYS_SHOWN)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if {"cdf", "bimodal"} & set(self.maps):
-            raise MibenchError("the cdf and bimodal maps round heavy tails to 0 and 1, losing MI")
+    @property
+    def _has_light_tails(self) -> bool:
+        return False
 
     @property
     def truth(self) -> Truth:
@@ -164,7 +169,7 @@ class Student(Law):
         return Truth(float([1, -2, 1] @ (gammaln(halves) - halves * digamma(halves))), "exact")
 
     def _draw(self, n: int, generator: torch.Generator, device: torch.device) -> Pair:
-        x, y, chi = _normal((n, 2 * self.dim + self.dof), generator, device).split(
+        x, y, chi = normal((n, 2 * self.dim + self.dof), generator).split(
             [self.dim, self.dim, self.dof], dim=1
         )
         scale = chi.square().mean(1, keepdim=True).rsqrt()
@@ -178,10 +183,6 @@ class Student(Law):
 
     def _halves(self) -> Array:
         return (self.dof + self.dim * np.arange(3)) / 2
-
-
-def _normal(shape: tuple[int, int], generator: torch.Generator, device: torch.device) -> Tensor:
-    return torch.randn(shape, generator=generator, device=device, dtype=torch.float64)
 
 
 @functools.lru_cache(maxsize=4)

@@ -1,4 +1,4 @@
-"""Correlated Gaussians, the usual test bed of neural estimators."""
+"""Correlated Gaussians, the usual test bed of neural estimators, and their heavy-tailed twin."""
 
 import math
 from dataclasses import dataclass, field
@@ -7,23 +7,19 @@ import torch
 from torch import Tensor
 
 from mibench.core.errors import MibenchError
-from mibench.core.results import Truth
 from mibench.core.settings import ALWAYS_SHOWN, Count, NonNegative
 from mibench.core.task import Batch, Sampler
-from mibench.core.units import to_nats
-from mibench.datasets_gen.staircase import Staircase
-
-MAX_BITS_PER_DIM = 16
-"""Beyond this, float32 rounds away too much of the noise in Y for the truth to hold."""
+from mibench.core.units import to_bits
+from mibench.datasets_gen.laws.analytic import Student
+from mibench.datasets_gen.laws.coordinates import Coordinates
+from mibench.datasets_gen.laws.draws import normal
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gaussian(Staircase):
+class Gaussian(Coordinates):
     """X ~ N(0, I) and Y = ρX + √(1 − ρ²) ε, so that I(X;Y) = −dim/2 · log(1 − ρ²).
 
     Settings:
-        bits: The MI, or a staircase such as 2/4/6/8/10.
-        dim: The dimension of X, and of Y.
         cubic: Cube each coordinate of Y, which keeps the MI.
     """
 
@@ -31,19 +27,12 @@ class Gaussian(Staircase):
     dim: Count = 10
     cubic: bool = False
 
-    def __post_init__(self) -> None:
-        if max(self.bits, default=0) > MAX_BITS_PER_DIM * self.dim:
-            raise MibenchError(
-                f"bits={max(self.bits):g} is above {MAX_BITS_PER_DIM} bits a dimension, "
-                "which float32 cannot carry; raise dim"
-            )
-
     @property
-    def truth(self) -> Truth:
-        return Truth(to_nats(self._target_bits), "exact")
+    def _has_light_tails(self) -> bool:
+        return not self.cubic
 
-    def sampler(self, device: torch.device) -> Sampler:
-        rho, noise = self._coefficients()
+    def _plain_sampler(self, device: torch.device) -> Sampler:
+        rho, noise = self._for_each_pair(_coefficients, device).T.float()
 
         def draw(n: int, generator: torch.Generator) -> Batch:
             x, epsilon = torch.randn(2, n, self.dim, generator=generator, device=device)
@@ -53,10 +42,50 @@ class Gaussian(Staircase):
         return draw
 
     def pointwise_nats(self, x_latent: Tensor, y_latent: Tensor) -> Tensor:
-        rho, noise = self._coefficients()
+        rho, noise = self._for_each_pair(_coefficients, x_latent.device).T
         x, y = x_latent.double(), y_latent.double()
         return self.truth.nats + (y**2 - ((y - rho * x) / noise) ** 2).sum(-1) / 2
 
-    def _coefficients(self) -> tuple[float, float]:
-        noise = math.exp(-self.truth.nats / self.dim)
-        return math.sqrt(1 - noise**2), noise
+
+@dataclass(frozen=True, kw_only=True)
+class CorrelatedStudent(Coordinates):
+    """Correlated Gaussians, all divided by one √(χ²/dof), so that (X, Y) is a Student t.
+
+    The MI is that of the Gaussians plus that of the shared scale, which `student` has alone.
+
+    Settings:
+        dof: The degrees of freedom.
+    """
+
+    dof: Count = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bits and min(self.bits) < (least := to_bits(self._scale_nats)):
+            raise MibenchError(
+                f"bits={min(self.bits):g} is below the {least:.6g} bits of the shared scale"
+            )
+
+    @property
+    def _scale_nats(self) -> float:
+        return Student(dim=self.dim, dof=self.dof).truth.nats
+
+    @property
+    def _nats_to_split(self) -> float:
+        return max(self.truth.nats - self._scale_nats, 0)
+
+    def _plain_sampler(self, device: torch.device) -> Sampler:
+        rho, noise = self._for_each_pair(_coefficients, device).T
+
+        def draw(n: int, generator: torch.Generator) -> Batch:
+            scale = normal((n, self.dof), generator).square().mean(1, keepdim=True).rsqrt()
+            x, epsilon = normal((2, n, self.dim), generator) * scale
+            return Batch.of(x, rho * x + noise * epsilon)
+
+        return draw
+
+
+def _coefficients(nats: float) -> tuple[float, float]:
+    """ρ and √(1 − ρ²) of a Gaussian pair with this MI."""
+    noise = math.exp(-nats)
+    return math.sqrt(1 - noise**2), noise

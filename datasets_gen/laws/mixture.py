@@ -42,6 +42,7 @@ class Mixture(Staircase):
     prior: tuple[Positive, ...] = ()
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if max(self.bits, default=0) > (most := to_bits(Channel(self._prior).nats)) + 1e-9:
             raise MibenchError(
                 f"bits={max(self.bits):g} is above the {most:.6g} bits that these classes hold"
@@ -51,7 +52,7 @@ class Mixture(Staircase):
     def truth(self) -> Truth:
         return Truth(to_nats(self._target_bits), "exact")
 
-    def sampler(self, device: torch.device) -> Sampler:
+    def _plain_sampler(self, device: torch.device) -> Sampler:
         draw_classes = class_drawer(self._prior, device)
         shifts = torch.from_numpy(self._positions / math.sqrt(self.dim)).to(device)
 

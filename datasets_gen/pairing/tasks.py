@@ -66,6 +66,7 @@ class Pairing(Staircase):
     label_column: str = ""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if len(self.size) > 2:
             raise MibenchError("size is one side, or height/width")
         if self.encoder == "none" and (self.layer or self.pooling):
@@ -84,7 +85,7 @@ class Pairing(Staircase):
     def truth(self) -> Truth:
         return Truth(to_nats(self._target_bits) if self.bits else self._most_nats, "ceiling")
 
-    def sampler(self, device: torch.device) -> Sampler:
+    def _plain_sampler(self, device: torch.device) -> Sampler:
         x_side, y_side = self._sides()
         render_x = x_side.renderer(device)
         render_y = render_x if y_side == x_side else y_side.renderer(device)
@@ -125,7 +126,7 @@ class Pairing(Staircase):
 
     def preview(self) -> tuple[Array, Array]:
         """The pairs as they enter the encoder, if there is one."""
-        x, y, _ = replace(self, encoder="none", layer="", pooling=False).sample(4)
+        x, y, _ = replace(self.untransformed, encoder="none", layer="", pooling=False).sample(4)
         return self._pictures(x), y if self.y == "label" else self._pictures(y)
 
     def _pictures(self, rows: Array) -> Array:

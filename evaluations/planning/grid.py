@@ -24,7 +24,7 @@ def expand_grid(grid: Mapping[str, Any], also: Sequence[str] = ()) -> list[Job]:
     Args:
         also: More estimators.
     """
-    steps, samples = _whole_numbers(grid, "steps", 1), _whole_numbers(grid, "samples", 1)
+    steps, samples = _whole_numbers(grid, "steps", 1), _sample_sizes(grid)
     if not steps and not samples:
         raise MibenchError("set steps (fresh batches at every step) or samples (one fixed sample)")
     seeds = _seeds(grid)
@@ -36,13 +36,15 @@ def expand_grid(grid: Mapping[str, Any], also: Sequence[str] = ()) -> list[Job]:
             raise MibenchError(
                 f"steps={min(steps)} is fewer than the {len(task.levels)} levels of {name}"
             )
-    sizes: list[tuple[Protocol, int]] = [("stream", size) for size in steps]
+        if None in samples and task.rows is None:
+            raise MibenchError(f'samples = "own" needs tasks with a size, and {name} has none')
+    sizes: list[tuple[Protocol, int | None]] = [("stream", size) for size in steps]
     sizes += [("sample", size) for size in samples]
-    tasks = [Component.describe(*each) for each in built_tasks]
+    tasks = [(Component.describe(name, task), task.rows or 0) for name, task in built_tasks]
     estimators = [Component.describe(*each) for each in built_estimators]
     jobs = (
-        Job(task, estimator, protocol, size, seed)
-        for seed, (protocol, size), task, estimator in itertools.product(
+        Job(task, estimator, protocol, size or own_rows, seed)
+        for seed, (protocol, size), (task, own_rows), estimator in itertools.product(
             seeds, sizes, tasks, estimators
         )
     )
@@ -74,6 +76,16 @@ def _combinations(kind: str, entry: object) -> Iterator[tuple[str, dict[str, obj
         if twice := in_spec.keys() & values.keys():
             raise MibenchError(f"{min(twice)!r} is set twice for the {kind} {name}")
         yield name, {**in_spec, **values}
+
+
+def _sample_sizes(grid: Mapping[str, Any]) -> list[int | None]:
+    """None stands for "own": the number of rows that each task suggests."""
+    if "samples" not in grid:
+        return []
+    return [
+        None if size == "own" else whole_number(size, "samples", 1)
+        for size in _listed(grid["samples"]) or [grid["samples"]]
+    ]
 
 
 def _seeds(grid: Mapping[str, Any]) -> list[int]:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from mibench.core.errors import MibenchError, unknown
@@ -21,15 +22,23 @@ logger = logging.getLogger(__name__)
 STUDY_PRESETS = ("quick", "paper")
 """The first that a file has is its default."""
 
-_GRID_KEYS = (*KEYS, "plot", "floors")
+_GRID_KEYS = (*KEYS, "plot", "floors", "title", "kind")
+
+
+class TaskNote(NamedTuple):
+    """A task's display name and its kind of data, from its grid. Either may be empty."""
+
+    title: str
+    kind: str
 
 
 class Study(NamedTuple):
-    """`floored` lists the tasks that get a floor."""
+    """`floored` lists the tasks that get a floor, and `notes` are keyed by a task's label."""
 
     jobs: list[Job]
     plots: list[Plot]
     floored: list[Component]
+    notes: Mapping[str, TaskNote] = MappingProxyType({})
 
 
 def load_study(
@@ -46,6 +55,7 @@ def load_study(
     jobs: dict[str, Job] = {}
     series: dict[str, list[Series]] = defaultdict(list)
     tasks: dict[str, Component] = {}
+    notes: dict[str, TaskNote] = {}
     for block in blocks:
         _check_keys(block, _GRID_KEYS)
         grid = {**common, **block}
@@ -55,12 +65,13 @@ def load_study(
         own = expand_grid(grid, also)
         jobs |= {job.key: job for job in own}
         tasks |= {job.task.key: job.task for job in own if floors}
+        notes |= _notes(grid, own)
         if plot is not None:
             title, read = read_series(plot, own)
             series[title].append(read)
     plots = [Plot(title, preset, i, joined(series[title])) for i, title in enumerate(series)]
     floored = [t for t in tasks.values() if task_of(t).levels[0].truth.kind == "ceiling"]
-    return Study(list(jobs.values()), plots, floored)
+    return Study(list(jobs.values()), plots, floored, notes)
 
 
 def read_file(study: str | PathLike[str]) -> dict[str, Any]:
@@ -78,6 +89,16 @@ def read_file(study: str | PathLike[str]) -> dict[str, Any]:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise MibenchError(f"cannot read {path} as TOML: {error}") from None
+
+
+def _notes(grid: Mapping[str, Any], jobs: Sequence[Job]) -> dict[str, TaskNote]:
+    note = TaskNote(grid.get("title", ""), grid.get("kind", ""))
+    if not all(isinstance(text, str) for text in note):
+        raise MibenchError("a grid's title and kind are text")
+    labels = dict.fromkeys(job.task.label for job in jobs)
+    if note.title and len(labels) > 1:
+        raise MibenchError(f"title names one task, but its grid has {len(labels)}")
+    return dict.fromkeys(labels, note) if any(note) else {}
 
 
 def _choose_preset(content: Mapping[str, Any], preset: str | None) -> str:

@@ -27,6 +27,11 @@ class Batch(NamedTuple):
     x_latent: Tensor
     y_latent: Tensor
 
+    @classmethod
+    def of(cls, x: Tensor, y: Tensor) -> Batch:
+        """A batch in which nothing is hidden."""
+        return cls(x, y, x, y)
+
 
 Sampler: TypeAlias = Callable[[int, "torch.Generator"], Batch]
 """Draws the given number of pairs from the given generator."""
@@ -55,6 +60,11 @@ class Task(ABC):
     @abstractmethod
     def truth(self) -> Truth:
         """The MI of a single-level task."""
+
+    @property
+    def rows(self) -> int | None:
+        """The sample size that the task suggests for itself, if it has one."""
+        return None
 
     @abstractmethod
     def sampler(self, device: torch.device) -> Sampler:
