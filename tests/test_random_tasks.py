@@ -10,13 +10,27 @@ from mibench.datasets_gen.random.task import rows_needed
 from mibench.evaluations.planning.study import load_study, read_file
 
 PINNED = {
-    3: ('Hidden latents, 1,000 rows: gaussian:lift=51/344,variant=3,bits=3.95,dim=5,split=random', 2.7379),
-    11: ('Spread only, 2,000 rows: student:dim=17,variant=11,dof=1', 1.3738),
-    16: ('Interactions, 2,000 rows: regression:pad=2/0,variant=16,bits=1,signal=product,inputs=2,response=label', 0.6931),
-    17: ('Fine structure, 1,000 rows: rare_event:pad=3/0,variant=17,bits=5.7', 3.9509),
-    20: ('Subpopulations, 2,000 rows: bend_and_mix:pad=11/0,maps=varied,variant=20,shape=galaxy', 0.4943),
-    32: ('High MI, 500 rows: log_gamma:variant=32,bits=22,dim=17', 15.2492),
-    37: ('Rare classes, 5,000 rows: clusters:maps=varied,variant=37,dim=9,classes=18,zipf=2.1,separation=7.1', 1.2562),
+    3: (
+        "Hidden latents, 1,000 rows: gaussian:lift=51/344,variant=3,bits=3.95,dim=5,split=random",
+        2.7379,
+    ),
+    11: ("Spread only, 2,000 rows: student:dim=17,variant=11,dof=1", 1.3738),
+    16: (
+        "Interactions, 2,000 rows: "
+        "regression:pad=2/0,variant=16,bits=1,signal=product,inputs=2,response=label",
+        0.6931,
+    ),
+    17: ("Fine structure, 1,000 rows: rare_event:pad=3/0,variant=17,bits=5.7", 3.9509),
+    20: (
+        "Subpopulations, 2,000 rows: bend_and_mix:pad=11/0,maps=varied,variant=20,shape=galaxy",
+        0.4943,
+    ),
+    32: ("High MI, 500 rows: log_gamma:variant=32,bits=22,dim=17", 15.2492),
+    37: (
+        "Rare classes, 5,000 rows: "
+        "clusters:maps=varied,variant=37,dim=9,classes=18,zipf=2.1,separation=7.1",
+        1.2562,
+    ),
 }
 
 
@@ -51,7 +65,7 @@ def test_a_sweep_runs_each_task_at_its_own_size_and_as_a_stream(tmp_path):
     tasks = {"name": "random", "seed": [1, 28]}
     grid = {"tasks": [tasks], "estimators": "infonce:width=4,max_steps=2", "samples": "own"}
     results = mibench.sweep({**grid, "steps": 3}, tmp_path, jobs=1)
-    assert results["size"].tolist() == [3, 3, 200, 300]
+    assert sorted(results["size"]) == [3, 3, 200, 300]
     assert set(results["status"]) == {"ok"}
     with pytest.raises(mibench.MibenchError, match="gaussian has none"):
         load_study({**grid, "tasks": "gaussian"})

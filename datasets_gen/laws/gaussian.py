@@ -44,7 +44,8 @@ class Gaussian(Coordinates):
     def pointwise_nats(self, x_latent: Tensor, y_latent: Tensor) -> Tensor:
         rho, noise = self._for_each_pair(_coefficients, x_latent.device).T
         x, y = x_latent.double(), y_latent.double()
-        return self.truth.nats + (y**2 - ((y - rho * x) / noise) ** 2).sum(-1) / 2
+        nats: Tensor = self.truth.nats + (y**2 - ((y - rho * x) / noise) ** 2).sum(-1) / 2
+        return nats
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -92,7 +93,7 @@ class MixedColumns(Coordinates):
         return 2
 
     def _plain_sampler(self, device: torch.device) -> Sampler:
-        laws = itertools.cycle(
+        laws: Iterator[Callable[..., Coordinates]] = itertools.cycle(
             [
                 functools.partial(Gaussian, dim=1),
                 Counts,
