@@ -42,7 +42,13 @@ def as_estimator(plugin: Any) -> type[Estimator]:
     if isinstance(plugin, type) and issubclass(plugin, Estimator):
         return plugin
     owner, made = getattr(plugin, MARK, (None, None))  # A wrapper or subclass inherits the mark.
-    return cast("type[Estimator]", made) if owner is plugin and made else adapt(plugin)
+    if owner is plugin and made:
+        return cast("type[Estimator]", made)
+    if isinstance(plugin, type) and hasattr(plugin, "nats") and not hasattr(plugin, "estimate"):
+        from mibench.estimators.learners.plugins import adapt_learner  # It imports torch.
+
+        return adapt_learner(plugin)
+    return adapt(plugin)
 
 
 def adapt(
@@ -90,10 +96,16 @@ def adapt(
     return define(plugin, Estimator, fields, members)
 
 
-def define(plugin: Any, base: type, fields: list[Any], members: dict[str, Any]) -> type[Estimator]:
-    """A subclass of `base` that stands for `plugin`."""
+def define(
+    plugin: Any,
+    base: type,
+    fields: list[Any],
+    members: dict[str, Any],
+    shared: tuple[str, ...] = (),
+) -> type[Estimator]:
+    """A subclass of `base` that stands for `plugin`, which may redefine the `shared` settings."""
     for name, *_ in fields:
-        if hasattr(base, name):
+        if hasattr(base, name) and name not in shared:
             raise MibenchError(f"{name_of(plugin)} cannot call a setting {name!r}; rename it")
     namespace = {**members, "version": source_version(plugin), "__doc__": plugin.__doc__}
     made = dataclasses.make_dataclass(

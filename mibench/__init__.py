@@ -13,6 +13,7 @@ from mibench.registration import (
     register_critic,
     register_encoder,
     register_estimator,
+    register_learner,
 )
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ __all__ = [
     "register_critic",
     "register_encoder",
     "register_estimator",
+    "register_learner",
     "saliency",
     "sweep",
     "task",

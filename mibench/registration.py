@@ -55,6 +55,22 @@ def register_bound(name: Any = None, *, lower_bound: bool = False) -> Any:
 
 
 @overload
+def register_learner(name: F) -> F: ...
+@overload
+def register_learner(name: str | None = None, *, lower_bound: bool = ...) -> Callable[[F], F]: ...
+def register_learner(name: Any = None, *, lower_bound: bool = False) -> Any:
+    """Add an estimator that learns from batches, and so runs on streams as well as on samples.
+
+    It is a class that is built from `(x_dim, y_dim)`; other arguments are its settings.
+    `nats(x, y)` gives its estimate on a batch. It learns by `update(x, y)`, or else it is a torch
+    module with `loss(x, y)`, which Adam minimises.
+    """
+    from mibench.estimators.learners.plugins import adapt_learner
+
+    return _decorator(name, lambda key, f: ESTIMATORS.register(key, adapt_learner(f, lower_bound)))
+
+
+@overload
 def register_critic(name: F) -> F: ...
 @overload
 def register_critic(name: str | None = None) -> Callable[[F], F]: ...

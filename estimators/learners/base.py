@@ -1,0 +1,55 @@
+"""The estimator that trains a learner, under either protocol."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mibench.core.estimator import Estimator
+from mibench.core.results import Estimate
+from mibench.core.settings import Count, Positive
+from mibench.core.stream import Pairs, Stream, StreamResult
+from mibench.core.variables import PairedData
+from mibench.estimators.learners.contract import Setup
+from mibench.estimators.learners.sample import learn_sample
+from mibench.estimators.learners.stream import learn_stream
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnerEstimator(Estimator):
+    """An estimator that updates a model on batches, and reads it out on rows that it has not seen.
+
+    Settings:
+        batch_size, learning_rate: For Adam.
+        max_steps, patience: On a fixed sample, training stops after `max_steps` steps, or
+            after at least `patience` checks without a lower loss on the validation rows.
+    """
+
+    runs_on_streams = True
+
+    batch_size: Count = 64
+    learning_rate: Positive = 1e-3
+    max_steps: Count = 5000
+    patience: Count = 10
+
+    @abstractmethod
+    def set_up(self, train: Pairs, validation: Pairs | None, rng: np.random.Generator) -> Setup:
+        """Build a learner for rows like `train`. A stream has no validation rows."""
+
+    def estimate(
+        self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
+    ) -> Estimate:
+        return learn_sample(
+            self.set_up,
+            data,
+            rng,
+            batch_size=self.batch_size,
+            max_steps=self.max_steps,
+            patience=self.patience,
+            interval=interval,
+        )
+
+    def estimate_stream(self, group: Sequence[Self], stream: Stream) -> list[StreamResult]:
+        return [learn_stream(self.set_up, stream, self.batch_size)]
