@@ -163,7 +163,7 @@ class ConditionalEstimator(LearnerEstimator):
         """The map from one variable to the model's input, and any warning about it."""
         if is_labels(rows):
             return Indicators(rows), ()
-        reduction = Reduction(rows, name, self.max_columns, rng, dequantize=is_target)
+        reduction = Reduction(rows, name, self.max_columns, rng, needs_density=is_target)
         reduced = reduction(rows)
         edge = len(reduced) * 3 // 4
         uses_ranks = self.ranks

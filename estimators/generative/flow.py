@@ -26,11 +26,13 @@ class Flow(ConditionalEstimator):
     The difference of entropies is McAllester and Stratos's: https://arxiv.org/abs/1811.04251
 
     Settings:
-        transforms: The number of autoregressive layers.
+        transforms: The number of autoregressive layers. They are affine, and the last adds a
+            spline if it models at most 16 columns.
     """
 
+    steps_per_root_row = 15
+
     transforms: Count = 2
-    max_steps: Count = 2000
     patience: Count = 6
 
     def learner(self, x_dim: int, y_dim: int, on_stream: bool) -> ConditionalLearner:
@@ -61,10 +63,10 @@ class FlowNetwork(nn.Module):
         super().__init__()
         options = {"hidden_features": hidden, "activation": nn.SiLU}
         layers = [ElementWiseTransform(features, context, **options)]
-        if features <= MOST_SPLINE_COLUMNS:
-            shapes = [(), (), (BINS,), (BINS,), (BINS - 1,)]
-            options |= {"univariate": _affine_then_spline, "shapes": shapes}
         for index in range(transforms):
+            if index == transforms - 1 and features <= MOST_SPLINE_COLUMNS:
+                shapes = [(), (), (BINS,), (BINS,), (BINS - 1,)]
+                options |= {"univariate": _affine_then_spline, "shapes": shapes}
             order = torch.arange(features).flip(0) if index % 2 else None
             layers.append(MaskedAutoregressiveTransform(features, context, order=order, **options))
         for layer in layers:

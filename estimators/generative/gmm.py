@@ -16,6 +16,7 @@ from mibench.core.variables import PairedData
 from mibench.estimators import intervals
 from mibench.estimators.generative.reduction import Reduction, require_measurements
 from mibench.estimators.generative.selection import Choice, Rows, choose_mixture
+from mibench.estimators.learners.readings import held_out_estimate
 from mibench.estimators.splits import take, three_way_split
 
 
@@ -52,10 +53,9 @@ class Gmm(Estimator):
         prepare, warnings = self.inputs(*train, rng)
         choice = self.choose(prepare(*train), prepare(*validation), rng)
         values = choice.pointwise_nats(*prepare(*test))
-        if not np.isfinite(values).all():
-            return Estimate.failed("diverged", "on held-out rows, the values are not all finite")
-        ends = intervals.of_mean(values, take(data.groups, splits[2]))
-        return Estimate(float(values.mean()), ends, warnings=warnings)
+        groups = take(data.groups, splits[2])
+        estimate = held_out_estimate(values, lambda: intervals.of_mean(values, groups))
+        return estimate.with_warnings(*warnings)
 
     def estimate_stream(self, group: Sequence[Self], stream: Stream) -> list[StreamResult]:
         from mibench.estimators.generative.gmm_stream import mixture_stream

@@ -21,6 +21,7 @@ SAMPLE_DRAWS, STREAM_DRAWS = 32, 2
 
 VALIDATION_DRAWS = 4
 FREQUENCIES = 6
+CONTEXT_GAIN = 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +37,10 @@ class Minde(ConditionalEstimator):
             ½ ∫ E‖ε̂(z, x) − ε̂(z)‖² dλ, which scatters less but is never negative.
     """
 
+    steps_per_root_row = 60
+
     form: Form = "gap"
-    max_steps: Count = 6000
+    patience: Count = 20
 
     def learner(self, x_dim: int, y_dim: int, on_stream: bool) -> ConditionalLearner:
         network = Denoiser(x_dim + 1, y_dim, self.width, self.hidden_layers)
@@ -101,6 +104,8 @@ class Denoiser(nn.Module):
             nn.Sequential(nn.SiLU(), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
             for _ in range(blocks)
         )
+        # Wide starting weights bend the first layer, so that it can find fine structure in x.
+        nn.init.normal_(self.context_in.weight, std=CONTEXT_GAIN / math.sqrt(context))
         self.out = nn.Linear(width, features)
         for weights in (self.gains.weight, *self.out.parameters()):
             nn.init.zeros_(weights)

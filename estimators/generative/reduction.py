@@ -13,6 +13,10 @@ ROWS_PER_COLUMN = 4
 ENOUGH_VARIANCE = 0.99
 """Of a variable that must be reduced anyway. Its faintest components are the hardest to model."""
 
+BLUR = 0.05
+"""Wide data often lies on a curved surface, where it has no density. Noise of this size, relative
+to the first component, gives it one. Like the reduction itself, that can only lower the MI."""
+
 MOST_CLASSES = 1000
 NEGLIGIBLE_VARIANCE = 1e-12
 """As a share of the largest. The rounding of single precision lies below it."""
@@ -22,8 +26,9 @@ class Reduction:
     """Standardises measurements, and takes principal components if they are many or redundant.
 
     Args:
-        dequantize: Add uniform noise to each column of repeated values, as wide as its smallest
+        needs_density: Add uniform noise to each column of repeated values, as wide as its smallest
             gap. Rounding would undo the noise, so the MI is the same, but the column has a density.
+            The components of a wide variable get a little Gaussian noise.
 
     Attributes:
         warnings: One, if some of the variance was dropped.
@@ -35,35 +40,38 @@ class Reduction:
         name: str,
         max_columns: int,
         rng: np.random.Generator,
-        dequantize: bool = True,
+        needs_density: bool = True,
     ) -> None:
         self._scaling, self._rng = Scaling(reference), rng
         self._axes: Array | None = None
+        self._blur = 0.0
         self.warnings: tuple[str, ...] = ()
         rows = self._scaling(reference)
         if not rows.any():
             raise UnsupportedError(f"{name} is constant on the training rows")
         width, most = rows.shape[1], max(1, min(max_columns, len(rows) // ROWS_PER_COLUMN))
-        self._gaps = _smallest_gaps(rows) if dequantize and width <= most else np.zeros(width)
+        self._gaps = _smallest_gaps(rows) if needs_density and width <= most else np.zeros(width)
         rows = self(reference)
         variances, axes = _principal_axes(rows, most, rng)
         kept = variances > NEGLIGIBLE_VARIANCE * variances[0]
         total = np.mean(rows**2, axis=0).sum()
         if width > most:
             kept &= variances.cumsum() - variances < ENOUGH_VARIANCE * total
+            self._blur = BLUR * needs_density
         if kept.sum() < width:
             self._axes = axes[:, kept] / np.sqrt(variances[0])
         if (share := variances[kept].sum() / total) < 1 - 1e-9:
             self.warnings = (
                 f"{name} was reduced from {width} columns to {kept.sum()} principal components, "
-                f"which hold {share:.1%} of its variance; dependence in the rest goes unseen",
+                f"which hold {share:.1%} of its variance; finer dependence goes unseen",
             )
 
     def __call__(self, rows: Array) -> Array:
         scaled = self._scaling(rows)
         if self._gaps.any():
             scaled += self._gaps * self._rng.uniform(-0.5, 0.5, scaled.shape)
-        return scaled if self._axes is None else scaled @ self._axes
+        reduced = scaled if self._axes is None else scaled @ self._axes
+        return reduced + self._rng.normal(0, self._blur, reduced.shape) if self._blur else reduced
 
 
 class Indicators:

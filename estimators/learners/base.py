@@ -1,9 +1,10 @@
 """The estimator that trains a learner, under either protocol."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -25,13 +26,16 @@ class LearnerEstimator(Estimator):
         batch_size, learning_rate: For Adam.
         max_steps, patience: On a fixed sample, training stops after `max_steps` steps, or
             after at least `patience` checks without a lower loss on the validation rows.
+            By default `max_steps` grows with the square root of the number of rows.
     """
 
     runs_on_streams = True
+    steps_per_root_row: ClassVar[float] = 50
+    """The default `max_steps` is this times √rows."""
 
     batch_size: Count = 64
     learning_rate: Positive = 1e-3
-    max_steps: Count = 5000
+    max_steps: Count | None = None
     patience: Count = 10
 
     @abstractmethod
@@ -46,7 +50,7 @@ class LearnerEstimator(Estimator):
             data,
             rng,
             batch_size=self.batch_size,
-            max_steps=self.max_steps,
+            max_steps=self.max_steps or round(self.steps_per_root_row * math.sqrt(len(data))),
             patience=self.patience,
             interval=interval,
         )

@@ -53,7 +53,7 @@ def _constructor_settings(kind: Any) -> list[Any]:
         fields = function_settings(kind.__init__, data_arguments=3)
     except MibenchError:
         raise MibenchError(f"{name_of(kind)} must be built from (x_dim, y_dim)") from None
-    usual_hints = LearnerEstimator.__annotations__
+    usual_hints = {name: LearnerEstimator.__annotations__[name] for name in SHARED_SETTINGS}
     return [(name, usual_hints.get(name, hint), field) for name, hint, field in fields]
 
 

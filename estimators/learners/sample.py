@@ -18,6 +18,7 @@ from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
 from mibench.estimators.learners.contract import Learner, SetUp
+from mibench.estimators.learners.readings import held_out_estimate
 from mibench.estimators.splits import take, three_way_split
 
 NOT_CONVERGED = "the model may still be improving; raise max_steps"
@@ -44,20 +45,19 @@ def learn_sample(
             warnings += (NOT_CONVERGED,)
         x, y = prepare(*test)
         values = _in_batches(learner.nats, (x, y), batch_size)
-        if not np.isfinite(values).all():
-            return Estimate.failed("diverged", "on held-out rows, the values are not all finite")
-        nats, groups = float(values.mean()), take(data.groups, splits[2])
+        groups = take(data.groups, splits[2])
 
         def on_part(rows: Array) -> float:
             return float(_in_batches(learner.nats, (x[rows], y[rows]), batch_size).mean())
 
-        if not interval:
-            ends = None
-        elif len(values) == len(x):
-            ends = intervals.of_mean(values, groups)
-        else:
-            ends = intervals.from_parts(nats, on_part, len(x), rng, groups, fewest_rows=5)
-    return Estimate(nats, ends, warnings=warnings)
+        def ends() -> intervals.Interval | None:
+            if not interval:
+                return None
+            if len(values) == len(x):
+                return intervals.of_mean(values, groups)
+            return intervals.from_parts(float(values.mean()), on_part, len(x), rng, groups, 5)
+
+        return held_out_estimate(values, ends).with_warnings(*warnings)
 
 
 def _train(
