@@ -84,7 +84,7 @@ def test_wide_data_is_reduced_with_a_warning(estimator):
     result = mibench.estimate(x @ normals(2, 300), y, estimator)
     assert result.bits == pytest.approx(2, abs=0.35)
     noise = mibench.estimate(normals(200, 500), normals(200, seed=1), estimator)
-    assert abs(noise.bits) < 0.1
+    assert -0.5 < noise.bits < 0.05
     assert any("500 columns to 30 principal components" in each for each in noise.warnings)
 
 

@@ -162,6 +162,8 @@ SMALL = {
 def test_every_built_in_passes(spec):
     is_trained = hasattr(ESTIMATORS.get(spec.partition(":")[0]), "width")
     quick = SMALL if is_trained else {"max_steps": 10} if spec == "auto" else {}
+    if spec in ("flow", "minde"):  # They start from a Gaussian fit, which needs no steps.
+        quick = {"width": 16, "max_steps": 5}
     checks = check_estimator({"name": spec, **quick, **({"folds": 2} if spec == "pmi" else {})})
     assert len(checks) == 8
     assert [check for check in checks if not check.passed] == []

@@ -52,6 +52,11 @@ GRIDS = {
         "estimators": ["auto:max_steps=50", "kde", "pvi", f"pvi:family=mlp,{SMALL}", *POINTWISE],
         "samples": 400,
     },
+    "generative": {
+        "tasks": ["student", "mixture"],
+        "estimators": ["gmm", "flow:width=16,max_steps=20", "minde:width=16,max_steps=20"],
+        "samples": 400,
+    },
     "counts": {
         "tasks": "digits:sources=1,size=1,y=label",
         "estimators": "discrete",
