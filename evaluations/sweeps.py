@@ -78,6 +78,7 @@ def run_sweep(
     _write_previews(study.jobs, store)
     for plot in study.plots:
         store.write_plot(plot)
+    store.write_naming(study.naming)
     records = dict(plan.records)
     if plan.works:
         with contextlib.closing(make_engine(len(plan.works))) as engine:

@@ -5,7 +5,7 @@ The names below and `mibench.testing` are the public interface. Other submodules
 
 from typing import TYPE_CHECKING, Any
 
-from mibench.api import estimate, load_results, sweep, task
+from mibench.api import estimate, load_results, report, sweep, task
 from mibench.confidence_api import fit_scorer, load_scorer, saliency
 from mibench.core.errors import MibenchError, UnsupportedError
 from mibench.registration import (
@@ -34,6 +34,7 @@ __all__ = [
     "register_encoder",
     "register_estimator",
     "register_learner",
+    "report",
     "saliency",
     "sweep",
     "task",

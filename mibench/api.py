@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mibench.analysis.preparation import Labels
     from mibench.analysis.result import Result
     from mibench.core.task import Task
+    from mibench.reports.pages.report import Report
 
 DEFAULT_ESTIMATOR = "auto"
 
@@ -82,6 +83,7 @@ def sweep(
     estimators: str | Sequence[str] = (),
     stack: int | None = None,
     cuda_graphs: bool = False,
+    only: str | Sequence[str] = (),
 ) -> pd.DataFrame:
     """Run what the store in `out` lacks of a study, and return all of the study's results.
 
@@ -95,6 +97,8 @@ def sweep(
         estimators: Specs to run beside those of each grid, such as your own.
         stack: How many trainings may form one batched model. By default 25 on a GPU, and else 1.
         cuda_graphs: Replay each stack's step as a CUDA graph. This has not yet run on a GPU.
+        only: Specs to run in place of the study's estimators. If the study ships its results,
+            as `hard` does, a report ranks yours among them.
     """
     from mibench.evaluations.storage.gc_pause import gc_paused
 
@@ -109,7 +113,7 @@ def sweep(
     part, make_engine, store = parse_shard(shard), choose_engine(engine, device, jobs), Store(out)
     also = [estimators] if isinstance(estimators, str) else estimators
     stack = None if stack is None else whole_number(stack, "stack", least=1)
-    loaded = load_study(study, preset, also)
+    loaded = load_study(study, preset, also, [only] if isinstance(only, str) else only)
     return to_frame(run_sweep(loaded, store, make_engine, part, stack, cuda_graphs), store)
 
 
@@ -119,3 +123,26 @@ def load_results(folder: str | PathLike[str]) -> pd.DataFrame:
     from mibench.evaluations.storage.store import Store
 
     return load_frame(Store(folder))
+
+
+def report(
+    folder: str | PathLike[str],
+    *,
+    names: Mapping[str, str] | None = None,
+    columns: int | None = None,
+    everything: bool = False,
+) -> Report:
+    """Write a store's report to `folder/report`, and return its figures and tables as objects.
+
+    The result has the page's `path`, and three dictionaries by file name: `figures` (matplotlib
+    figures), `tables` (DataFrames) and `latex` (text).
+
+    Args:
+        names: Display names by spec, such as `{"ksg:k=5": "KSG-5"}`. They are added to those of
+            the sweep file, for this report only.
+        columns: 1 or 2, to size the figures for that many columns of a two-column paper.
+        everything: Draw a section for every task, however many there are.
+    """
+    from mibench.reports.pages.page import write_report
+
+    return write_report(folder, everything, names, columns, keep_figures=True)

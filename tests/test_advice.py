@@ -12,6 +12,7 @@ from mibench.datasets_gen.pairing.planting import Planting
 from mibench.estimators import ESTIMATORS
 from mibench.evaluations.planning.study import load_study
 from mibench.reports.tables import leaderboard
+from mibench.reports.tables.contests import contests
 
 
 def overlapping(rows):
@@ -84,7 +85,7 @@ def test_a_plug_in_joins_the_leaderboard(cli, tmp_path, monkeypatch):
     tasks = [{"name": "gaussian", "dim": 1, "bits": [0, 1, 2]}]
     study = {"tasks": tasks, "estimators": ["cca", "discrete", "psi"], "samples": 2000, "seeds": 3}
     results = mibench.sweep(study, tmp_path, jobs=1, estimators="one_bit:interval=true")
-    ((_, rows),) = leaderboard.contests(results)
+    (rows,) = (contest.rows for contest in contests(results))
     ranked = leaderboard.ranking(rows).set_index("estimator")
     assert list(ranked.index) == ["cca", "one_bit:interval=true", "discrete"]
     assert ranked["within"].tolist() == pytest.approx([1, 1 / 3, 0])
@@ -98,4 +99,4 @@ def test_a_plug_in_joins_the_leaderboard(cli, tmp_path, monkeypatch):
 
     monkeypatch.setattr("mibench.reports.pages.page.MOST_PANELS", 0)
     assert cli("report", tmp_path).status == 0
-    assert "cca leads, with 100%" in (tmp_path / "report/index.html").read_text()
+    assert "CCA leads, with 100%" in (tmp_path / "report/index.html").read_text()

@@ -5,7 +5,6 @@ import pytest
 import mibench
 from mibench.reports.figures.shortfall import shortfall_figure
 from mibench.reports.figures.style import assign_looks
-from mibench.reports.pages.page import write_report
 
 
 @pytest.mark.parametrize("size", [{"steps": 400}, {"samples": 50_000}])
@@ -26,7 +25,7 @@ def test_the_report_splits_an_error_and_scores_pairs(tmp_path):
     tasks = ["gaussian:dim=2,bits=20", "mixture:dim=1"]
     grid = {"samples": 1600, "tasks": tasks, "estimators": estimators}
     mibench.sweep(grid, tmp_path, jobs=1)
-    tables = write_report(tmp_path).parent / "tables"
+    tables = mibench.report(tmp_path).path.parent / "tables"
 
     (row,) = pd.read_csv(next(tables.glob("gaussian*shortfall.csv"))).to_dict("records")
     assert row["Lost by bound (bits)"] == pytest.approx(20 - 3, abs=0.01)
@@ -34,11 +33,11 @@ def test_the_report_splits_an_error_and_scores_pairs(tmp_path):
     assert "oracle" not in (tables / "leaders.csv").read_text()
 
     by_pair = pd.read_csv(next(tables.glob("mixture*by-pair.csv")))
-    assert sorted(by_pair["Estimator"]) == ["kde", "psi", "pvi"]
+    assert sorted(by_pair["Estimator"]) == ["KDE", "PSI", "PVI"]
     assert (by_pair["RMSE by pair (bits)"] < 0.15).all()
     assert (by_pair["Rank correlation"] > 0.95).all()
     levels = pd.read_csv(next(tables.glob("mixture*levels.csv"))).set_index("Estimator")
-    assert levels.loc[["psi", "pvi"], "Bias (bits)"].isna().all()
+    assert levels.loc[["PSI", "PVI"], "Bias (bits)"].isna().all()
 
 
 @pytest.mark.parametrize(
@@ -61,6 +60,7 @@ def test_what_makes_no_sense_is_skipped_with_its_reason(tmp_path, task, estimato
 
 def test_a_runaway_flattens_no_other_shortfall():
     losses = pd.DataFrame({"estimator": ["nwj", "dv"], "truth_bits": 4.0, "bound_loss_bits": 0.5})
+    losses["truth_kind"] = "exact"
     losses["critic_loss_bits"] = [1e6, 1]
     runaway, sound = shortfall_figure(losses, assign_looks(losses["estimator"])).axes
     assert sound.get_ylim()[1] < 10

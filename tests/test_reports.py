@@ -7,18 +7,21 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import mibench
 from mibench.core.results import Estimate, Truth
 from mibench.core.units import to_nats
 from mibench.evaluations.storage.jobs import Component, Job, Level, Record
 from mibench.evaluations.storage.store import Store
+from mibench.reports.figures.comparisons import error_figure
 from mibench.reports.figures.staircase import staircase_figure
 from mibench.reports.figures.style import assign_looks
 from mibench.reports.pages.conclusion import caveats, verdicts
-from mibench.reports.pages.page import write_report
 from mibench.reports.tables.accuracy import accuracy, leaders
-from mibench.reports.tables.formats import to_csv, to_latex
+from mibench.reports.tables.contests import contests
+from mibench.reports.tables.formats import to_cells, to_csv
+from mibench.reports.tables.latex import to_latex
 
 HOSTILE = "=<b>1+1_%$\\x$"
 
@@ -46,13 +49,28 @@ def store(tmp_path):
     return store
 
 
-def test_errors_are_those_of_the_pooled_batches(store):
-    levels = accuracy(mibench.load_results(store.folder))
-    values = np.array([1, 2, 3, 4, 4, 7])
-    row = levels.set_index("estimator").loc[HOSTILE]
-    expected = [values.mean() - 2, values.var(), ((values - 2) ** 2).mean()]
-    assert list(row[["bias_bits", "variance_bits2", "mse_bits2"]]) == pytest.approx(expected)
+def test_variance_and_mse_are_across_seeds_with_or_without_batches(store):
+    results = mibench.load_results(store.folder)
+    with_batches = results[results["estimator"] == HOSTILE]  # Its two seeds report 2 and 5 bits.
+    read_once = with_batches.assign(estimator="once", batch_sd_bits=np.nan)
+    levels = accuracy(pd.concat([results, read_once], ignore_index=True))
+    rows = levels.set_index("estimator")
+    for name in (HOSTILE, "once"):
+        measures = rows.loc[name, ["bias_bits", "variance_bits2", "mse_bits2"]]
+        assert list(measures) == pytest.approx([1.5, np.var([2, 5]), (0**2 + 3**2) / 2])
+    within_runs = (np.var([1, 2, 3]) + np.var([4, 4, 7])) / 2
+    assert rows.loc[HOSTILE, "batch_variance_bits2"] == pytest.approx(within_runs)
+    assert np.isnan(
+        [rows.loc["once", "batch_variance_bits2"], rows.loc["wild", "variance_bits2"]]
+    ).all()
     assert leaders(levels)["Lowest MSE"].tolist() == [HOSTILE]  # Not the one that failed once.
+
+
+def test_the_bias_has_error_bars(store):
+    levels = accuracy(mibench.load_results(store.folder))
+    figure = error_figure(levels, assign_looks(levels["estimator"]))
+    ((bar,),) = (lines.get_segments() for lines in figure.axes[0].collections)
+    assert bar[:, 0] == pytest.approx(stats.ttest_1samp([0, 3], 0).confidence_interval())
 
 
 def test_a_wild_run_does_not_stretch_the_axes(store):
@@ -65,7 +83,7 @@ def test_a_wild_run_does_not_stretch_the_axes(store):
 
 def test_the_conclusion_names_the_least_biased_and_counts_the_failures(store):
     results = mibench.load_results(store.folder)
-    assert verdicts(results, accuracy(results)) == [
+    assert verdicts(contests(results), accuracy(results)) == [
         f"On toy, stream of 3 steps, {HOSTILE} is the least biased, off by 1.50 bits on average."
     ]
     assert list(caveats(results)) == ["1 of 5 levels diverged or met an error."]
@@ -76,12 +94,12 @@ def test_the_conclusion_names_the_least_biased_and_counts_the_failures(store):
         (["lucky"], "No estimator of Shannon MI has a value at every level"),
     ):
         own = many[many["estimator"].isin(estimators)]
-        (verdict,) = verdicts(own, accuracy(own))
+        (verdict,) = verdicts(contests(own), accuracy(own))
         assert verdict.startswith(claim)
 
 
 def test_a_name_stays_text(store):
-    page = write_report(store.folder)
+    page = mibench.report(store.folder).path
     html = page.read_text(encoding="utf-8")
     assert "=&lt;b&gt;1+1_%" in html
     assert HOSTILE not in html
@@ -95,7 +113,7 @@ def test_any_text_is_one_inert_cell(text):
     table = pd.DataFrame({"name": [text], "value": [-1.5]})
     _, (name, value) = csv.reader(io.StringIO(to_csv(table)))
     assert (name, value) == ("'" * (text[0] in "=+-@") + text, "-1.5")
-    row = to_latex(table, "Two\nlines").split("\n")[5]
+    row = to_latex(to_cells(table), "Two\nlines").split("\n")[6]
     assert len(re.findall(r"(?<!\\)[&%#_]", row)) == 1
 
 
@@ -114,7 +132,7 @@ def test_the_page_is_self_contained_and_keeps_protocols_apart(tmp_path):
         "estimators": [{"name": ["dv", "js"], "width": 8, "max_steps": 10}],
     }
     mibench.sweep(grid, tmp_path, jobs=1)
-    page = write_report(tmp_path)
+    page = mibench.report(tmp_path).path
     html = page.read_text(encoding="utf-8")
     assert "Shared settings: width=8, max_steps=10." in html
     assert set(re.findall(r'src="(.{14})', html)) == {"data:image/png"}

@@ -126,11 +126,13 @@ def test_a_figure_shows_the_means_and_keeps_quantities_apart(tmp_path, cli):
     by_dim, by_task = (curve_points(results, plot.series[0]) for plot in Store(tmp_path).plots())
     ksg = results.query("estimator == 'ksg'")
     expected = ksg.query("level == 1").groupby("task.dim")["estimate_bits"].mean()
-    assert by_dim.query("line == 'ksg'").set_index("x")["mean_bits"].to_dict() == expected.to_dict()
+    assert by_dim.query("line == 'KSG'").set_index("x")["mean_bits"].to_dict() == expected.to_dict()
     assert set(by_dim["y_name"]) == {"MI (bits)", "Sliced MI (bits)"}
     errors = (ksg["estimate_bits"] - ksg["truth_bits"]).abs().groupby(ksg["task.dim"]).mean()
     assert by_task["mean_bits"].tolist() == pytest.approx(errors.tolist())
-    assert by_task["x"].tolist() == ["mixture:dim=1", "mixture", "mixture:dim=10"]
+    assert by_task["x"].tolist() == [
+        f"Gaussian mixture{dim}" for dim in (", 1 dimension", "", ", 10 dimensions")
+    ]
     assert cli("report", tmp_path).status == 0
     assert "<h2>&lt;b&gt;$\\x$</h2>" in (tmp_path / "report/index.html").read_text()
     assert len(list(tmp_path.glob("report/figures/study-*.png"))) == 2

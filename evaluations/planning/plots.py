@@ -83,6 +83,13 @@ def read_series(table: object, jobs: Sequence[Job]) -> tuple[str, Series]:
     return title, Series(x, y, panels, _unstored(x + panels, jobs), tuple(job.key for job in jobs))
 
 
+def varies_estimators(table: object) -> bool:
+    """Whether a `plot` table is about settings of the grid's own estimators."""
+    axes = [table.get("x"), table.get("panels")] if isinstance(table, Mapping) else []
+    names = (name for axis in axes for name in (axis if isinstance(axis, list | tuple) else [axis]))
+    return any(str(name).startswith("estimator.") for name in names)
+
+
 def _unstored(columns: Sequence[str], jobs: Sequence[Job]) -> dict[str, Any]:
     defaults = {}
     registries: dict[str, Registry[Any]] = {"task": TASKS, "estimator": ESTIMATORS}

@@ -11,10 +11,14 @@ from typing import Any, NamedTuple
 
 from mibench.core.errors import MibenchError, unknown
 from mibench.core.registry import search_folder
+from mibench.core.specs import parse_spec
+from mibench.datasets_gen import TASKS
+from mibench.estimators import ESTIMATORS
 from mibench.evaluations.execution.runner import task_of
 from mibench.evaluations.planning.grid import KEYS, expand_grid
-from mibench.evaluations.planning.plots import Plot, Series, joined, read_series
+from mibench.evaluations.planning.plots import Plot, Series, joined, read_series, varies_estimators
 from mibench.evaluations.storage.jobs import Component, Job
+from mibench.evaluations.storage.naming import Naming, checked_names
 from mibench.evaluations.studies import shipped_studies
 
 logger = logging.getLogger(__name__)
@@ -39,16 +43,31 @@ class Study(NamedTuple):
     plots: list[Plot]
     floored: list[Component]
     notes: Mapping[str, TaskNote] = MappingProxyType({})
+    names: Mapping[str, str] = MappingProxyType({})
+
+    @property
+    def naming(self) -> Naming:
+        """The display names and kinds of data, in the form that a store keeps."""
+        titles = {label: note.title for label, note in self.notes.items() if note.title}
+        kinds = {label: note.kind for label, note in self.notes.items() if note.kind}
+        return Naming(dict(self.names), titles, kinds)
 
 
 def load_study(
     study: str | PathLike[str] | Mapping[str, Any],
     preset: str | None = None,
     also: Sequence[str] = (),
+    only: Sequence[str] = (),
 ) -> Study:
-    """Every mistake in it is found here, before any work starts. Each grid `also` runs those."""
+    """Read and validate a study, so that every mistake is found before any work starts.
+
+    Args:
+        also: Estimators to add to each grid.
+        only: Estimators that replace those of each grid.
+    """
     content = study if isinstance(study, Mapping) else read_file(study)
-    _check_keys(content, (*_GRID_KEYS, "grid", *STUDY_PRESETS))
+    _check_keys(content, (*_GRID_KEYS, "grid", "names", *STUDY_PRESETS))
+    names = _names(content)
     preset = _choose_preset(content, preset)
     common = {key: value for key, value in content.items() if key in _GRID_KEYS}
     blocks = [*_blocks(content, "grid"), *_blocks(content, preset)] or [{}]
@@ -62,16 +81,18 @@ def load_study(
         plot, floors = grid.pop("plot", None), grid.pop("floors", True)
         if not isinstance(floors, bool):
             raise MibenchError(f"floors is true or false, not {floors!r}")
+        if only:
+            grid["estimators"] = list(only)
         own = expand_grid(grid, also)
         jobs |= {job.key: job for job in own}
         tasks |= {job.task.key: job.task for job in own if floors}
         notes |= _notes(grid, own)
-        if plot is not None:
+        if plot is not None and not (only and varies_estimators(plot)):
             title, read = read_series(plot, own)
             series[title].append(read)
     plots = [Plot(title, preset, i, joined(series[title])) for i, title in enumerate(series)]
     floored = [t for t in tasks.values() if task_of(t).levels[0].truth.kind == "ceiling"]
-    return Study(list(jobs.values()), plots, floored, notes)
+    return Study(list(jobs.values()), plots, floored, notes, names)
 
 
 def read_file(study: str | PathLike[str]) -> dict[str, Any]:
@@ -89,6 +110,15 @@ def read_file(study: str | PathLike[str]) -> dict[str, Any]:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise MibenchError(f"cannot read {path} as TOML: {error}") from None
+
+
+def _names(content: Mapping[str, Any]) -> dict[str, str]:
+    names = checked_names(content.get("names", {}))
+    known = {**TASKS.summaries(), **ESTIMATORS.summaries()} if names else {}
+    for name, _ in map(parse_spec, names):
+        if name not in known and ":" not in name:
+            raise unknown("task or estimator in names", name, known)
+    return names
 
 
 def _notes(grid: Mapping[str, Any], jobs: Sequence[Job]) -> dict[str, TaskNote]:

@@ -23,11 +23,12 @@ from mibench.evaluations.planning.plots import Plot, joined
 from mibench.evaluations.storage.formats import FORMAT_VERSION, check_format
 from mibench.evaluations.storage.gc_pause import gc_paused
 from mibench.evaluations.storage.jobs import Floors, Record
+from mibench.evaluations.storage.naming import Naming
 from mibench.io.archives import Arrays, read_arrays, write_arrays
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T", Record, Floors, Plot)
+T = TypeVar("T", Record, Floors, Plot, Naming)
 ArrayKind = Literal["checkpoints", "networks", "scores"]
 
 
@@ -38,6 +39,7 @@ class _Versioned:
 
 _VERSION = TypeAdapter(_Versioned)
 _RECORD, _FLOORS, _PLOT = TypeAdapter(Record), TypeAdapter(Floors), TypeAdapter(Plot)
+_NAMING = TypeAdapter(Naming)
 _HEADER_BYTES = 128  # Of a .npy file that holds one row of numbers.
 
 
@@ -85,8 +87,18 @@ class Store:
         read = (_read(path, _PLOT) for path in self.folder.glob("plots/*.json"))
         return sorted(filter(None, read), key=lambda plot: (plot.preset, plot.place, plot.title))
 
+    def write_naming(self, naming: Naming) -> None:
+        """It keeps the names from earlier sweeps that `naming` does not replace."""
+        stored = self.naming()
+        if (updated := stored.updated(naming)) != stored:
+            write_whole(self.folder / "names.json", _NAMING.dump_json(updated, indent=1))
+
+    def naming(self) -> Naming:
+        return _read(self.folder / "names.json", _NAMING) or Naming()
+
     def copy_extras(self, source: "Store") -> None:
-        """Take over the previews, floors and plots that this store lacks."""
+        """Take over the previews, floors, plots and names that this store lacks."""
+        self.write_naming(source.naming().updated(self.naming()))
         for plot in source.plots():
             self.write_plot(plot)
         for pattern in ("previews/*.npz", "floors/*.json"):

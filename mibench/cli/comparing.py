@@ -4,12 +4,12 @@ from argparse import Namespace
 
 import mibench
 from mibench.core.errors import MibenchError
-from mibench.reports.tables.published import compare as compare_levels
+from mibench.reports.tables import published
 from mibench.reports.terminal.sweeps import comparison_text
 
 
 def compare(options: Namespace) -> int:
-    table = compare_levels(mibench.load_results(options.folder))
+    table = published.compare(mibench.load_results(options.folder))
     if table.empty:
         raise MibenchError(
             f"no run in {options.folder} has a published set-up; `mibench sweep replication` has"

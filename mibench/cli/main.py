@@ -83,6 +83,9 @@ def _parser() -> argparse.ArgumentParser:
     report = command("report", "stores:report", "Write DIR/report/index.html from a store.")
     report.add_argument("folder", metavar="DIR")
     report.add_argument("--all", action="store_true", help="draw every task, however many")
+    report.add_argument(
+        "--columns", type=int, choices=[1, 2], help="size figures for one or two columns of a paper"
+    )
 
     compare = command("compare", "comparing:compare", "Set a store beside Lee & Rhee's runs.")
     compare.add_argument("folder", metavar="DIR")
@@ -126,6 +129,7 @@ def _add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
     add("--engine", default="local", choices=["local", "ray"], help="default: %(default)s")
     add("--shard", default="1/1", metavar="I/N", help="run one of N parts, counted from 0 or 1")
     add("--estimator", action="append", metavar="SPEC", help="also run this one; repeat it")
+    add("--only", action="append", metavar="SPEC", help="run this one in place of the study's")
     add("--stack", type=int, metavar="N", help="trainings in one model; default: 25 on a GPU, or 1")
     add(
         "--cuda-graphs",

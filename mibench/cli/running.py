@@ -48,6 +48,9 @@ def run(options: Namespace) -> int:
         print(record.job)
         columns = ["truth_bits", "estimate_bits", "interval_bits", "status", "seconds"]
         counted = all("training_pairs" in row for row in rows)
+        if rows[0]["truth_kind"] == "ceiling":
+            rows = [row | {"ceiling_bits": row["truth_bits"]} for row in rows]
+            columns[0] = "ceiling_bits"
         print_table(rows, columns + ["training_pairs", "evaluation_pairs"] * counted)
         covers = [row["interval_covers"] for row in rows if row["interval_bits"]]
         if len(set(covers)) == 1:

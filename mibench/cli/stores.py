@@ -14,11 +14,11 @@ def merge(options: Namespace) -> int:
 
 
 def report(options: Namespace) -> int:
-    return write_and_name_report(options.folder, options.all)
+    return write_and_name_report(options.folder, options.all, options.columns)
 
 
-def write_and_name_report(folder: str, everything: bool = False) -> int:
+def write_and_name_report(folder: str, everything: bool = False, columns: int | None = None) -> int:
     from mibench.reports.pages.page import write_report
 
-    print(f"Report: {write_report(folder, everything).resolve()}")
+    print(f"Report: {write_report(folder, everything, columns=columns).path.resolve()}")
     return 0

@@ -18,6 +18,12 @@ def sweep(options: Namespace) -> int:
         return _dry_run(options)
     if options.out is None:
         raise MibenchError("the following arguments are required: --out (see mibench sweep --help)")
+    if options.estimator and not options.only and _ships_results(options.study):
+        print(
+            f"The built-in estimators' results on {options.study} ship with mibench. To run yours "
+            "alone and see its rank, give --only in place of --estimator.",
+            file=sys.stderr,
+        )
     results = mibench.sweep(
         options.study,
         options.out,
@@ -29,6 +35,7 @@ def sweep(options: Namespace) -> int:
         estimators=options.estimator or (),
         stack=options.stack,
         cuda_graphs=options.cuda_graphs,
+        only=options.only or (),
     )
     status = _print_summary(results)
     print(f"Next: mibench report {shlex.quote(options.out)}")
@@ -38,6 +45,12 @@ def sweep(options: Namespace) -> int:
 def demo(options: Namespace) -> int:
     status = _print_summary(mibench.sweep("demo", options.out, device=options.device))
     return write_and_name_report(options.out) or status
+
+
+def _ships_results(study: str) -> bool:
+    from mibench.evaluations.studies.results import shipped_results
+
+    return study in shipped_results()
 
 
 def _dry_run(options: Namespace) -> int:
@@ -52,9 +65,8 @@ def _dry_run(options: Namespace) -> int:
 
     shard, devices = parse_shard(options.shard), worker_devices(options.device, options.jobs)
     store = None if options.out is None else Store(options.out)
-    plan = plan_sweep(
-        load_study(options.study, options.preset, options.estimator or ()), store, shard
-    )
+    study = load_study(options.study, options.preset, options.estimator or (), options.only or ())
+    plan = plan_sweep(study, store, shard)
     print(plan, flush=True)
     if runs := [work for work in plan.works if isinstance(work, Run)]:
         seconds, tried, kinds = forecast(runs, devices)

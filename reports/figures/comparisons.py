@@ -1,6 +1,7 @@
 """Figures that set estimators side by side: their errors and their run time."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from mibench.reports.figures.layout import characters_across, is_narrow, legend_below, new_figure
 from mibench.reports.figures.style import Look, plain
+from mibench.reports.labels import truth_axis_name
 
 MEASURES = {
     "bias_bits": "Bias (bits)",
     "variance_bits2": "Variance (bits²)",
     "mse_bits2": "MSE (bits²)",
+    "batch_variance_bits2": "Batch variance (bits²)",
 }
+_BARS: dict[str, Any] = {"fmt": "none", "elinewidth": 1, "capsize": 2}
 
 
 def error_figure(levels: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
@@ -23,26 +28,28 @@ def error_figure(levels: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
     measures = [column for column in MEASURES if levels[column].notna().any()]
     estimators = list(levels["estimator"].unique())
     is_staircase = levels["truth_bits"].nunique() > 1
-    height = 3 + 0.2 * (len(estimators) // 4) if is_staircase else 0.9 + 0.3 * len(estimators)
-    figure = Figure(figsize=(10.8, height))
-    panels = figure.subplots(1, len(measures), squeeze=False, sharey=not is_staircase)[0]
+    columns = len(measures) if not is_narrow() else 2 if is_staircase else 1
+    rows = -(-len(measures) // columns)
+    height = (2 if is_narrow() else 2.7) if is_staircase else 0.7 + 0.3 * len(estimators)
+    figure = new_figure(10.8, rows * height)
     draw = _by_level if is_staircase else _by_estimator
-    for axes, column in zip(panels, measures, strict=True):
+    for index, column in enumerate(measures):
+        axes = figure.add_subplot(rows, columns, index + 1)
         draw(axes, levels, column, looks)
+        if not is_staircase:
+            names = [plain(name, characters_across(figure, 0.36)) for name in estimators]
+            axes.set_yticks(range(len(names)), names if index % columns == 0 else [""] * len(names))
     if is_staircase:
-        legend = [
-            Line2D([], [], color=looks[name].colour, marker=looks[name].marker)
-            for name in estimators
-        ]
-        names = [plain(name) for name in estimators]
-        figure.legend(legend, names, loc="outside lower center", ncols=4, frameon=False)
+        styles = [looks[name] for name in estimators]
+        handles = [Line2D([], [], color=colour, marker=marker) for colour, marker in styles]
+        legend_below(figure, handles, [plain(name) for name in estimators])
     return figure
 
 
 def time_figure(times: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
     """A bar for each estimator's median, and a dot for each experiment."""
     order = list(times.groupby("estimator")["seconds"].median().sort_values().index)
-    figure = Figure(figsize=(7, 0.9 + 0.3 * len(order)))
+    figure = new_figure(7, 0.9 + 0.3 * len(order))
     axes = figure.add_subplot()
     colours = {name: look.colour for name, look in looks.items()}
     sns.barplot(
@@ -59,8 +66,10 @@ def time_figure(times: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
         ax=axes,
     )
     axes.plot(times["seconds"], times["estimator"].map(order.index), ".", color="0.2")
-    axes.set_yticks(range(len(order)), [plain(name, 48) for name in order])
-    axes.set(xlabel="Seconds for a job (bar: median; dots: tasks)", ylabel="")
+    axes.set_yticks(
+        range(len(order)), [plain(name, characters_across(figure, 0.4)) for name in order]
+    )
+    axes.set(xlabel="Seconds for a job", ylabel="")
     return figure
 
 
@@ -68,7 +77,11 @@ def _by_level(axes: Axes, levels: pd.DataFrame, column: str, looks: Mapping[str,
     for name, own in levels.sort_values("truth_bits").groupby("estimator"):
         colour, marker = looks[str(name)]
         axes.plot(own["truth_bits"], own[column], color=colour, marker=marker)
-    axes.set(xlabel="True MI (bits)", ylabel=MEASURES[column], yscale=_scale(levels, column))
+        if column == "bias_bits" and own["bias_margin_bits"].notna().any():
+            axes.errorbar(
+                own["truth_bits"], own[column], own["bias_margin_bits"], color=colour, **_BARS
+            )
+    axes.set(xlabel=truth_axis_name(levels), ylabel=MEASURES[column], yscale=_scale(levels, column))
     if levels["truth_bits"].nunique() <= 6:
         truths = levels["truth_bits"].unique()
         axes.set_xticks(truths, [f"{bits:.3g}" for bits in truths])
@@ -80,8 +93,10 @@ def _by_estimator(axes: Axes, levels: pd.DataFrame, column: str, looks: Mapping[
     names = list(levels["estimator"].unique())
     for name, own in levels.groupby("estimator"):
         colour, marker = looks[str(name)]
-        axes.plot(own[column], np.full(len(own), names.index(name)), marker, color=colour, ms=7)
-    axes.set_yticks(range(len(names)), [plain(name, 48) for name in names])
+        places = np.full(len(own), names.index(name))
+        axes.plot(own[column], places, marker, color=colour)
+        if column == "bias_bits" and own["bias_margin_bits"].notna().any():
+            axes.errorbar(own[column], places, xerr=own["bias_margin_bits"], color=colour, **_BARS)
     axes.set(xlabel=MEASURES[column], xscale=_scale(levels, column), ylim=(len(names) - 0.5, -0.5))
     if column == "bias_bits":
         axes.axvline(0, color="black", lw=1, zorder=1)

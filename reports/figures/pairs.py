@@ -6,12 +6,13 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
 from mibench.core.types import Array
+from mibench.reports.figures.layout import is_narrow, new_figure
 
 
 def pairs_figure(x: Array, y: Array) -> Figure:
     """A scatter plot of two columns, or a row of pictures of X above their partners from Y."""
     if x.ndim == 1:
-        figure = Figure(figsize=(3.4, 2.8))
+        figure = new_figure(3.4, 2.8)
         axes = sns.scatterplot(x=x, y=y, s=9, color="0.25", alpha=0.6, lw=0, ax=figure.subplots())
         axes.set(xlabel="First coordinate of X", ylabel="First coordinate of Y")
         if y.dtype.kind == "i":
@@ -21,7 +22,7 @@ def pairs_figure(x: Array, y: Array) -> Figure:
     has_labels = y.ndim == 2
     sides = [_pictures(x)] if has_labels else [_pictures(x), _pictures(y)]
     heights = [np.clip(side.shape[1] / side.shape[2], 0.2, 1) for side in sides]
-    figure = Figure(figsize=(8, 0.5 + 0.25 * has_labels + 1.85 * sum(heights)))
+    figure = new_figure(8, 0.5 + 0.25 * has_labels + (1 if is_narrow() else 1.85) * sum(heights))
     rows = figure.subplots(len(sides), len(x), height_ratios=heights, squeeze=False)
     for name, row, side in zip("XY", rows, sides, strict=False):
         for index, (axes, picture) in enumerate(zip(row, side, strict=True)):

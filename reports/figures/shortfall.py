@@ -7,19 +7,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from mibench.reports.figures.style import Look, panel_grid, plain
+from mibench.reports.figures.layout import characters_across, legend_below, new_figure, panel_grid
+from mibench.reports.figures.style import Look, plain
+from mibench.reports.labels import is_oracle, truth_axis_name
 
 TRAINING_SETTINGS = {
     *("critic", "width", "hidden_layers", "embedding", "learning_rate", "standardize"),
     *("max_steps", "patience", "decay", "precision"),
 }
 """They shape a trained critic, and mean nothing to the oracle."""
-
-
-def is_oracle(results: pd.DataFrame) -> "pd.Series[bool]":
-    if "estimator.critic" not in results:
-        return pd.Series(False, results.index)
-    return results["estimator.critic"] == "oracle"
 
 
 def shortfall(results: pd.DataFrame) -> pd.DataFrame:
@@ -38,7 +34,9 @@ def shortfall(results: pd.DataFrame) -> pd.DataFrame:
     both = ok[~is_oracle(ok)].merge(
         oracles.rename(columns={"estimate_bits": "oracle_bits"}), on=keys
     )
-    means = both.groupby(["estimator", "truth_bits"])[["oracle_bits", "estimate_bits"]].mean()
+    means = both.groupby(["estimator", "truth_bits", "truth_kind"])[
+        ["oracle_bits", "estimate_bits"]
+    ].mean()
     table = means.reset_index()
     return table.assign(
         bound_loss_bits=table["truth_bits"] - table["oracle_bits"],
@@ -51,7 +49,7 @@ def shortfall_figure(losses: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
     most = max(1.0, 2 * losses["truth_bits"].max())
     panels = list(losses.groupby("estimator", sort=False))
     rows, columns = panel_grid(len(panels))
-    figure = Figure(figsize=(max(2.7 * columns, 4.5), 2.2 * rows + 0.6))
+    figure = new_figure(max(2.7 * columns, 4.5), 2.2 * rows + 0.3)
     for index, (estimator, own) in enumerate(panels):
         axes = figure.add_subplot(
             rows, columns, index + 1, sharey=figure.axes[0] if index else None
@@ -64,13 +62,14 @@ def shortfall_figure(losses: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
         axes.set_xticks(places, [f"{bits:.3g}" for bits in own["truth_bits"]])
         is_cut = max(bound.abs().max(), critic.abs().max()) > most
         axes.set(
-            title=plain(estimator) + f"\n(cut at {most:.3g} bits)" * bool(is_cut),
-            xlabel="True MI (bits)",
+            title=plain(estimator, characters_across(figure, 0.8 / columns))
+            + f"\n(cut at {most:.3g} bits)" * bool(is_cut),
+            xlabel=truth_axis_name(own),
         )
         axes.set(ylabel="Lost (bits)" * (index % columns == 0))
     legend = [
         Patch(fc="white", ec="0.4", hatch="////", label="By the bound"),
         Patch(color="0.4", label="By the critic"),
     ]
-    figure.legend(handles=legend, loc="outside lower center", ncols=2, frameon=False)
+    legend_below(figure, legend, [str(patch.get_label()) for patch in legend])
     return figure

@@ -11,7 +11,9 @@ from matplotlib.lines import Line2D
 
 from mibench.core.types import Array
 from mibench.core.units import NATS_PER_BIT
-from mibench.reports.figures.style import FLOOR_LINE, TRUTH_LINE, Look, panel_grid, plain
+from mibench.reports.figures.layout import characters_across, legend_below, new_figure, panel_grid
+from mibench.reports.figures.style import FLOOR_LINE, TRUTH_LINE, Look, plain
+from mibench.reports.labels import truth_heading
 
 SMOOTHING_SPAN = 200
 MOST_SEEDS_DRAWN = 5
@@ -24,17 +26,21 @@ def staircase_figure(
     """The y axis follows the truth, so that a run that blows up flattens no other."""
     panels = list(results.groupby("estimator", sort=False))
     rows, columns = panel_grid(len(panels))
-    figure = Figure(figsize=(max(2.7 * columns, 5.5), 2.3 * rows + 0.7))
+    figure = new_figure(max(2.7 * columns, 5.5), 2.3 * rows + 0.4)
     levels = results.drop_duplicates("level")
     edges = np.concatenate([[0], np.cumsum(levels["steps"].to_numpy(int))])
     has_floor = bool(levels["floor_bits"].notna().all())
     top = max(1.4 * levels["truth_bits"].max(), levels["truth_bits"].max() + 0.5)
     for index, (estimator, own) in enumerate(panels):
         axes = figure.add_subplot(rows, columns, index + 1)
-        axes.set(xlim=(0, edges[-1]), ylim=(-0.1 * top, top), title=plain(estimator))
+        axes.set(
+            xlim=(0, edges[-1]),
+            ylim=(-0.1 * top, top),
+            title=plain(estimator, characters_across(figure, 0.8 / columns)),
+        )
         axes.set(xlabel="Step" * (index + columns >= len(panels)))
         axes.set(ylabel="MI (bits)" * (index % columns == 0))
-        axes.locator_params("x", nbins=4)
+        axes.locator_params("x", nbins=3)
         axes.locator_params("y", steps=[1, 2, 5, 10])
         colour, jobs = looks[str(estimator)].colour, own["job_key"].unique()[:MOST_SEEDS_DRAWN]
         if own["evaluation_pairs"].any():
@@ -49,9 +55,8 @@ def staircase_figure(
         if has_floor:
             axes.stairs(levels["floor_bits"], edges, baseline=None, **FLOOR_LINE)
         _note_trouble(axes, own)
-    truth = "Truth" if levels["truth_kind"].iloc[0] == "exact" else "Truth (ceiling)"
     legend = [
-        Line2D([], [], label=truth, **TRUTH_LINE),
+        Line2D([], [], label=truth_heading(levels), **TRUTH_LINE),
         *[Line2D([], [], **FLOOR_LINE)] * has_floor,
     ]
     is_read = results.groupby("estimator")["evaluation_pairs"].any()
@@ -60,8 +65,7 @@ def staircase_figure(
         legend.append(Line2D([], [], color="0.85", lw=5, label="Each batch, first seed"))
     if is_read.any():
         legend.append(Line2D([], [], color="0.4", marker="o", ls="", label="On fresh pairs"))
-    ncols = 2 if len(legend) > 3 and columns < 3 else 5
-    figure.legend(handles=legend, loc="outside lower center", ncols=ncols, frameon=False)
+    legend_below(figure, legend, [str(line.get_label()) for line in legend])
     return figure
 
 

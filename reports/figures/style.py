@@ -2,15 +2,16 @@
 
 import contextlib
 import itertools
-import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import seaborn as sns
 from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, NullFormatter
+
+from mibench.reports.figures.layout import paper_width, scale
 
 PALETTE = sns.color_palette("colorblind").as_hex()
 MARKERS = "osD^vPX<>*"
@@ -35,11 +36,18 @@ class Look(NamedTuple):
     marker: str
 
 
-def assign_looks(estimators: Iterable[str]) -> dict[str, Look]:
+def assign_looks(
+    estimators: Iterable[str], specs: Mapping[str, str] | None = None
+) -> dict[str, Look]:
     """The published eight keep their colours from report to report. Markers tell apart those
-    that share a colour, once the palette has run out."""
+    that share a colour, once the palette has run out.
+
+    Args:
+        specs: The spec of each, if `estimators` are display names.
+    """
     labels = sorted(set(estimators))
-    slots = {label: _USUAL_COLOURS[label] for label in labels if label in _USUAL_COLOURS}
+    usual = {label: _USUAL_COLOURS.get((specs or {}).get(label, label)) for label in labels}
+    slots = {label: slot for label, slot in usual.items() if slot is not None}
     every = (turn + colour for turn in itertools.count(0, len(PALETTE)) for colour in _SPARE_ORDER)
     taken = set(slots.values())
     spare = (slot for slot in every if slot not in taken)
@@ -53,28 +61,33 @@ def assign_looks(estimators: Iterable[str]) -> dict[str, Look]:
     return looks
 
 
-def figure_style() -> contextlib.AbstractContextManager[None]:
-    settings: dict[Any, Any] = {
-        **sns.axes_style("whitegrid"),
-        **sns.plotting_context("paper", font_scale=1.1),
-        "font.sans-serif": ["DejaVu Sans"],
-        "axes.formatter.limits": (-3, 6),  # Longer decimals run into each other.
-        "grid.color": "0.92",
-        "figure.constrained_layout.use": True,
-        "pdf.fonttype": 42,
-        "savefig.dpi": 130,
-    }
-    return mpl.rc_context(settings)
+@contextlib.contextmanager
+def figure_style(columns: int | None = None) -> Iterator[None]:
+    """Draw in mibench's style: for a screen, or for one or two `columns` of a paper."""
+    with paper_width(columns):
+        sizes = sns.plotting_context("paper", font_scale=1.1)
+        settings: dict[Any, Any] = {
+            **sns.axes_style("whitegrid"),
+            **{key: size * scale() for key, size in sizes.items()},
+            "font.sans-serif": ["DejaVu Sans"],
+            "axes.formatter.limits": (-3, 6),  # Longer decimals run into each other.
+            "grid.color": "0.92",
+            "figure.constrained_layout.use": True,
+            "pdf.fonttype": 42,
+            "savefig.dpi": 300 if columns else 130,
+        }
+        with mpl.rc_context(settings):
+            yield
 
 
 def plain(label: object, width: int = 32) -> str:
     """A user's label, wrapped after commas and colons, and safe from matplotlib's math mode."""
     lines = [""]
-    for word in re.split(r"(?<=[,:/ ])", str(label)):
+    for word in re.split(r"(?<=[:/])|(?<=,)(?![ \d])|(?<= )(?<![=\d] )(?!= )", str(label)):
         if lines[-1] and len(lines[-1] + word) > width:
             lines.append("")
         lines[-1] += word
-    return "\n".join(lines).replace("$", r"\$")
+    return "\n".join(line.rstrip() for line in lines).replace("$", r"\$")
 
 
 def tick_plainly(axis: Axis) -> None:
@@ -84,13 +97,3 @@ def tick_plainly(axis: Axis) -> None:
     axis.set_major_locator(LogLocator(subs=steps))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
-
-
-def panel_grid(panels: int) -> tuple[int, int]:
-    """Rows, and up to four columns.
-
-    >>> panel_grid(3), panel_grid(6), panel_grid(7)
-    ((1, 3), (2, 3), (2, 4))
-    """
-    columns = panels if panels <= 4 else 3 if panels in (5, 6, 9) else 4
-    return math.ceil(panels / columns), columns

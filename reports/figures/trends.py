@@ -1,6 +1,5 @@
 """Panels of estimates or errors against whatever the study varies."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,31 +8,36 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mibench.reports.figures.style import (
-    FLOOR_LINE,
-    TRUTH_LINE,
-    Look,
+from mibench.core.types import Array
+from mibench.reports.figures.layout import (
+    characters_across,
+    is_narrow,
+    legend_below,
+    new_figure,
     panel_grid,
-    plain,
-    tick_plainly,
+    scale,
 )
+from mibench.reports.figures.style import FLOOR_LINE, TRUTH_LINE, Look, plain, tick_plainly
+from mibench.reports.labels import truth_heading
 
 MOST_TICKS = 8
 PANEL = ["panel", "x_name", "y_name"]
 FLAG: dict[str, Any] = {"ms": 9, "mfc": "none", "mew": 1.2, "clip_on": False, "in_layout": False}
+RANGE_BARS: dict[str, Any] = {"fmt": "none", "elinewidth": 1, "capsize": 2, "alpha": 0.7}
 _TILTED: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 
 
 def trend_figure(points: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
     """Quantities other than Shannon MI have panels of their own, with no truth to reach."""
     panels = [own for _, own in points.groupby(PANEL, sort=False)]
-    rows, columns = panel_grid(len(panels))
+    rows, columns = (len(panels), 1) if is_narrow() else panel_grid(len(panels))
     width = 3.6 if columns < 4 else 2.9
-    figure = Figure(figsize=(max(width * columns, 7.2), 2.9 * rows))
+    figure = new_figure(max(width * columns, 7.2), 2.9 * rows)
     is_log = any(map(_spans_decades, panels))
     for index, own in enumerate(panels):
         title = "\n".join(
-            plain(line, int(9.5 * width)) for line in own["panel"].iloc[0].split("\n")
+            plain(line, characters_across(figure, 0.8 / columns))
+            for line in own["panel"].iloc[0].split("\n")
         )
         _draw_panel(figure.add_subplot(rows, columns, index + 1, title=title), own, looks, is_log)
     add_legend(figure, first=[plain(name, 40) for name in looks])
@@ -41,14 +45,20 @@ def trend_figure(points: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
 
 
 def add_legend(figure: Figure, first: Sequence[str] = ()) -> None:
-    """Below the panels, which keep their height: each label once, in as many columns as fit."""
+    """A legend with the label of each line once, starting with those in `first`."""
     lines = {str(line.get_label()): line for axes in figure.axes for line in axes.get_lines()}
-    labels = [each for each in dict.fromkeys([*first, *lines]) if not each.startswith("_child")]
-    longest = max(len(part) for label in labels for part in label.split("\n"))
-    columns = max(1, min(len(labels), int(figure.get_figwidth() / (0.6 + 0.075 * longest))))
-    figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(labels) / columns))
-    handles = [lines[label] for label in labels]
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+    labels = [
+        each
+        for each in dict.fromkeys([*first, *lines])
+        if not each.startswith(("_child", "_nolegend_"))
+    ]
+    legend_below(figure, [lines[label] for label in labels], labels)
+
+
+def range_bars(points: pd.DataFrame) -> Array:
+    """How far the lowest and the highest seed are from the mean. NaN for a single seed."""
+    ends = points[["lowest_bits", "highest_bits"]].sub(points["mean_bits"], axis=0).abs()
+    return ends.where(points["ok"] > 1, axis=0).to_numpy().T
 
 
 def _draw_panel(axes: Axes, points: pd.DataFrame, looks: Mapping[str, Look], is_log: bool) -> None:
@@ -60,9 +70,15 @@ def _draw_panel(axes: Axes, points: pd.DataFrame, looks: Mapping[str, Look], is_
         (colour, marker), places = looks[str(name)], own["place"]
         shown = own["mean_bits"].clip(low, high)
         axes.plot(
-            places, shown, color=colour, marker=marker, ms=4.5, clip_on=False, label=plain(name, 40)
+            places,
+            shown,
+            color=colour,
+            marker=marker,
+            ms=4.5 * scale(),
+            clip_on=False,
+            label=plain(name, 40),
         )
-        axes.vlines(places, own["lowest_bits"], own["highest_bits"], color=colour, lw=1, alpha=0.6)
+        axes.errorbar(places, own["mean_bits"], range_bars(own), color=colour, **RANGE_BARS)
         outside = own["mean_bits"].notna() & ~own["mean_bits"].between(low, high)
         for is_marked, y, symbol, label in (
             (outside, shown, "o", "Off scale"),
@@ -79,7 +95,7 @@ def _draw_panel(axes: Axes, points: pd.DataFrame, looks: Mapping[str, Look], is_
     if first["y"] == "estimate" and first["quantity"] != "sliced_mi":
         levels = points.drop_duplicates("place")
         dots: dict[str, Any] = {"marker": "_", "ms": 14, "mew": 1} if len(levels) == 1 else {}
-        truth = "Truth, or its ceiling"
+        truth = truth_heading(points)
         axes.plot(levels["place"], levels["truth_bits"], label=truth, **TRUTH_LINE, **dots)
         if levels["floor_bits"].notna().any():
             axes.plot(levels["place"], levels["floor_bits"], **FLOOR_LINE, **dots)

@@ -3,7 +3,7 @@
 import base64
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +13,11 @@ from matplotlib.figure import Figure
 
 from mibench.core.files import write_whole
 from mibench.reports.figures.comparisons import MEASURES
-from mibench.reports.labels import protocol_text
-from mibench.reports.tables import formats
+from mibench.reports.figures.layout import is_narrow, scale
+from mibench.reports.labels import QUANTITY_NAMES, protocol_text
+from mibench.reports.pages.report import Report
+from mibench.reports.tables.formats import Cells, to_cells, to_csv
+from mibench.reports.tables.latex import ARTICLE_EM, ONE_COLUMN_EM, to_latex
 
 MOST_ROWS_SHOWN = 400
 """A longer table is whole in its CSV file alone."""
@@ -25,6 +28,8 @@ HEADINGS = {
     "estimator": "Estimator",
     "quantity": "Quantity",
     "truth_bits": "Truth (bits)",
+    "truth_kind": "Kind of truth",
+    "ceiling_bits": "Ceiling (bits)",
     "estimate_bits": "Estimate (bits)",
     "floor_bits": "Floor (bits)",
     **MEASURES,
@@ -68,14 +73,18 @@ class ShownFigure:
 class ShownTable:
     name: str
     caption: str
-    columns: list[str]
-    is_number: list[bool]
-    rows: list[list[str]]
+    cells: Cells
 
 
 class Assets:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """Writes each figure and table of a page, and collects them in `report`.
+
+    Args:
+        keep_figures: Whether `report` also holds the figures, which take much memory.
+    """
+
+    def __init__(self, folder: Path, keep_figures: bool = False) -> None:
+        self.report, self._keep_figures = Report(folder / "index.html"), keep_figures
         self._figures, self._tables = folder / "figures", folder / "tables"
 
     def figure(self, name: str, figure: Figure, caption: str) -> ShownFigure:
@@ -84,26 +93,44 @@ class Assets:
         figure.savefig(pdf := io.BytesIO(), format="pdf", dpi=200)
         write_whole(self._figures / f"{name}.png", png.getvalue())
         write_whole(self._figures / f"{name}.pdf", pdf.getvalue())
+        if self._keep_figures:
+            self.report.figures[name] = figure
         encoded = base64.b64encode(png.getvalue()).decode()
-        return ShownFigure(name, caption, encoded, round(100 * figure.get_figwidth()))
+        return ShownFigure(name, caption, encoded, round(100 * figure.get_figwidth() / scale()))
 
     def table(
-        self, name: str, table: pd.DataFrame, caption: str, numbers: pd.DataFrame | None = None
+        self,
+        name: str,
+        table: pd.DataFrame,
+        caption: str,
+        numbers: pd.DataFrame | None = None,
+        bold: Collection[tuple[int, int]] = (),
+        key_columns: int | None = None,
     ) -> ShownTable:
-        """`numbers` is for the CSV file, where the cells of `table` are text."""
-        if "size" in table:
-            protocols = list(map(protocol_text, table["protocol"], table["size"]))
-            table = table.assign(protocol=protocols).drop(columns="size")
-        table = table.rename(columns=HEADINGS)
-        self.csv(name, table if numbers is None else numbers)
+        """Write a table as CSV and as LaTeX.
+
+        Args:
+            numbers: The content of the CSV file, if the cells of `table` are text. The headings
+                of such a `table` are shown as they are.
+            bold, key_columns: As in `Cells`.
+        """
+        if numbers is None:
+            if "size" in table:
+                protocols = list(map(protocol_text, table["protocol"], table["size"]))
+                table = table.assign(protocol=protocols).drop(columns="size")
+            numbers = table.rename(columns=HEADINGS)
+            table = _split_ceilings(table).replace({"quantity": QUANTITY_NAMES})
+            table = table.rename(columns=HEADINGS)
+        self.csv(name, numbers)
         if len(table) > MOST_ROWS_SHOWN:
-            caption += f" These are the first {MOST_ROWS_SHOWN} of the CSV's {len(table):,} rows."
-            table = table[:MOST_ROWS_SHOWN]
-        write_whole(self._tables / f"{name}.tex", formats.to_latex(table, caption).encode())
-        columns = list(table.columns)
-        return ShownTable(
-            name, caption, columns, formats.number_columns(table), formats.cells(table)
-        )
+            caption += (
+                f" These are the first {MOST_ROWS_SHOWN} of {len(table):,} rows. The CSV is whole."
+            )
+        cells = to_cells(table[:MOST_ROWS_SHOWN], bold, key_columns)
+        latex = to_latex(cells, caption, ONE_COLUMN_EM if is_narrow() else ARTICLE_EM)
+        write_whole(self._tables / f"{name}.tex", latex.encode())
+        self.report.latex[name] = latex
+        return ShownTable(name, caption, cells)
 
     def page(self, template: str, content: Mapping[str, object]) -> Path:
         templates = jinja2.Environment(
@@ -111,12 +138,23 @@ class Assets:
             autoescape=True,
             undefined=jinja2.StrictUndefined,
         )
-        path = self._folder / "index.html"
+        path = self.report.path
         write_whole(path, templates.get_template(template).render(content).encode())
         return path
 
     def csv(self, name: str, table: pd.DataFrame) -> None:
-        write_whole(self._tables / f"{name}.csv", formats.to_csv(table).encode())
+        write_whole(self._tables / f"{name}.csv", to_csv(table).encode())
+        self.report.tables[name] = table.reset_index(drop=True)
+
+
+def _split_ceilings(table: pd.DataFrame) -> pd.DataFrame:
+    """Move ceilings to a column of their own, so that none is shown under the heading Truth."""
+    if "truth_kind" not in table:
+        return table
+    is_ceiling, bits = table["truth_kind"] == "ceiling", table["truth_bits"]
+    table = table.assign(truth_bits=bits.mask(is_ceiling), truth_kind=bits.where(is_ceiling))
+    empty = [column for column in ("truth_bits", "truth_kind") if table[column].isna().all()]
+    return table.drop(columns=empty).rename(columns={"truth_kind": "ceiling_bits"})
 
 
 def file_stem(text: str) -> str:

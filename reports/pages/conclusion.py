@@ -1,27 +1,32 @@
 """The sentences that a report leads with."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
 from mibench.core.results import FAILED
-from mibench.reports.labels import protocol_text
+from mibench.reports.labels import protocol_text, quoted
 from mibench.reports.tables import leaderboard
 from mibench.reports.tables.accuracy import LEAST_BIASED, MEAN_BIAS, leaders
+from mibench.reports.tables.contests import Contest
 
 MOST_TASKS_NAMED = 3
+MOST_RANKS_STATED = 3
 
 
-def verdicts(results: pd.DataFrame, levels: pd.DataFrame) -> list[str]:
+def verdicts(contests: Iterable[Contest], levels: pd.DataFrame) -> list[str]:
     """For each protocol, its leaderboard's winner, or else the least biased on its tasks."""
     sentences, best = [], leaders(levels).dropna(subset=LEAST_BIASED)
-    for title, rows in leaderboard.contests(results):
-        first = leaderboard.ranking(rows).iloc[0]
+    for contest in contests:
+        best = best[best["protocol"] != contest.protocol]
+        if contest.study:
+            sentences += leaderboard.own_ranks(contest)[:MOST_RANKS_STATED]
+            continue
+        first = leaderboard.ranking(contest.rows).iloc[0]
         sentences.append(
-            f"On {title}, {first['estimator']} leads, with {first['within']:.0%} of its levels "
-            f"{leaderboard.RULE}."
+            f"On {contest.title}, {quoted(first['estimator'])} leads, with "
+            f"{first['within']:.0%} of its levels {leaderboard.RULE}."
         )
-        best = best[best["protocol"] != rows["protocol"].iloc[0]]
     for protocol, own in best.groupby("protocol"):
         rivals = levels[(levels["protocol"] == protocol) & ~levels["is_oracle"]]
         is_alone = rivals.loc[rivals["quantity"] == "shannon_mi", "estimator"].nunique() == 1
@@ -35,7 +40,7 @@ def caveats(results: pd.DataFrame) -> Iterator[str]:
     if failed := results["status"].isin(FAILED).sum():
         yield f"{failed:,} of {len(results):,} levels diverged or met an error."
     if (results["truth_kind"] == "ceiling").any():
-        yield "On paired data the truth is a ceiling, so a low estimate there may be right."
+        yield "On paired data only a ceiling is known, so a low estimate there may be right."
 
 
 def _least_biased(best: pd.DataFrame, is_alone: bool) -> list[str]:
@@ -44,11 +49,12 @@ def _least_biased(best: pd.DataFrame, is_alone: bool) -> list[str]:
     role = "is" if is_alone else "is the least biased,"
     if len(best) <= MOST_TASKS_NAMED:
         return [
-            f"On {task}, {protocol}, {name} {role} off by {bias:.2f} bits on average."
+            f"On {quoted(task)}, {protocol}, {quoted(name)} {role} "
+            f"off by {bias:.2f} bits on average."
             for task, name, bias in best[["task", LEAST_BIASED, MEAN_BIAS]].itertuples(index=False)
         ]
     wins = best[LEAST_BIASED].value_counts()
     claim = f"is the least biased on {wins.iloc[0]}"
     if is_alone:
         claim = f"is off by {best[MEAN_BIAS].mean():.2f} bits on average"
-    return [f"On {len(best)} tasks, {protocol}, {wins.index[0]} {claim}."]
+    return [f"On {len(best)} tasks, {protocol}, {quoted(wins.index[0])} {claim}."]

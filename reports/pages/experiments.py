@@ -13,11 +13,13 @@ from mibench.reports.figures.pairs import pairs_figure
 from mibench.reports.figures.shortfall import shortfall, shortfall_figure
 from mibench.reports.figures.staircase import staircase_figure
 from mibench.reports.figures.style import Look
-from mibench.reports.labels import protocol_text
+from mibench.reports.labels import protocol_text, truth_heading
 from mibench.reports.pages.assets import Assets, file_stem
 from mibench.reports.tables.accuracy import accuracy, pair_errors
 
 MOST_ESTIMATORS_DRAWN = 32
+ACROSS_SEEDS = "Bias, variance and MSE are those of the reported estimate, across seeds."
+_BATCHES = " Batch variance is that of single batches within a run, and is no part of the MSE."
 
 
 def panel_count(rows: pd.DataFrame) -> int:
@@ -30,8 +32,8 @@ def experiment_section(
     rows: pd.DataFrame, store: Store, assets: Assets, looks: Mapping[str, Look]
 ) -> dict[str, Any]:
     first, estimators = rows.iloc[0], rows["estimator"].unique()
-    stem = f"{file_stem(first['task'])}-{first['protocol']}-{first['size']}"
-    stem += f"-{digest(first['task'])[:4]}"
+    stem = f"{file_stem(first['task_spec'])}-{first['protocol']}-{first['size']}"
+    stem += f"-{digest(first['task_spec'])[:4]}"
     drawn = rows[rows["estimator"].isin(estimators[:MOST_ESTIMATORS_DRAWN])]
     warned = drawn.explode("warnings").dropna(subset="warnings")
     return {
@@ -57,12 +59,20 @@ def experiment_section(
 
 def level_columns(levels: pd.DataFrame) -> list[str]:
     """Those of `accuracy` that say something here."""
-    columns = ["estimator", "quantity", "truth_bits", "floor_bits", "estimate_bits", *MEASURES]
+    columns = ["estimator", "quantity", "truth_bits", "truth_kind", "floor_bits", "estimate_bits"]
+    columns += MEASURES
     if (levels["quantity"] == "shannon_mi").all():
         columns.remove("quantity")
-    if levels["floor_bits"].isna().all():
-        columns.remove("floor_bits")
-    return [*columns, "ok", "failed"]
+    empty = [key for key in ("floor_bits", "batch_variance_bits2") if levels[key].isna().all()]
+    return [*(column for column in columns if column not in empty), "ok", "failed"]
+
+
+def levels_caption(levels: pd.DataFrame) -> str:
+    return f"{_measures_caption(levels)} OK and Failed count seeds."
+
+
+def _measures_caption(levels: pd.DataFrame) -> str:
+    return ACROSS_SEEDS + _BATCHES * bool(levels["batch_variance_bits2"].notna().any())
 
 
 def _figures(
@@ -70,12 +80,13 @@ def _figures(
 ) -> Iterator[tuple[str, Figure, str]]:
     first, levels = rows.iloc[0], accuracy(rows)
     if len(traced := rows.dropna(subset="steps")):
-        caption = "Estimates during training, against the truth."
+        caption = f"Estimates during training, against the {truth_heading(rows).lower()}."
         yield "staircase", staircase_figure(traced, store.trace_nats, looks), caption
     with_errors = levels.dropna(subset="bias_bits")["estimator"]
     if len(scored := levels[levels["estimator"].isin(with_errors)]):
-        unit = "one batch" if first["protocol"] == "stream" else "one sample"
-        caption = f"Bias, variance and mean squared error of the estimate from {unit}."
+        caption = _measures_caption(scored)
+        if scored["bias_margin_bits"].notna().any():
+            caption += " Bars are 95% t intervals for the bias."
         if (levels["quantity"] != "shannon_mi").any():
             caption += " Estimators of other quantities than Shannon MI are in the table alone."
         yield "errors", error_figure(scored, looks), caption
@@ -92,7 +103,7 @@ def _figures(
 def _tables(rows: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame, str]]:
     """Each table's kind, title, content and caption."""
     levels, title = accuracy(rows), "Estimate, bias, variance and MSE for each level"
-    yield "levels", title, levels[level_columns(levels)], "OK and Failed count seeds."
+    yield "levels", title, levels[level_columns(levels)], levels_caption(levels)
     title = "What the bound loses, and what the critic failed to learn"
     yield "shortfall", title, shortfall(rows), "A negative loss is an overshoot."
     caption = "For a quantity other than Shannon MI, the RMSE is a distance and not an error."

@@ -1,16 +1,18 @@
 """The report of a store: one HTML page that needs no other file."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from mibench.core.errors import MibenchError
 from mibench.evaluations.storage.frames import load_frame
+from mibench.evaluations.storage.naming import Naming, checked_names
 from mibench.evaluations.storage.store import Store
 from mibench.reports.figures.comparisons import time_figure
+from mibench.reports.figures.layout import COLUMN_INCHES
 from mibench.reports.figures.style import assign_looks, figure_style
 from mibench.reports.labels import EXPERIMENT, shorten_estimators
 from mibench.reports.pages import conclusion
@@ -19,10 +21,13 @@ from mibench.reports.pages.experiments import (
     MOST_ESTIMATORS_DRAWN,
     experiment_section,
     level_columns,
+    levels_caption,
     panel_count,
 )
-from mibench.reports.pages.standings import standings_sections
+from mibench.reports.pages.report import Report
+from mibench.reports.pages.standings import contest_section, task_sections
 from mibench.reports.pages.studies import study_section
+from mibench.reports.presentation import Presentation
 from mibench.reports.tables import published
 from mibench.reports.tables.accuracy import accuracy, floor_table, leaders, run_times, status_counts
 from mibench.reports.tables.curves import curve_points
@@ -33,41 +38,56 @@ MOST_PANELS = 64
 """Sections on single tasks stop at this many panels, to keep the report quick and short."""
 
 
-def write_report(folder: str | PathLike[str], everything: bool = False) -> Path:
+def write_report(
+    folder: str | PathLike[str],
+    everything: bool = False,
+    names: Mapping[str, str] | None = None,
+    columns: int | None = None,
+    keep_figures: bool = False,
+) -> Report:
     """Write `report/index.html` in a store, with its figures and tables as files beside it.
 
-    Args:
-        everything: Draw a section for every task, however many there are.
+    `keep_figures` is as in `Assets`, and the other arguments are those of `mibench.report`.
     """
-    with figure_style():
-        report = _Report(Store(folder))
-        return report.assets.page("page.html", report.content(everything))
+    if columns not in (None, *COLUMN_INCHES):
+        raise MibenchError(f"columns is 1 or 2, not {columns!r}")
+    store, chosen = Store(folder), checked_names({} if names is None else names)
+    assets = Assets(store.folder / "report", keep_figures)
+    with figure_style(columns):
+        assets.page("page.html", _Page(store, assets, chosen).content(everything))
+    return assets.report
 
 
-class _Report:
-    def __init__(self, store: Store) -> None:
-        self.store, self.whole = store, load_frame(store)
-        self.assets = Assets(store.folder / "report")
-        self.assets.csv(
-            "results", self.whole.assign(warnings=self.whole["warnings"].map("; ".join))
-        )
-        self.results, self.shared = shorten_estimators(self.whole)
-        self.looks = assign_looks(self.results["estimator"].unique())
+class _Page:
+    def __init__(self, store: Store, assets: Assets, names: dict[str, str]) -> None:
+        self.store, self.assets, self.whole = store, assets, load_frame(store)
+        self.shown = Presentation(self.whole, store.naming().updated(Naming(names)))
+        self.shown.names.require_matches(names)
+        self.results = self.shown.results
+        short_specs = shorten_estimators(self.whole)[0]["estimator"]
+        specs = short_specs.groupby(self.results["estimator"]).first()
+        self.looks = assign_looks(specs.index, {str(name): spec for name, spec in specs.items()})
 
     def content(self, everything: bool) -> dict[str, Any]:
+        warnings = self.whole["warnings"].map("; ".join)
+        self.assets.csv("results", self.whole.assign(warnings=warnings))
         results, levels = self.results, accuracy(self.results)
+        contests, kinds = list(self.shown.contests()), self.shown.kinds
         experiments = list(self._experiments(everything))
         undrawn = results.groupby(EXPERIMENT).ngroups - len(experiments)
         if undrawn:
             logger.info("%d tasks are in the tables alone; --all draws each", undrawn)
         return {
             "title": self.store.folder.resolve().name,
-            "verdicts": conclusion.verdicts(results, levels),
+            "verdicts": conclusion.verdicts(contests, levels),
             "caveats": " ".join(conclusion.caveats(results)),
             "jobs": results["job_key"].nunique(),
             "statuses": results["status"].value_counts().to_dict(),
-            "shared": self.shared,
-            "standings": list(standings_sections(results, self.assets, self.looks)),
+            "shared": self.shown.shared,
+            "standings": [
+                contest_section(each, kinds, self.assets, self.looks) for each in contests
+            ],
+            "by_task": list(task_sections(results, self.assets)),
             "studies": list(self._studies()),
             "leaders": self.assets.table(
                 "leaders",
@@ -82,15 +102,18 @@ class _Report:
             and self.assets.table(
                 "levels",
                 levels[[*EXPERIMENT, *level_columns(levels)]],
-                "OK and Failed count seeds.",
+                levels_caption(levels),
             ),
             "failures": self._failures(),
             "times": self._times(),
+            "specs": self.assets.table(
+                "names", self.shown.specs(), "Specs leave out default settings.", key_columns=1
+            ),
         }
 
     def _studies(self) -> Iterator[dict[str, Any]]:
         for plot in self.store.plots():
-            parts = (curve_points(self.whole, series) for series in plot.series)
+            parts = (curve_points(self.whole, series, self.shown.names) for series in plot.series)
             if kept := [part.astype({"x": object}) for part in parts if len(part)]:
                 points = pd.concat(kept, ignore_index=True)
                 yield study_section(plot, points, self.assets, self.looks)
@@ -108,7 +131,11 @@ class _Report:
     def _published(self) -> tuple[str, ShownTable] | None:
         if not len(table := published.compare(self.whole)):
             return None
-        shown = table.assign(agrees=table["agrees"].map({True: "yes", False: "no"}))
+        shown = table.assign(
+            task=self.shown.names.of("task", table["task"]),
+            estimator=self.shown.names.of("estimator", table["estimator"]),
+            agrees=table["agrees"].map({True: "yes", False: "no"}),
+        )
         caption = "Their levels are from one seed, at github.com/kyungeun-lee/mibenchmark."
         return published.verdict(table), self.assets.table("published", shown, caption)
 
@@ -132,7 +159,8 @@ class _Report:
     def _times(self) -> tuple[ShownFigure, ShownTable] | None:
         if not len(times := run_times(self.results)):
             return None
-        caption = "Estimators that shared a training each show its whole time."
+        caption = "A bar is the median over tasks, and a dot is one task. "
+        caption += "Estimators that shared a training each show its whole time."
         estimators = times["estimator"].unique()
         if len(estimators) > MOST_ESTIMATORS_DRAWN:
             caption += f" The first {MOST_ESTIMATORS_DRAWN} of {len(estimators)} are drawn."

@@ -1,66 +1,130 @@
-"""The leaderboard's section of a report: its tables, and accuracy against time."""
+"""The sections of a report that compare estimators over many tasks."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from mibench.reports.figures.style import Look, plain, tick_plainly
-from mibench.reports.pages.assets import Assets
-from mibench.reports.tables import leaderboard
+from mibench.reports.figures.standings import critical_difference_figure, standings_figure
+from mibench.reports.figures.style import Look
+from mibench.reports.labels import QUANTITY_NAMES
+from mibench.reports.pages.assets import Assets, ShownTable
+from mibench.reports.tables import leaderboard, significance
+from mibench.reports.tables.by_task import SOME_FAILED, cell_statistics, task_table
+from mibench.reports.tables.contests import Contest
 
-MOST_DRAWN = 16
+MOST_DRAWN = 24
+MOST_COMPARED = 40
+"""With more estimators than this, no paired tests are run, and a table by task shows the first."""
+
+_MEASURE_CAPTIONS = {
+    "estimate": "Mean estimate in bits ± a 95% t interval over seeds (none for a single seed).",
+    "error": "Mean absolute error in bits ± a 95% t interval over seeds (none for a single seed).",
+}
+_BOLD_CAPTIONS = {"estimate": "the mean nearest the reference value", "error": "the least error"}
 
 
-def standings_sections(
-    results: pd.DataFrame, assets: Assets, looks: Mapping[str, Look]
-) -> Iterator[dict[str, Any]]:
-    for title, rows in leaderboard.contests(results):
-        stem, ranked = f"leaderboard-{rows['protocol'].iloc[0]}", leaderboard.ranking(rows)
-        caption = f"Within is the share of levels {leaderboard.RULE}; a failure or a skip is a "
-        caption += "miss, and is left out of error and time. ± gives a 95% interval over seeds."
-        if ceilings := rows.loc[rows["truth_kind"] == "ceiling", "task"].nunique():
-            caption += f" For {ceilings} of the tasks, the truth is a ceiling."
-        numbers = ranked.rename(columns=lambda key: key.replace("error", "error_bits"))
-        table = assets.table(stem, leaderboard.ranking_table(ranked), caption, numbers)
-        drawn, figure = ranked.dropna(subset="error")[:MOST_DRAWN], None
-        if len(drawn):
-            caption = "Accuracy against time. Bars are 95% intervals over seeds."
-            figure = assets.figure(stem, standings_figure(drawn, looks), caption)
+def contest_section(
+    contest: Contest, kinds: Mapping[str, str], assets: Assets, looks: Mapping[str, Look]
+) -> dict[str, Any]:
+    stem, ranked = f"leaderboard-{contest.key}", leaderboard.ranking(contest.rows)
+    caption = (
+        f"Within is the share of levels {leaderboard.RULE}, with a 95% Wilson interval that counts "
+        "each task once. A failure or a skip is a miss, and is left out of error and time. "
+        "± gives a 95% t interval over seeds."
+    )
+    caption = " ".join([caption, *leaderboard.notes(contest)])
+    numbers = ranked.rename(columns=lambda key: key.replace("error", "error_bits"))
+    table = assets.table(stem, leaderboard.ranking_table(ranked), caption, numbers)
+    drawn, figure = ranked.dropna(subset="error")[:MOST_DRAWN], None
+    if len(drawn) and not contest.study:  # Times from two machines are not drawn on one axis.
+        caption = "Accuracy against time. Bars are the 95% intervals of the table."
+        figure = assets.figure(stem, standings_figure(drawn, looks), caption)
+    errors, by_kind = significance.relative_errors(contest.rows), None
+    if len(best := significance.best_by_kind(errors, kinds)):
+        caption = f"The least mean relative error on each kind of data. {significance.MEASURE}"
+        by_kind = assets.table(
+            f"kinds-{contest.key}", significance.kinds_table(best), caption, best
+        )
+    return {
+        "title": contest.title,
+        "table": table,
+        "figure": figure,
+        "tests": len(ranked) <= MOST_COMPARED and _tests(errors, contest.key, assets),
+        "most_compared": MOST_COMPARED,
+        "by_kind": by_kind,
+        "by_task": contest.study
+        and _by_task(contest.rows, ranked["estimator"], contest.key, assets),
+        "coverage": not contest.study and _coverage(contest.rows, assets),
+    }
+
+
+def task_sections(results: pd.DataFrame, assets: Assets) -> Iterator[dict[str, Any]]:
+    """The tables of estimators by tasks. Protocols and quantities each have their own."""
+    by_quantity = results.sort_values("quantity", key=lambda q: q != "shannon_mi", kind="stable")
+    for (protocol, quantity), rows in by_quantity.groupby(["protocol", "quantity"], sort=False):
+        key = f"{protocol}-{quantity}".removesuffix("-shannon_mi").replace("_", "-")
+        data = "streams" if protocol == "stream" else "fixed samples"
         yield {
-            "title": title,
-            "table": table,
-            "figure": figure,
-            "coverage": _coverage(rows, assets),
+            "title": f"{QUANTITY_NAMES[str(quantity)]} from {data}",
+            "tables": _by_task(rows, rows["estimator"].unique(), key, assets),
         }
 
 
-def standings_figure(ranked: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
-    figure = Figure(figsize=(10.8, max(3.8, 0.27 * len(ranked))))
-    panels = figure.subplots(1, 2, sharex=True)
-    errors = ranked["error"].clip(lower=1e-3)
-    top = 3 * float(errors[errors <= 100 * errors.median()].max())  # A runaway flattens no other.
-    for row in ranked.fillna(0).to_dict("records"):
-        colour, marker = looks[row["estimator"]]
-        look: dict[str, Any] = {"color": colour, "marker": marker, "ms": 7, "elinewidth": 1}
-        seconds = max(row["seconds"], 1e-3)
-        within = [100 * row[key] for key in ("within", "within_margin")]
-        label = plain(row["estimator"], 40) + " (error off scale)" * (row["error"] > top)
-        panels[0].errorbar(seconds, *within, ls="", label=label, **look)
-        if row["error"] <= top:
-            panels[1].errorbar(seconds, max(row["error"], 1e-3), row["error_margin"], ls="", **look)
-    panels[0].set(ylabel="Levels within tolerance (%)", ylim=(-3, 103), xscale="log")
-    panels[1].set(ylabel="Mean absolute error (bits)", yscale="log")
-    panels[1].set_ylim(errors.min() / 3, top)
-    times = ranked["seconds"].clip(lower=1e-3)
-    panels[0].set_xlim(times.min() / 3, times.max() * 3)
-    tick_plainly(panels[0].xaxis)
-    tick_plainly(panels[1].yaxis)
-    for axes in panels:
-        axes.set_xlabel("Seconds for a level")
-    figure.legend(loc="outside right center", frameon=False)
-    return figure
+def _by_task(rows: pd.DataFrame, estimators: Any, key: str, assets: Assets) -> list[ShownTable]:
+    """The estimates, and for Shannon MI also the errors."""
+    measures: Sequence[Literal["estimate", "error"]] = ("estimate", "error")
+    is_shannon = rows["quantity"].iloc[0] == "shannon_mi"
+    shown, tables = list(estimators)[:MOST_COMPARED], []
+    for measure in measures if is_shannon else measures[:1]:
+        cells = cell_statistics(rows, measure)
+        table = task_table(cells, shown, with_truth=is_shannon)
+        caption = _MEASURE_CAPTIONS[measure]
+        if table.bold:
+            caption += f" Bold marks {_BOLD_CAPTIONS[measure]}, among estimators with no failed "
+            caption += "seed and no oracle. It is not a test of significance."
+        if not is_shannon:
+            caption += " This quantity is not Shannon MI, so no value is marked as the best."
+        if is_shannon and (cells["truth_kind"] == "ceiling").any():
+            caption += " ≤ marks a ceiling, which the true MI may be below."
+        if ((cells["ok"] > 0) & cells[["diverged", "error", "skipped"]].any(axis=1)).any():
+            caption += f" {SOME_FAILED} Some seeds gave no value, and are left out of the mean."
+        if len(cells) < len(table.text) * len(estimators):
+            caption += " A dash marks what was not run."
+        if len(shown) < len(estimators):
+            caption += f" The CSV has all {len(estimators)} estimators."
+        name = f"{measure}s-{key}"
+        tables.append(assets.table(name, table.text, caption, cells, table.bold, table.key_columns))
+    return tables
+
+
+def _tests(errors: pd.DataFrame, key: str, assets: Assets) -> dict[str, Any]:
+    tests, ranks = significance.paired_tests(errors), significance.mean_ranks(errors)
+    groups = significance.similar_groups(list(ranks.index), tests)
+    tasks = len(significance.task_errors(errors))
+    summary = (
+        f"Pairs of estimators that differ at the {significance.ALPHA:.0%} level, after Holm's "
+        f"correction: {tests['is_significant'].sum()} of {len(tests)}."
+    )
+    if tasks < (needed := significance.tasks_needed(len(tests))):
+        summary += f" With {tasks} tasks none can: that takes at least {needed}."
+    method = f"Wilcoxon signed-rank tests over {tasks} tasks, with Holm's correction"
+    diagram = (
+        "Critical-difference diagram: each estimator's mean rank by relative error. A bar joins "
+        f"estimators that do not differ significantly ({method}). {significance.MEASURE}"
+    )
+    caption = (
+        f"Two-sided {method}. A task's relative errors are first averaged over the seeds that both "
+        f"estimators ran. A negative difference favours the first. {significance.MEASURE}"
+    )
+    assets.csv(f"mean-ranks-{key}", ranks.reset_index(name="mean_rank"))
+    figure = critical_difference_figure(ranks, groups)
+    return {
+        "summary": summary,
+        "figure": assets.figure(f"critical-difference-{key}", figure, diagram),
+        "ranks": f"mean-ranks-{key}",
+        "table": assets.table(f"tests-{key}", significance.tests_table(tests), caption, tests),
+    }
 
 
 def _coverage(rows: pd.DataFrame, assets: Assets) -> object:

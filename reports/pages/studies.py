@@ -16,7 +16,7 @@ MOST_LINES = 24
 MOST_TASKS = 100
 
 _COLUMNS = ["panel", "line", "x", "y_name", "mean_bits", "lowest_bits", "highest_bits"]
-_COLUMNS += ["truth_bits", "floor_bits", "ok", "failed"]
+_COLUMNS += ["truth_bits", "truth_kind", "floor_bits", "ok", "failed"]
 
 
 def study_section(
@@ -64,7 +64,11 @@ def _drawable(points: pd.DataFrame) -> pd.DataFrame:
 
 
 def _caption(points: pd.DataFrame, drawn: pd.DataFrame) -> str:
-    caption = "Means over seeds, with their range." if points["ok"].max() > 1 else "One seed."
+    caption = (
+        "Means over seeds. Bars span the lowest to the highest seed."
+        if points["ok"].max() > 1
+        else "One seed."
+    )
     if points["is_staircase"].any():
         caption += " A staircase shows its last level's estimate, or its mean error over all."
     caption += "".join(f" {each}" for each in points["shared"].unique() if each)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from mibench.core.results import FAILED, Status
-from mibench.reports.figures.shortfall import is_oracle
-from mibench.reports.labels import EXPERIMENT
+from mibench.reports.labels import EXPERIMENT, is_oracle
+from mibench.reports.tables.intervals import t_margin
 
 LEAST_BIASED, MEAN_BIAS = "Least biased", "Mean |bias| (bits)"
 
@@ -15,36 +15,39 @@ LEAST_BIASED, MEAN_BIAS = "Least biased", "Mean |bias| (bits)"
 def accuracy(results: pd.DataFrame) -> pd.DataFrame:
     """Bias, variance and MSE = bias² + variance, for each level, over the seeds that are `ok`.
 
-    The variance is that of one estimate: of one batch's in a stream, and of one sample's, which
-    takes two seeds to see. A quantity other than Shannon MI has no bias and no MSE.
+    All three describe the estimate that a job reports, across seeds, for every estimator and
+    protocol. The scatter of single batches within a stream is apart, as `batch_variance_bits2`.
+    A quantity other than Shannon MI has no bias and no MSE.
     """
     flagged = results.assign(
         failed=results["status"].isin(FAILED),
-        within=results["batch_sd_bits"] ** 2,
+        batch_variance=results["batch_sd_bits"] ** 2,
         is_oracle=is_oracle(results),
     )
     groups = flagged.groupby([*EXPERIMENT, "estimator", "quantity", "level"], sort=False)
     table = groups.agg(
         truth_bits=("truth_bits", "first"),
+        truth_kind=("truth_kind", "first"),
         floor_bits=("floor_bits", "first"),
         estimate_bits=("estimate_bits", "mean"),
-        within=("within", "mean"),
+        batch_variance_bits2=("batch_variance", "mean"),
         ok=("estimate_bits", "count"),
         failed=("failed", "sum"),
     )
     table["is_oracle"] = groups["is_oracle"].first()
-    table["variance_bits2"] = groups["estimate_bits"].var(ddof=0) + table["within"].fillna(0)
+    table["variance_bits2"] = groups["estimate_bits"].var(ddof=0)
+    table["bias_margin_bits"] = t_margin(groups["estimate_bits"].std(), table["ok"])
     table = table.reset_index()
     is_shannon = table["quantity"] == "shannon_mi"
     table["bias_bits"] = (table["estimate_bits"] - table["truth_bits"]).where(is_shannon)
     table["mse_bits2"] = table["bias_bits"] ** 2 + table["variance_bits2"]
-    table.loc[table["within"].isna() & (table["ok"] < 2), "variance_bits2"] = np.nan
-    return table.drop(columns="within")
+    table.loc[table["ok"] < 2, "variance_bits2"] = np.nan
+    return table
 
 
 def pair_errors(results: pd.DataFrame) -> pd.DataFrame:
     """For estimators that score single pairs, their agreement with the true pointwise MI."""
-    keys = ["estimator", "quantity", "truth_bits"]
+    keys = ["estimator", "quantity", "truth_bits", "truth_kind"]
     scored = results.dropna(subset="pair_rmse_bits").groupby(keys, sort=False)
     return scored[["pair_rmse_bits", "pair_rank_correlation"]].mean().reset_index()
 

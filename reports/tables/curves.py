@@ -8,11 +8,17 @@ import pandas as pd
 
 from mibench.core.specs import format_value
 from mibench.evaluations.planning.plots import Series
-from mibench.reports.labels import protocol_text, shorten_estimators, without
+from mibench.evaluations.storage.naming import Naming
+from mibench.reports.labels import (
+    QUANTITY_NAMES,
+    protocol_text,
+    shorten_estimators,
+    truth_axis_name,
+    without,
+)
+from mibench.reports.names import DisplayNames
 
-QUANTITY_NAMES = {"shannon_mi": "MI", "sliced_mi": "Sliced MI", "v_information": "V-information"}
 _AXIS_NAMES = {
-    "truth": "True MI (bits)",
     "task": "",
     "task.nuisance": "Nuisance η",
     "task.size": "Image side (pixels)",
@@ -20,11 +26,14 @@ _AXIS_NAMES = {
 }
 
 
-def curve_points(results: pd.DataFrame, series: Series) -> pd.DataFrame:
+def curve_points(
+    results: pd.DataFrame, series: Series, names: DisplayNames | None = None
+) -> pd.DataFrame:
     """Means and ranges over the seeds that are `ok`, in the order of the study's file.
 
     A staircase gives its last level's estimate, or its mean error over all levels.
     """
+    names = names or DisplayNames([results], Naming())
     order = {key: place for place, key in enumerate(series.job_keys)}
     rows = results[results["job_key"].isin(order) & (results["status"] != "skipped")]
     if series.y == "error":
@@ -39,11 +48,11 @@ def curve_points(results: pd.DataFrame, series: Series) -> pd.DataFrame:
         jobs[column] = [
             default if pd.isna(v) else v for v in jobs.reindex(columns=[column])[column]
         ]
-    jobs["x"] = _x_values(jobs, series.x)
-    jobs["panel"] = _panel_titles(jobs, series)
+    jobs["x"] = _x_values(jobs, series.x, names)
+    jobs["panel"] = _panel_titles(jobs, series, names)
     lines = _line_labels(jobs, _keys("estimator", [*series.x, *series.panels]))
     shortened, shared = shorten_estimators(jobs.assign(estimator=lines))
-    jobs["line"] = shortened["estimator"]
+    jobs["line"] = names.of("estimator", jobs["estimator"], shortened["estimator"])
     points = jobs.groupby(["panel", "quantity", "line", "x"], sort=False).agg(
         mean_bits=("value", "mean"),
         lowest_bits=("value", "min"),
@@ -81,10 +90,10 @@ def _by_job(rows: pd.DataFrame, series: Series) -> pd.DataFrame:
     return rows.drop_duplicates("job_key", keep="last").copy()
 
 
-def _x_values(jobs: pd.DataFrame, x: tuple[str, ...]) -> "pd.Series[Any]":
+def _x_values(jobs: pd.DataFrame, x: tuple[str, ...], names: DisplayNames) -> "pd.Series[Any]":
     """Numbers if every value is one, and else text."""
     if x == ("task",):
-        return _task_labels(jobs, [], jobs["task_name"])
+        return names.of("task", jobs["task"], _task_labels(jobs, [], jobs["task_name"]))
     if x in (("truth",), ("size",)):
         return jobs["truth_bits" if x == ("truth",) else "size"]
     settings = jobs.reindex(columns=list(x)).itertuples(index=False)
@@ -104,14 +113,15 @@ def _line_labels(jobs: pd.DataFrame, hidden: list[str]) -> "pd.Series[str]":
     return labels
 
 
-def _panel_titles(jobs: pd.DataFrame, series: Series) -> list[str]:
-    parts = (
-        [] if series.x == ("task",) else [_task_labels(jobs, _keys("task", series.x), jobs["x"])]
-    )
+def _panel_titles(jobs: pd.DataFrame, series: Series, names: DisplayNames) -> list[str]:
+    parts = []
+    if series.x != ("task",):
+        tasks = _task_labels(jobs, _keys("task", series.x), jobs["x"])
+        parts.append(names.of("task", jobs["task"], tasks))
     for column in series.panels:
         name = column.partition(".")[2]
         parts.append(
-            jobs[column].map(lambda value, name=name: f"{name}={_shown(value) or 'default'}")
+            jobs[column].map(lambda value, name=name: f"{name} = {_shown(value) or 'default'}")
         )
     if series.x == ("size",):
         parts.append(jobs["protocol"].map({"stream": "stream", "sample": "fixed sample"}))
@@ -137,6 +147,8 @@ def _shown(value: Any) -> str:
 
 
 def _x_name(x: tuple[str, ...], jobs: pd.DataFrame) -> str:
+    if x == ("truth",):
+        return truth_axis_name(jobs)
     if x == ("size",):
         return "Steps" if jobs["protocol"].iloc[0] == "stream" else "Samples"
     x = tuple(each for each in x if each in jobs and jobs[each].notna().any()) or x

@@ -1,31 +1,36 @@
-"""A table as CSV, as LaTeX and as the cells of a page. Text stays text in each."""
+"""A table as CSV, and as cells of text for a page or for LaTeX. Text stays text in each."""
 
+import itertools
 import numbers
+import re
+from collections.abc import Collection
+from typing import NamedTuple
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+MISSING = "–"
+MOST_KEY_COLUMNS = 3
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_LATEX = str.maketrans(
-    {
-        **{character: f"\\{character}" for character in "&%$#_{}"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",  # After a line break, LaTeX would read [ or * as an option of that break.
-        "*": "{*}",
-        "²": r"\textsuperscript{2}",
-        "−": "$-$",
-        "±": r"$\pm$",
-        "↑": r"$\uparrow$",
-        "↓": r"$\downarrow$",
-        "–": "--",
-        "\n": " ",
-    }
-)
+_NUMBER_TEXT = re.compile(r"(< )?[−+]?\d[\d.,e−+±†/() to]*")
+_LONGEST_NUMBER_TEXT = 24
+
+
+class Cells(NamedTuple):
+    """A table as text.
+
+    Attributes:
+        is_number: For each column, whether it is aligned to the right.
+        bold: The (row, column) positions of the cells in bold.
+        key_columns: How many leading columns identify a row.
+    """
+
+    headings: list[str]
+    rows: list[list[str]]
+    is_number: list[bool]
+    bold: Collection[tuple[int, int]]
+    key_columns: int
 
 
 def to_csv(table: pd.DataFrame) -> str:
@@ -36,30 +41,30 @@ def to_csv(table: pd.DataFrame) -> str:
     return inert.rename(columns=_inert).to_csv(index=False, lineterminator="\n")
 
 
-def to_latex(table: pd.DataFrame, caption: str) -> str:
-    """A `tabular` for the booktabs package, under its caption as a comment."""
-    alignment = "".join("r" if is_number else "l" for is_number in number_columns(table))
-    head, *body = (
-        " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
-        for row in [list(table.columns), *cells(table)]
-    )
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body]
-    return "\n".join(
-        [f"% {' '.join(caption.split())}", *lines, r"\bottomrule", r"\end{tabular}", ""]
-    )
+def to_cells(
+    table: pd.DataFrame, bold: Collection[tuple[int, int]] = (), key_columns: int | None = None
+) -> Cells:
+    """By default, the leading columns of text identify a row."""
+    rows = [[_shown(value) for value in row] for row in table.itertuples(index=False)]
+    is_number = [
+        is_numeric_dtype(dtype) or _are_numbers([row[index] for row in rows])
+        for index, dtype in enumerate(table.dtypes)
+    ]
+    if key_columns is None:
+        leading_text = list(itertools.takewhile(lambda flag: not flag, is_number))
+        key_columns = max(1, min(len(leading_text), MOST_KEY_COLUMNS))
+    return Cells(list(map(str, table.columns)), rows, is_number, bold, key_columns)
 
 
-def number_columns(table: pd.DataFrame) -> list[bool]:
-    return [is_numeric_dtype(dtype) for dtype in table.dtypes]
-
-
-def cells(table: pd.DataFrame) -> list[list[str]]:
-    return [[_shown(value) for value in row] for row in table.itertuples(index=False)]
+def _are_numbers(cells: list[str]) -> bool:
+    """Whether a column of text holds numbers such as `1.2 ± 0.1`, perhaps among short words."""
+    are_short = all(len(cell) <= _LONGEST_NUMBER_TEXT for cell in cells)
+    return are_short and any(map(_NUMBER_TEXT.fullmatch, cells))
 
 
 def _shown(value: object) -> str:
     if value is None or value is pd.NA or value != value:
-        return "–"
+        return MISSING
     if isinstance(value, numbers.Integral) or not isinstance(value, float):
         return str(value)
     is_plain = 1e-3 <= abs(value) < 1e4 or abs(value) < 1e-12

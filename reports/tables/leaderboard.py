@@ -1,79 +1,122 @@
 """Estimators of Shannon MI ranked over many tasks, and how often their intervals hold."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from mibench.core.results import FAILED
 from mibench.core.units import to_bits
-from mibench.reports.figures.shortfall import is_oracle
-from mibench.reports.labels import protocol_text
+from mibench.reports.labels import EXPERIMENT, quoted
+from mibench.reports.tables.contests import Contest
+from mibench.reports.tables.formats import MISSING
+from mibench.reports.tables.intervals import t_margin, wilson
 
-FEWEST_TASKS = 3
 RULE = "within max(0.05 nats, 10%) of the truth"
+_SHARES, _MEANS = ["within", "failed", "skipped"], ["error", "seconds"]
 
 
 def tolerance_bits(truth_bits: Any) -> Any:
     return np.maximum(to_bits(0.05), 0.1 * truth_bits)
 
 
-def contests(results: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """For each protocol, the rows at its largest size that has several tasks and estimators.
-
-    Only estimators that were given every task take part, so that none has had easier ones.
-    """
-    rivals = results[(results["quantity"] == "shannon_mi") & ~is_oracle(results)]
-    for protocol, rows in rivals.groupby("protocol"):
-        for size, own in reversed(list(rows.groupby("size"))):
-            tasks = own["task"].nunique()
-            whole = own[own.groupby("estimator")["task"].transform("nunique") == tasks]
-            if tasks >= FEWEST_TASKS and whole["estimator"].nunique() > 1:
-                yield f"{tasks} tasks, {protocol_text(protocol, size)}", whole
-                break
-
-
 def ranking(rows: pd.DataFrame) -> pd.DataFrame:
-    """Best first: by the share of levels within tolerance, where a failure or a skip is a miss.
+    """A row for each estimator, best first. Each task counts once, however many seeds it has.
 
-    `error` is the mean absolute one, in bits, of the levels that have a value. `…_margin` is half
-    of a 95% t interval over seeds.
+    The order is by `within`, the share of levels within tolerance, where a failure or a skip is a
+    miss. Ties are broken by `error`, the mean absolute error in bits of the levels with a value.
+
+    Shares have a 95% Wilson interval (`…_low`, `…_high`) that counts each task as one trial.
+    `…_margin` is half the width of that interval, or for a mean, of a t interval over seeds.
     """
     error = (rows["estimate_bits"] - rows["truth_bits"]).abs()
-    measured = rows.assign(
+    measured = rows[[*EXPERIMENT, "estimator", "seed"]].assign(
         error=error,
         within=error <= tolerance_bits(rows["truth_bits"]),
         failed=rows["status"].isin(FAILED),
         skipped=rows["status"] == "skipped",
         seconds=rows["seconds"].where(rows["status"] == "ok"),
     )
-    keys = ["within", "error", "failed", "skipped", "seconds"]
-    by_seed = measured.groupby(["estimator", "seed"])[keys].mean().groupby("estimator")
-    margins = by_seed.sem() * stdtrit(by_seed.count() - 1, 0.975)
-    table = by_seed.mean().join(margins.add_suffix("_margin")).assign(seeds=by_seed.size())
-    return table.sort_values(["within", "error"], ascending=[False, True]).reset_index()
+    jobs = measured.groupby(["estimator", *EXPERIMENT, "seed"]).mean()
+    table = jobs.groupby(["estimator", *EXPERIMENT]).mean().groupby("estimator").mean().round(12)
+    for share in _SHARES:
+        low, high = wilson(table[share], rows["task"].nunique())
+        table[f"{share}_low"], table[f"{share}_high"] = low, high
+        table[f"{share}_margin"] = (high - low) / 2
+
+    # A seed that ran on only some tasks has a mean that is not comparable with the others'.
+    by_seed = jobs[_MEANS].groupby(["estimator", "seed"])
+    on_all_tasks = by_seed.size() == len(rows.drop_duplicates(EXPERIMENT))
+    seeds = by_seed.mean()[on_all_tasks].groupby("estimator")
+    table = table.join(t_margin(seeds.std(), seeds.count()).add_suffix("_margin"))
+    table["seeds"] = jobs.groupby(["estimator", *EXPERIMENT]).size().groupby("estimator").min()
+
+    table = table.sort_values(["within", "error"], ascending=[False, True]).reset_index()
+    is_tied = table.duplicated(["within", "error"])
+    table["rank"] = pd.Series(table.index + 1).mask(is_tied).ffill().astype(int)
+    return table
 
 
 def ranking_table(ranked: pd.DataFrame) -> pd.DataFrame:
-    def shown(key: str, factor: int, digits: int) -> list[str]:
+    """The same as text."""
+
+    def mean(key: str, digits: int) -> list[str]:
         return [
-            " ± ".join(f"{factor * each:.{digits}f}" for each in pair if pd.notna(each)) or "–"
+            " ± ".join(_number(each, digits) for each in pair if pd.notna(each)) or MISSING
             for pair in zip(ranked[key], ranked[f"{key}_margin"], strict=True)
         ]
 
+    within = 100 * ranked[["within", "within_low", "within_high"]].to_numpy()
     return pd.DataFrame(
         {
             "Estimator": ranked["estimator"],
-            "Within (%)": shown("within", 100, 0),
-            "Mean error (bits)": shown("error", 1, 3),
-            "Failed (%)": shown("failed", 100, 0),
-            "Skipped (%)": [f"{100 * share:.0f}" for share in ranked["skipped"]],
-            "Seconds a level": shown("seconds", 1, 3 if ranked["seconds"].min() < 0.05 else 2),
+            "Rank": ranked["rank"],
+            "Within (%)": ["{:.0f} ({:.0f} to {:.0f})".format(*share) for share in within],
+            "Mean error (bits)": mean("error", 3),
+            "Failed (%)": list(map(_percent, ranked["failed"])),
+            "Skipped (%)": list(map(_percent, ranked["skipped"])),
+            "Seconds a level": mean("seconds", 3 if ranked["seconds"].min() < 0.05 else 2),
             "Seeds": ranked["seeds"],
         }
     )
+
+
+def own_ranks(contest: Contest) -> list[str]:
+    """A sentence for each of the store's estimators in a contest with shipped results."""
+    ranked, rows = ranking(contest.rows), contest.rows
+    local = ranked[ranked["estimator"].isin(rows.loc[~rows["is_shipped"], "estimator"])]
+    return [
+        f"On {contest.title}, {quoted(name)} has rank {rank} of {len(ranked)}, with "
+        f"{within:.0%} of its levels {RULE}."
+        for name, rank, within in local[["estimator", "rank", "within"]].itertuples(index=False)
+    ]
+
+
+def notes(contest: Contest) -> list[str]:
+    """What a reader must know about the results behind a leaderboard."""
+    rows, sentences = contest.rows, []
+    if ceilings := rows.loc[rows["truth_kind"] == "ceiling", "task"].nunique():
+        sentences.append(f"On {ceilings} of the tasks, the reference value is only a ceiling.")
+    if contest.left_out:
+        names = "; ".join(contest.left_out[:10]) + "; and others" * (len(contest.left_out) > 10)
+        sentences.append(f"Not ranked, because they were not run on every task: {names}.")
+    if contest.study:
+        local = "; ".join(rows.loc[~rows["is_shipped"], "estimator"].unique())
+        versions = " and ".join(rows["mibench_version"].dropna().unique())
+        sentences.append(
+            f"Run here: {local}. The other results ship with the package. They were measured with "
+            f"mibench {versions} on another machine, so their seconds are only a guide."
+        )
+    return sentences
+
+
+def _number(value: float, digits: int) -> str:
+    return f"{value:.{digits}f}" if value < 1e4 else f"{value:.1e}"
+
+
+def _percent(share: float) -> str:
+    """A rare failure is not rounded away."""
+    return "< 1" if 0 < share < 0.01 else f"{100 * share:.0f}"
 
 
 def coverage(rows: pd.DataFrame) -> pd.DataFrame:
@@ -102,11 +145,3 @@ def coverage_table(counts: pd.DataFrame) -> pd.DataFrame:
     table = both.assign(cell=cells).pivot(index=keys, columns="family", values="cell")
     names = {"estimator": "Estimator", "interval_covers": "Meant to cover"}
     return table.rename_axis(columns=None).reset_index().rename(columns=names)
-
-
-def leaderboard_text(results: pd.DataFrame) -> str:
-    blocks = []
-    for title, rows in contests(results):
-        table = ranking_table(ranking(rows)).set_index("Estimator").rename_axis(None)
-        blocks.append(f"Leaderboard: {title}\n{table.to_string()}\nWithin: levels {RULE}.\n")
-    return "\n".join(blocks)

@@ -54,7 +54,7 @@ def compare(results: pd.DataFrame) -> pd.DataFrame:
     streams = results[results["protocol"] == "stream"]
     runs = streams.drop_duplicates(keys).to_dict("records")
     setups = [[*(run[key] for key in keys), *setup] for run in runs if (setup := _setup(run))]
-    levels = streams.groupby([*keys, "truth_bits"], sort=False)["estimate_bits"]
+    levels = streams.groupby([*keys, "truth_bits", "truth_kind"], sort=False)["estimate_bits"]
     ours = levels.agg(estimate_bits="mean", seeds="count").reset_index()
     ours = ours.merge(pd.DataFrame(setups, columns=[*keys, *_RUN, "offset_bits"]), on=keys)
     table = ours.assign(true_bits=ours["truth_bits"].round(3)).merge(
@@ -66,7 +66,8 @@ def compare(results: pd.DataFrame) -> pd.DataFrame:
     agrees = (table["difference_bits"].abs() <= TOLERANCE_BITS) | both_failed
     is_judged = (table["size"] == FULL_STEPS) & (table["truth_bits"] <= JUDGED_UP_TO_BITS)
     table["agrees"] = agrees.astype("boolean").where(is_judged)
-    shown = ["truth_bits", "seeds", "estimate_bits", "published_bits", "difference_bits", "agrees"]
+    shown = ["truth_bits", "truth_kind", "seeds", "estimate_bits", "published_bits"]
+    shown += ["difference_bits", "agrees"]
     return table[[*keys, *shown]].rename(columns={"size": "steps"})
 
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from mibench.reports.labels import EXPERIMENT, protocol_text, shorten_estimators
-from mibench.reports.tables.leaderboard import leaderboard_text
+from mibench.reports.labels import EXPERIMENT, protocol_text, shorten_estimators, truth_heading
+from mibench.reports.tables import leaderboard
+from mibench.reports.tables.contests import Contest, contests, shipped_contests
 from mibench.reports.tables.published import verdict
 
 MOST_LINES = 300
@@ -13,7 +14,21 @@ _CELL = ["level", "status", "estimate_bits"]
 
 
 def summary_text(results: pd.DataFrame) -> str:
-    return "\n".join(filter(None, [_estimates_text(results), leaderboard_text(results)]))
+    boards = map(_leaderboard_text, [*contests(results), *shipped_contests(results)])
+    return "\n".join([_estimates_text(results), *boards])
+
+
+def _leaderboard_text(contest: Contest) -> str:
+    table = leaderboard.ranking_table(leaderboard.ranking(contest.rows))
+    lines = [
+        f"Leaderboard: {contest.title}",
+        table.set_index("Estimator").rename_axis(None).to_string(),
+    ]
+    lines.append(f"Within: levels {leaderboard.RULE}, with a 95% Wilson interval over tasks.")
+    lines += leaderboard.notes(contest)
+    if contest.study:
+        lines += leaderboard.own_ranks(contest)
+    return "\n".join(lines) + "\n"
 
 
 def _estimates_text(results: pd.DataFrame) -> str:
@@ -25,9 +40,9 @@ def _estimates_text(results: pd.DataFrame) -> str:
     blocks = [f"Estimates in bits. {shared}".strip()]
     for (protocol, size, task), rows in results.groupby(EXPERIMENT, sort=False):
         truths = rows.groupby("level")["truth_bits"].first()
-        lines = [["truth", *(f"{bits:.2f}" for bits in truths)]]
+        lines = [[truth_heading(rows).lower(), *(f"{bits:.2f}" for bits in truths)]]
         if len(floors := rows.groupby("level")["floor_bits"].first().dropna()):
-            lines = [["ceiling", *lines[0][1:]], ["floor", *(f"{bits:.2f}" for bits in floors)]]
+            lines.append(["floor", *(f"{bits:.2f}" for bits in floors)])
         for (estimator, quantity), own in rows.groupby(["estimator", "quantity"], sort=False):
             name = str(estimator) + ("" if quantity == "shannon_mi" else f" ({quantity})")
             lines.append([name, *(_cell(level) for _, level in own[_CELL].groupby("level"))])
@@ -51,9 +66,12 @@ def _cell(seeds: pd.DataFrame) -> str:
 def comparison_text(table: pd.DataFrame) -> str:
     blocks = ["Ours in bits, and the difference from the published level. * marks a disagreement."]
     for (task, steps), rows in table.groupby(["task", "steps"], sort=False):
-        width = rows["estimator"].str.len().max()
+        width = max(rows["estimator"].str.len().max(), len("ceiling"))
         truths = "".join(f"{bits:>8.4g}{'':9}" for bits in rows["truth_bits"].unique())
-        lines = [f"{task}, {steps:,} steps", f"  {'truth':<{width}}{truths}".rstrip()]
+        lines = [
+            f"{task}, {steps:,} steps",
+            f"  {truth_heading(rows).lower():<{width}}{truths}".rstrip(),
+        ]
         for estimator, own in rows.groupby("estimator", sort=False):
             cells = "".join(map(_compared, own.to_dict("records")))
             lines.append(f"  {estimator:<{width}}{cells}".rstrip())
