@@ -57,6 +57,14 @@ GRIDS = {
         "estimators": ["gmm", "flow:width=16,max_steps=20", "minde:width=16,max_steps=20"],
         "samples": 400,
     },
+    "ranks_codes_and_ratios": {
+        "tasks": ["gaussian:dim=4,bits=2", "mixture"],
+        "estimators": [
+            *("gcmi", "lnc", f"lmi:{SMALL},embedding=1", f"infonce_anchor:{SMALL}"),
+            *(f"fdime:{SMALL},divergence={name}" for name in ("gan", "hellinger", "kl")),
+        ],
+        "samples": 400,
+    },
     "counts": {
         "tasks": "digits:sources=1,size=1,y=label",
         "estimators": "discrete",

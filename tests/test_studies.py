@@ -8,6 +8,7 @@ import pytest
 import mibench
 from mibench.core.units import to_nats
 from mibench.datasets_gen.encoders.encoded import Encoded
+from mibench.estimators import shannon_estimators
 from mibench.evaluations.planning import forecast
 from mibench.evaluations.planning.study import load_study
 from mibench.evaluations.storage.jobs import Component
@@ -36,7 +37,7 @@ RUNS = {  # Jobs of the paper preset, from its grid.
     "dimension": 3 * 8 * 8 + 5 * 4 * 4,
     "nuisance": 3 * 11 * 8 * 2 + 5 * 6 * 4,
     "layers": 3 * 8 * (8 + 12) + 5 * 6 * 4,
-    "analytic": 10 * 40 * 14,
+    "analytic": 10 * 40 * (len(shannon_estimators()) + 1),
     "convergence": 50 * 7 * (5 + 4),
 }
 

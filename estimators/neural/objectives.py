@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from mibench.estimators.neural.bounds import log_partition, positive_mean
+from mibench.estimators.neural.bounds import js, log_partition, positive_mean
 from mibench.estimators.neural.scores import PairScores
 
 ScoreFunction = Callable[[PairScores], Tensor]
@@ -50,6 +50,47 @@ def jensen_shannon(scores: PairScores) -> Tensor:
     Nowozin et al. (2016), https://arxiv.org/abs/1606.00709
     """
     return -softplus(-scores.positive).mean() - softplus(scores.negative).mean()
+
+
+def hellinger(scores: PairScores) -> Tensor:
+    """2 − E₊[e^(−f/2)] − E₋[e^(f/2)], a bound on the squared Hellinger distance.
+
+    It is greatest at f = log r. Letizia et al. (2024), https://arxiv.org/abs/2305.20025
+    """
+    return 2 - (-scores.positive / 2).exp().mean() - (scores.negative / 2).exp().mean()
+
+
+def kullback_leibler(scores: PairScores) -> Tensor:
+    """1 + E₊[f] − E₋[e^f], a bound on the Kullback–Leibler divergence.
+
+    It is greatest at f = log r. Letizia et al. (2024), https://arxiv.org/abs/2305.20025
+    """
+    return js(scores)
+
+
+@dataclass(frozen=True)
+class AnchoredInfoNce:
+    """The log-likelihood of telling which of K candidates is the positive, or that none is.
+
+    With ν = `anchor`, it is K/(K + ν) · E log[e^f₊ / (ν + Σ e^f)] over the positive and K − 1
+    negatives, plus ν/(K + ν) · E log[ν / (ν + Σ e^f)] over K negatives. It is greatest at
+    f = log r. Ryu et al. (2026), https://arxiv.org/abs/2510.25983
+    """
+
+    anchor: float
+
+    def __call__(self, scores: PairScores) -> Tensor:
+        positive = scores.positive[:, None]
+        negatives = scores.negative.reshape(len(positive), -1)
+        log_anchor = torch.full_like(positive, math.log(self.anchor))
+        with_positive = torch.cat([positive, negatives[:, 1:], log_anchor], dim=1)
+        without_positive = torch.cat([log_anchor, negatives], dim=1)
+        anchor_prior = self.anchor / (negatives.shape[1] + self.anchor)
+        return torch.lerp(
+            with_positive.log_softmax(dim=1)[:, 0].mean(),
+            without_positive.log_softmax(dim=1)[:, 0].mean(),
+            anchor_prior,
+        )
 
 
 def classifier_likelihood(scores: PairScores) -> Tensor:
