@@ -43,15 +43,25 @@ def register_estimator(
 @overload
 def register_bound(name: F) -> F: ...
 @overload
-def register_bound(name: str | None = None, *, lower_bound: bool = ...) -> Callable[[F], F]: ...
-def register_bound(name: Any = None, *, lower_bound: bool = False) -> Any:
+def register_bound(
+    name: str | None = None, *, lower_bound: bool = ..., loss: Callable[..., Any] | None = ...
+) -> Callable[[F], F]: ...
+def register_bound(
+    name: Any = None, *, lower_bound: bool = False, loss: Callable[..., Any] | None = None
+) -> Any:
     """Add a neural estimator: a function from a (B, B) tensor of scores to nats.
 
     The paired samples are on the diagonal. Any critic is trained to maximise the function.
+
+    Args:
+        loss: Another function of the scores. If it is given, the critic is trained to minimise
+            it, and the bound is only reported. The keyword arguments of both are settings.
     """
     from mibench.estimators.neural.plugins import adapt_bound
 
-    return _decorator(name, lambda key, f: ESTIMATORS.register(key, adapt_bound(f, lower_bound)))
+    return _decorator(
+        name, lambda key, f: ESTIMATORS.register(key, adapt_bound(f, lower_bound, loss))
+    )
 
 
 @overload
