@@ -51,7 +51,14 @@ _BUILTINS = {
     "pairing": ("pairing.tasks:Pairing", "Your own labelled data, paired by class"),
 }
 
-TASKS: Registry[type[Task]] = Registry("task", __name__, _BUILTINS)
+
+def _adapt_task(plugin: object) -> type[Task]:
+    from mibench.datasets_gen.plugins import as_task
+
+    return as_task(plugin)
+
+
+TASKS: Registry[type[Task]] = Registry("task", __name__, _BUILTINS, adapt=_adapt_task)
 
 
 def build_task(name: str, values: Mapping[str, object]) -> Task:

@@ -15,6 +15,7 @@ from mibench.core.errors import MibenchError, unknown
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate, PointwiseEstimate, Quantity
 from mibench.core.settings import STORED_IF_SET, default_of
+from mibench.core.signatures import keyword_settings, setting_field
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
@@ -27,15 +28,6 @@ SUPPLIED = ("rng", "groups")
 
 INTERVAL = "interval"
 """A setting that each plug-in gets. It costs ten more calls, on parts of the rows."""
-
-_SCALAR = int | float | bool | str | None
-_USUAL_HINTS: dict[type, Any] = {
-    bool: bool,
-    str: str,
-    **dict.fromkeys([int, float, type(None), type(dataclasses.MISSING)], _SCALAR),
-    **dict.fromkeys([tuple, list], tuple[_SCALAR, ...]),
-}
-"""For a setting with no annotation, by the type of its default."""
 
 
 def as_estimator(plugin: Any) -> type[Estimator]:
@@ -119,34 +111,12 @@ def define(
 
 
 def function_settings(function: Callable[..., Any], data_arguments: int) -> list[Any]:
-    parameters = list(inspect.signature(function).parameters.values())
-    if len(parameters) < data_arguments:
-        raise MibenchError(f"{name_of(function)} must take {data_arguments} positional arguments")
-    return [
-        _setting(
-            function, each.name, dataclasses.MISSING if each.default is each.empty else each.default
-        )
-        for each in parameters[data_arguments:]
-        if each.name not in SUPPLIED and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-    ]
+    return keyword_settings(function, data_arguments, SUPPLIED)
 
 
 def _class_settings(kind: Any) -> list[Any]:
     fields = dataclasses.fields(kind)
-    return [_setting(kind, field.name, default_of(field)) for field in fields if field.init]
-
-
-def _setting(owner: Any, name: str, default: object) -> tuple[str, Any, Any]:
-    """A dataclass field."""
-    try:
-        hint = typing.get_type_hints(owner, include_extras=True).get(name)
-    except (NameError, TypeError):  # Its types are imported for checkers alone, or it has none.
-        hint = None
-    if hint is None:
-        hint = _USUAL_HINTS.get(type(default), Any)
-    if default is dataclasses.MISSING:
-        return name, hint, dataclasses.field()
-    return name, hint, dataclasses.field(default_factory=lambda: default)
+    return [setting_field(kind, field.name, default_of(field)) for field in fields if field.init]
 
 
 def _read_answer(answer: Any, n: int, groups: Array | None, ignores_groups: bool) -> Estimate:

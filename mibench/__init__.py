@@ -14,6 +14,7 @@ from mibench.registration import (
     register_encoder,
     register_estimator,
     register_learner,
+    register_task,
 )
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ __all__ = [
     "register_encoder",
     "register_estimator",
     "register_learner",
+    "register_task",
     "report",
     "saliency",
     "sweep",

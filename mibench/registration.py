@@ -1,4 +1,7 @@
-"""Decorators that add users' estimators, bounds, critics and encoders. Each returns its object."""
+"""Decorators that add users' tasks, estimators, bounds, critics and encoders.
+
+Each returns the object that it decorates.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from mibench.core.definitions import name_of
+from mibench.datasets_gen import TASKS
 from mibench.datasets_gen.encoders import ENCODERS
 from mibench.estimators import CRITICS, ESTIMATORS
 
@@ -104,6 +108,26 @@ def register_encoder(name: Any = None) -> Any:
     `outputs`, its network is first trained to give that many logits: each source's classes.
     """
     return _decorator(name, ENCODERS.register)
+
+
+def register_task(
+    name: str | None = None, *, truth_nats: float | Callable[..., float]
+) -> Callable[[F], F]:
+    """Add a task: a function of `(n, rng)` that returns `n` independent pairs as `(x, y)`.
+
+    `rng` is a NumPy generator. Floats are measurements, and integers are labels. The function's
+    other arguments are the task's settings.
+
+    Args:
+        name: By default the function's own, in lower case.
+        truth_nats: The true MI: a number, or a function of the settings that it names.
+    """
+    from mibench.datasets_gen.plugins import adapt_task
+
+    decorator: Callable[[F], F] = _decorator(
+        name, lambda key, f: TASKS.register(key, adapt_task(f, truth_nats))
+    )
+    return decorator
 
 
 def _decorator(name: Any, register: Callable[[str, Any], None]) -> Any:

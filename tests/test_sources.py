@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 import mibench
-from mibench.datasets_gen.sources import locations as sources
+from mibench.datasets_gen.sources import locations
 from mibench.datasets_gen.sources.locations import Source
 
 
@@ -35,7 +35,7 @@ def hub(monkeypatch):
 
 
 def shades(source):
-    sources._load.cache_clear()
+    locations._load.cache_clear()
     return source.load().items[:, 0, 0, 0].tolist()
 
 

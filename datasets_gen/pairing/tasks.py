@@ -23,6 +23,8 @@ from mibench.datasets_gen.sources.locations import Source
 from mibench.datasets_gen.staircase import Staircase
 
 ALL = ("all",)
+MOST_REPEATED_SHARE = 0.05
+"""A sample gets a warning if more of its examples than this are also in another row."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +104,18 @@ class Pairing(Staircase):
     def pointwise_nats(self, x_latent: Tensor, y_latent: Tensor) -> Tensor:
         table = torch.from_numpy(self._channel.pointwise_nats).to(x_latent.device)
         return table[x_latent, y_latent].sum(-1)
+
+    def sample_warnings(self, n: int) -> tuple[str, ...]:
+        x_view, y_view = self._views()
+        share = x_view.repeated_share(n, self._prior)
+        if self.y == "example":
+            share = max(share, y_view.repeated_share(n, self._prior @ self._channel.matrix))
+        if share <= MOST_REPEATED_SHARE:
+            return ()
+        return (
+            f"about {share:.0%} of the examples in this sample are also in another row, so the "
+            "estimate measures this pool of examples; on new examples the MI may be lower",
+        )
 
     def data_checksum(self) -> str:
         return "".join(view.checksum() for view in dict.fromkeys(self._views()))

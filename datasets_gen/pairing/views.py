@@ -1,6 +1,6 @@
 """One side of a pairing task: how the classes of its sources become an input."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -43,6 +43,12 @@ class View:
         if self.nuisance and not (pool.holds_images and pool.items.shape[1] in (1, 3)):
             raise MibenchError(f"nuisance needs grey or RGB images, unlike {self.source.dataset}")
         return pool.checksum + (BACKGROUNDS.load().checksum if self.nuisance else "")
+
+    def repeated_share(self, n: int, prior: Sequence[float]) -> float:
+        """In `n` rows with these class frequencies, the expected share of examples seen again."""
+        sizes = np.array([len(rows) for rows in self.source.load().rows_of(self.classes)])
+        chance_per_draw = np.array(prior) / sizes
+        return float(np.dot(prior, 1 - (1 - chance_per_draw) ** ((n - 1) * self.sources)))
 
     def renderer(self, device: torch.device, part: Part = "all") -> Renderer:
         examples, compose = self.examples(device, part), self.composer(device)

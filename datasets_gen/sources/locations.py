@@ -15,7 +15,8 @@ from mibench.core.errors import MibenchError, one_line
 from mibench.core.seeds import digest
 from mibench.datasets_gen import text
 from mibench.datasets_gen.sources.cache import cache_folder, cached
-from mibench.io.archives import Arrays, opened_archive, read_arrays, write_arrays
+from mibench.io.archives import read_arrays, write_arrays
+from mibench.io.datasets.arrays import pool_from_arrays, pool_to_arrays, read_labelled_arrays
 from mibench.io.datasets.pools import Pool
 
 HUB_IDS = {
@@ -102,7 +103,7 @@ def keep_in_cache(data: Any, column: str = "", label_column: str = "") -> Path:
             '{"features": ..., "labels": ...}'
         )
     path = cache_folder() / "own" / f"{digest(pool.checksum, pool.names, pool.items.shape)}.pool"
-    cached(path, lambda: _as_arrays(pool))
+    cached(path, lambda: pool_to_arrays(pool))
     return path
 
 
@@ -110,12 +111,12 @@ def keep_in_cache(data: Any, column: str = "", label_column: str = "") -> Path:
 def _load(source: Source, origin: str, state: tuple[object, ...], cache: Path) -> Pool:
     """The pool at `origin`. `state` describes its files, so that a change in them is noticed."""
     if origin.endswith(".npz"):
-        return _read_archive(source, origin)
+        return read_labelled_arrays(Path(origin), source.column, source.label_column)
     if origin.endswith(".pool") and (arrays := read_arrays(Path(origin))):
-        return _as_pool(arrays)
+        return pool_from_arrays(arrays)
     choice = source.split, source.column, source.label_column, *[source.side] * bool(source.side)
     key = digest(origin, state, *choice, DECODER_VERSION)
-    return _as_pool(cached(cache / f"{key}.npz", lambda: _as_arrays(_decode(source))))
+    return pool_from_arrays(cached(cache / f"{key}.npz", lambda: pool_to_arrays(_decode(source))))
 
 
 def open_table(source: Source) -> Any:
@@ -159,29 +160,6 @@ def _embedded_reviews(source: Source) -> Path:
             ) from error
         write_arrays(path, {"features": features, "labels": reviews.labels})
     return path
-
-
-def _as_arrays(pool: Pool) -> Arrays:
-    return {"items": pool.items, "codes": pool.codes, "names": np.array(pool.names)}
-
-
-def _as_pool(arrays: Arrays) -> Pool:
-    return Pool(arrays["items"], arrays["codes"], tuple(arrays["names"].tolist()))
-
-
-def _read_archive(source: Source, path: str) -> Pool:
-    wanted = (source.column or "features", source.label_column or "labels")
-    with opened_archive(Path(path)) as archive:
-        if missing := [name for name in wanted if name not in archive]:
-            raise MibenchError(
-                f"{path} has no array {missing[0]!r}, only {', '.join(archive)}; "
-                "set column and label_column"
-            )
-        features, labels = (np.asarray(archive[name]) for name in wanted)
-    try:
-        return Pool.from_arrays(features, labels)
-    except (TypeError, ValueError) as error:
-        raise MibenchError(f"cannot read {path}: {one_line(error)}") from error
 
 
 @functools.cache

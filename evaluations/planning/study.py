@@ -20,6 +20,7 @@ from mibench.evaluations.planning.plots import Plot, Series, joined, read_series
 from mibench.evaluations.storage.jobs import Component, Job
 from mibench.evaluations.storage.naming import Naming, checked_names
 from mibench.evaluations.studies import shipped_studies
+from mibench.io.sweep_files import read_toml
 
 logger = logging.getLogger(__name__)
 
@@ -106,10 +107,7 @@ def read_file(study: str | PathLike[str]) -> dict[str, Any]:
             raise MibenchError(f"there is no file {path}")
         raise unknown("study", str(study), shipped)
     search_folder(path.resolve().parent)
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise MibenchError(f"cannot read {path} as TOML: {error}") from None
+    return read_toml(path)
 
 
 def _names(content: Mapping[str, Any]) -> dict[str, str]:

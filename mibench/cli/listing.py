@@ -1,12 +1,13 @@
 """`mibench list`."""
 
+import contextlib
 import dataclasses
 import inspect
 import textwrap
 from argparse import Namespace
 from typing import Any
 
-from mibench.core.errors import unknown
+from mibench.core.errors import MibenchError, unknown
 from mibench.core.registry import Registry
 from mibench.core.specs import format_value
 from mibench.datasets_gen import TASKS
@@ -38,6 +39,8 @@ def _overview() -> str:
 
 def _details(name: str) -> str:
     if ":" in name:
+        with contextlib.suppress(MibenchError):  # Only a decorated function is a task.
+            return _describe(name, TASKS)
         return _describe(name, ESTIMATORS)
     studies = shipped_studies()
     found = [_describe(name, each) for each in REGISTRIES if name in each.summaries()]

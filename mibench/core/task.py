@@ -48,7 +48,7 @@ class Sample(NamedTuple):
 class Task(ABC):
     """A distribution with known MI, or a staircase of them. Subclasses are frozen dataclasses."""
 
-    version: ClassVar[int] = 1
+    version: ClassVar[int | str] = 1
     """Raised whenever the same settings and seed come to give other data."""
 
     @property
@@ -80,6 +80,10 @@ class Task(ABC):
             return self.pointwise_nats(batch.x_latent, batch.y_latent).numpy()
         except UnsupportedError:
             return None
+
+    def sample_warnings(self, n: int) -> tuple[str, ...]:
+        """What a reader should know about any estimate from a fixed sample of `n` rows."""
+        return ()
 
     def data_checksum(self) -> str:
         """Load the data that the task draws from, if any, and identify its content."""

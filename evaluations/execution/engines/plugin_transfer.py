@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mibench.core.registry import Registry, search_folder
+from mibench.datasets_gen import TASKS
 from mibench.datasets_gen.encoders import ENCODERS
 from mibench.estimators import CRITICS, ESTIMATORS
 
@@ -17,7 +18,7 @@ Registered = list[dict[str, Any]]
 Sources = tuple[tuple[str, bytes], ...]
 """Python files, by their path from a folder on `sys.path`."""
 
-_EXTENSIBLE: tuple[Registry[Any], ...] = (ESTIMATORS, CRITICS, ENCODERS)
+_EXTENSIBLE: tuple[Registry[Any], ...] = (TASKS, ESTIMATORS, CRITICS, ENCODERS)
 _installed: dict[Sources, Path] = {}
 
 

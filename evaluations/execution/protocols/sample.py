@@ -50,7 +50,11 @@ def _estimate(
     data = PairedData.of(sample.x.numpy(), sample.y.numpy())
     if estimators[0].needs_oracle:
         data = replace(data, oracle=Oracle(sample.x_latent, sample.y_latent, level.pointwise_nats))
-    return estimators[0].estimate_shared(estimators, data, rng)
+    warnings = level.sample_warnings(len(data))
+    return [
+        replace(each, warnings=each.warnings + warnings) if each.status == "ok" else each
+        for each in estimators[0].estimate_shared(estimators, data, rng)
+    ]
 
 
 def _bare(estimate: Estimate) -> Estimate:
