@@ -62,7 +62,7 @@ TASKS: Registry[type[Task]] = Registry("task", __name__, _BUILTINS, adapt=_adapt
 
 
 def build_task(name: str, values: Mapping[str, object]) -> Task:
-    """Like `build`, but `dataset` may also be data in memory."""
+    """The named task with the given settings. The setting `dataset` may be data in memory."""
     if not isinstance(data := values.get("dataset", ""), str | PathLike):
         from mibench.datasets_gen.sources.locations import keep_in_cache
 

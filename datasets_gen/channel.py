@@ -16,7 +16,7 @@ from mibench.core.types import Array
 
 
 def normalized_prior(weights: tuple[float, ...], classes: int) -> tuple[float, ...]:
-    """No weights stand for equal ones."""
+    """Class probabilities from relative weights. With no weights, the classes are equal."""
     if classes < 2:
         raise MibenchError("there must be at least two classes")
     if weights and len(weights) != classes:
@@ -67,7 +67,7 @@ class Channel:
     def drawer(
         self, device: torch.device
     ) -> Callable[[tuple[int, ...], torch.Generator], tuple[Tensor, Tensor]]:
-        """Draws C and C′."""
+        """A function that draws C and C′ of a given shape."""
         draw_classes, count = class_drawer(self.prior, device), len(self.prior)
 
         def draw(shape: tuple[int, ...], generator: torch.Generator) -> tuple[Tensor, Tensor]:

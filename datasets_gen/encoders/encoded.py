@@ -75,7 +75,7 @@ class Encoded:
 
     @property
     def _unit(self) -> View:
-        """What the encoder reads."""
+        """The view of one input of the encoder: a single example in the `vector` layout."""
         by_example = self.view.layout == "vector"
         return replace(self.view, sources=1, layout=None) if by_example else self.view
 
@@ -108,13 +108,13 @@ class Encoded:
 
     def _train(self, network: nn.Module, device: torch.device) -> Arrays:
         logger.info("Training %s for %d steps; its weights will be kept", self.encoder, self.steps)
-        rng, render = derive_rng("encoder training"), self._unit.renderer(device, "fitting")
+        rng, render = derive_rng("encoder training"), self._unit.renderer(device, "training")
         with seeded_torch(rng):
             fit_classifier(network, self._unit, render, self.steps, torch_generator(rng, device))
         return {key: value.cpu().numpy() for key, value in network.state_dict().items()}
 
     def _key(self) -> str:
-        """Of the trained network and all that it reads."""
+        """The cache key of the trained network, which covers its data and its settings."""
         settings = astuple(self._unit)[1:], self.encoder, self.steps
         return digest(self.view.checksum(), self._network_checksum(), settings)
 
@@ -169,7 +169,7 @@ def _identify(network: nn.Module, entry: Any) -> str:
 
 
 def _is_from_torch(code: Any) -> bool:
-    """Then its source changes with every release, and not its results."""
+    """Whether torch defines it. Such code is not hashed, as it changes with every release."""
     return str(definition_of(code).__module__).startswith("torch.")
 
 
@@ -196,6 +196,6 @@ def _call(builder: Any, **arguments: Any) -> nn.Module:
 
 
 def _arguments(entry: Any) -> list[str]:
-    with contextlib.suppress(TypeError, ValueError):  # What has no signature is given nothing.
+    with contextlib.suppress(TypeError, ValueError):  # Some callables have no signature.
         return [] if isinstance(entry, nn.Module) else list(inspect.signature(entry).parameters)
     return []

@@ -59,7 +59,7 @@ def _features(shape: tuple[int, ...]) -> int:
 
 
 def _with_mask_applied(layer: nn.Module) -> nn.Module:
-    """Frozen weights need masking once, and not for every batch."""
+    """Apply the masks to the frozen weights once, instead of for every batch."""
     if not isinstance(layer, zuko.nn.MaskedLinear):
         return layer
     plain = nn.Linear(layer.in_features, layer.out_features, device="meta")

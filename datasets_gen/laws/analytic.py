@@ -64,7 +64,7 @@ class Normal(Law):
 
     @abstractmethod
     def _covariance(self) -> Array:
-        """Of (X, Y), whose two margins are alike."""
+        """The covariance of (X, Y). X and Y have the same marginal covariance."""
 
     @property
     def truth(self) -> Truth:
@@ -77,7 +77,7 @@ class Normal(Law):
         return both[:, : self.dim], both[:, self.dim :]
 
     def pointwise_nats(self, x_latent: Tensor, y_latent: Tensor) -> Tensor:
-        """From the noise that explains y: on its own, and given x."""
+        """log p(y|x) − log p(y), from the whitened residual of y under each of the two."""
         factor, dim = _cholesky(self, x_latent.device), self.dim
         whiten = factor.inverse()
         alone = y_latent @ whiten[:dim, :dim].T

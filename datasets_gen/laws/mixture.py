@@ -89,7 +89,7 @@ class Mixture(Staircase):
 
 
 def _information(means: Array, prior: Array) -> float:
-    """I(X;Y) on a line. For so smooth an integrand the trapezoid rule is exact to rounding."""
+    """I(X;Y) in one dimension, by the trapezoid rule, which is exact here up to rounding."""
     noise = np.linspace(-9, 9, 361)
     weights = np.exp(-(noise**2) / 2)
     losses = [

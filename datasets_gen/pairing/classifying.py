@@ -20,7 +20,7 @@ def fit_classifier(
     generator: torch.Generator,
     progress: Progress = no_progress,
 ) -> None:
-    """Every class is drawn equally often, so that the logits are log-likelihoods.
+    """Train by cross-entropy on balanced classes, so that the logits are log-likelihoods.
 
     Args:
         network: Gives sources × classes logits for each input.

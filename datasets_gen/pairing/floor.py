@@ -25,16 +25,18 @@ TRAINING_STEPS = 400
 WIDTH = 128
 PAIRS = 4096
 PAIRS_AT_ONCE = 256
-SHARPEST = 4.0
+LARGEST_INVERSE_TEMPERATURE = 4.0
 STANDARD_ERRORS = 1.645
-"""The floor is lowered by this many, for 95% confidence."""
+"""The floor is lowered by this many standard errors, for 95% confidence."""
 
 
 class Decoder(NamedTuple):
-    """
+    """A classifier that recovers each source's class from an input.
+
     Attributes:
-        read: Shows (B, sources) classes, and reads back (B, sources, classes) log-likelihoods.
-        examples: How many distinct ones it can show.
+        read: Draws held-out examples of the given (B, sources) classes, and returns their
+            (B, sources, classes) log-likelihoods.
+        examples: The number of distinct held-out examples.
     """
 
     read: Callable[[Tensor, torch.Generator], Tensor]
@@ -42,18 +44,18 @@ class Decoder(NamedTuple):
 
 
 def fit_decoder(side: View | Encoded, device: torch.device, progress: Progress) -> Decoder:
-    """It learns from some examples of each class, and is shown only the others."""
+    """Train a decoder on three quarters of each class. It is evaluated on the other examples."""
     view = side.view if isinstance(side, Encoded) else side
     rng, count = derive_rng("decoder"), len(view.classes)
     generator = torch_generator(rng, device)
-    fitting, held_out = (side.renderer(device, part) for part in ("fitting", "held_out"))
+    training, held_out = (side.renderer(device, part) for part in ("training", "held_out"))
     shape = (PAIRS_AT_ONCE, view.sources)
     classes = torch.randint(count, shape, generator=generator, device=device)
     with seeded_torch(rng):
-        network = _Network(side.pieces(fitting(classes, generator)), view.sources * count)
+        network = _DecoderNetwork(side.pieces(training(classes, generator)), view.sources * count)
     network.to(device)
     fit_classifier(
-        network, view, lambda *a: side.pieces(fitting(*a)), TRAINING_STEPS, generator, progress
+        network, view, lambda *a: side.pieces(training(*a)), TRAINING_STEPS, generator, progress
     )
 
     @torch.no_grad()
@@ -66,14 +68,14 @@ def fit_decoder(side: View | Encoded, device: torch.device, progress: Progress) 
 
 
 def exact_decoder(count: int) -> Decoder:
-    """For a side that is the classes themselves."""
+    """The decoder of a variable that is the class labels themselves."""
     return Decoder(lambda classes, generator: 1e3 * one_hot(classes, count).double())
 
 
 def floor_nats(
     decoders: Sequence[Decoder], channel: Channel, sources: int, device: torch.device
 ) -> float:
-    """Between 0 and the ceiling."""
+    """A 95% lower bound on the MI, clipped to lie between 0 and the ceiling."""
     generator = torch_generator(derive_rng("floor"), device)
     sent, received = channel.drawer(device)((PAIRS, sources), generator)
     prior, matrix, log_ratio = (
@@ -93,7 +95,8 @@ def floor_nats(
         drawn = torch.logaddexp(true, true.new_tensor(math.log(len(rows) - 1)))
         log_partitions.append((scores - drawn).logsumexp((0, 1)) - math.log(len(rows)))
     sampled = float(torch.stack(log_partitions).logsumexp(0)) - math.log(len(log_partitions))
-    # At tens of bits no sample covers E[e^f]. This is its value if the sources are read apart.
+    # At tens of bits, sampling underestimates E[e^f]. This is its value if the decoder's errors
+    # in different sources are independent.
     if_independent = float((x.mean(0) * y.mean(0)).sum(-1).log().sum())
     variance, mean = map(float, torch.var_mean(torch.cat(losses)))
     # Every source, on both sides, shows the same few held-out examples.
@@ -106,7 +109,7 @@ def floor_nats(
 def _posteriors(
     decoder: Decoder, classes: Tensor, prior: Tensor, generator: torch.Generator
 ) -> Tensor:
-    """With the temperature that fits best, so that a useless decoder gives the prior."""
+    """Class posteriors after temperature scaling, so that a useless decoder gives the prior."""
     evidence = torch.cat([decoder.read(rows, generator) for rows in classes.split(PAIRS_AT_ONCE)])
 
     def logits(sharpness: float) -> Tensor:
@@ -115,10 +118,12 @@ def _posteriors(
     def loss(sharpness: float) -> float:
         return float(cross_entropy(logits(sharpness).flatten(0, 1), classes.flatten()))
 
-    return logits(float(minimize_scalar(loss, bounds=(0, SHARPEST)).x)).softmax(-1)
+    return logits(float(minimize_scalar(loss, bounds=(0, LARGEST_INVERSE_TEMPERATURE)).x)).softmax(
+        -1
+    )
 
 
-class _Network(nn.Module):
+class _DecoderNetwork(nn.Module):
     """One MLP for all (B, pieces, D) pieces, standardised by the statistics of `reference`."""
 
     def __init__(self, reference: Tensor, outputs: int) -> None:

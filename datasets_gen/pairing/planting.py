@@ -25,9 +25,10 @@ MOST_FITTED_ROWS = 5000
 
 @dataclass(frozen=True)
 class Planting:
-    """
+    """A user's rows, each with a class that is a known function of the row.
+
     Attributes:
-        rows: Those whose predicted class is not too rare to pair.
+        rows: The rows whose predicted class is not too rare to pair.
         codes: Their predicted classes, numbered from 0.
         agreement: The share of held-out rows whose predicted class is their label.
     """
@@ -61,11 +62,11 @@ class Planting:
         return max(0.0, float(entr(prior).sum() - prior @ entr(channel).sum(axis=1)))
 
     def partners(self, share_of_most: float, rng: np.random.Generator) -> Array:
-        """An order of the rows that shares this part of `nats()` with their own order."""
+        """For each row the index of its partner, so that the MI is `share_of_most` × `nats()`."""
         wanted, shuffled = share_of_most * self.nats(), 1 - share_of_most
         if 0 < share_of_most < 1:
             shuffled = brentq(lambda share: self.nats(share) - wanted, 0, 1)
-        # Each row takes the next of its class in a random cycle, and so never itself.
+        # A row's partner is the next row in a random cycle through its class, and never itself.
         order, partners = rng.permutation(len(self.codes)), np.empty(len(self.codes), int)
         for code in range(self.codes.max() + 1):
             members = order[self.codes[order] == code]

@@ -24,7 +24,7 @@ def by_products(images: Tensor, height: int, width: int) -> Tensor:
 
 
 def _by_bands(images: Tensor, height: int, width: int) -> Tensor:
-    """The same, without multiplying by the zeros that fill most of both matrices."""
+    """Equal to `by_products`, but faster on a CPU: it skips the zeros of the banded matrices."""
     rows = images.reshape(-1, images.shape[-1])
     across = rows.new_empty(len(rows), width)
     for inputs, outputs, weights in _bands(rows.shape[1], width):
@@ -36,7 +36,7 @@ def _by_bands(images: Tensor, height: int, width: int) -> Tensor:
 
 @functools.cache
 def _bands(before: int, after: int) -> list[tuple[slice, slice, Tensor]]:
-    """Runs of columns, each with the run that it is made of."""
+    """For each band of output columns: its input columns, itself, and the weights between."""
     matrix, bands = _matrix(before, after, CPU), []
     for start in range(0, after, COLUMNS_A_BAND):
         outputs = slice(start, start + COLUMNS_A_BAND)

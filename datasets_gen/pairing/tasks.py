@@ -73,7 +73,7 @@ class Pairing(Staircase):
             raise MibenchError("size is one side, or height/width")
         if self.encoder == "none" and (self.layer or self.pooling):
             raise MibenchError("layer and pooling need an encoder")
-        # A setting that changes nothing must not make two jobs of one in a grid.
+        # Reset a setting that has no effect, so that a grid does not run the same job twice.
         if self.encoder == "none" or not is_trained(self.encoder):
             object.__setattr__(self, "encoder_steps", Pairing.encoder_steps)
         count = len(self._prior)
@@ -129,7 +129,7 @@ class Pairing(Staircase):
         return self.encoder != "none"
 
     def floors_nats(self, device: torch.device, progress: Progress = no_progress) -> list[float]:
-        """What held-out decoders of the classes show to be left of each level's ceiling."""
+        """A lower bound on each level's MI, from decoders that recover the classes."""
         x_side, y_side = self._sides()
         decoders = [fit_decoder(x_side, device, progress)] * 2
         if self.y == "label":
@@ -154,7 +154,7 @@ class Pairing(Staircase):
         return view, view
 
     def _sides(self) -> tuple[View | Encoded, View | Encoded]:
-        """The encoder reads X, and Y if that shows the same kind of data."""
+        """X and Y with the encoder applied. Y is encoded only if it shows the same data as X."""
         x, y = self._views()
         if self.encoder == "none":
             return x, y

@@ -18,8 +18,8 @@ from mibench.datasets_gen.sources.locations import Source
 Renderer = Callable[[Tensor, torch.Generator], Tensor]
 """Takes (B, sources) class indices and gives B inputs."""
 
-Part = Literal["all", "fitting", "held_out"]
-"""Which examples are drawn: a task uses all, and what is fitted to it leaves some out."""
+Part = Literal["all", "training", "held_out"]
+"""Which examples are drawn. A task uses all; encoders and decoders use only `training`."""
 
 BACKGROUNDS = Source("cifar10")
 HELD_OUT_SHARE = 0.25
@@ -27,6 +27,8 @@ HELD_OUT_SHARE = 0.25
 
 @dataclass(frozen=True)
 class View:
+    """How X or Y is made from a pool: which classes, how many sources, and in what layout."""
+
     source: Source
     classes: tuple[str, ...]
     sources: int
@@ -60,7 +62,7 @@ class View:
         return Examples(pool.items, rows_in(part, pool.rows_of(self.classes)), device)
 
     def composer(self, device: torch.device) -> Callable[[Tensor, torch.Generator], Tensor]:
-        """Makes B inputs of (B, sources, …) examples."""
+        """A function that joins (B, sources, …) examples into B inputs."""
         if not self.source.load().holds_images:
             return lambda vectors, generator: vectors.flatten(1)
         backgrounds = None
@@ -82,20 +84,21 @@ class View:
         return compose
 
     def pieces(self, inputs: Tensor) -> Tensor:
-        """(B, sources, D): the share of each input that shows each source."""
+        """Split each input into the parts that show its sources, as (B, sources, D)."""
         if inputs.ndim == 4 and self.layout in (None, "mosaic"):
             inputs = tiles(inputs, self.sources)
         return inputs.reshape(len(inputs), self.sources, -1)
 
 
 def rows_in(part: Part, rows_by_class: list[Array]) -> list[Array]:
+    """The rows of each class that belong to `part`. The split is the same in every run."""
     if part == "all":
         return rows_by_class
     if min(map(len, rows_by_class)) < 2:
         raise UnsupportedError("a class has one example, so that none can be held out")
     rng, chosen = derive_rng("held out"), []
     for rows in rows_by_class:
-        kept_back = max(1, int(HELD_OUT_SHARE * len(rows)))
-        held_out, fitting = np.split(rng.permutation(rows), [kept_back])
-        chosen.append(held_out if part == "held_out" else fitting)
+        held_out_count = max(1, int(HELD_OUT_SHARE * len(rows)))
+        held_out, training = np.split(rng.permutation(rows), [held_out_count])
+        chosen.append(held_out if part == "held_out" else training)
     return chosen

@@ -24,7 +24,8 @@ CHECKED_IMAGES = 64
 
 @dataclass(frozen=True, eq=False)
 class Images:
-    """
+    """A labelled set of images, whose pixels are read on demand.
+
     Attributes:
         read: Gives the (N, C, H, W) pixels of some rows, as uint8 or as floats in [0, 1].
         side: Batches are resized to this square, unless it is 0.
@@ -50,9 +51,11 @@ class Images:
         return replace(self, read=lambda own: self.read(rows[own]), labels=self.labels[rows])
 
     def numbered_as(self, names: tuple[str, ...]) -> Self:
-        """With the class numbers of another split."""
-        if strangers := {self.names[code] for code in np.unique(self.labels)} - set(names):
-            raise MibenchError(f"the class {min(strangers)!r} is not among the training classes")
+        """The same images, with their classes numbered as in `names` from another split."""
+        if unknown_names := {self.names[code] for code in np.unique(self.labels)} - set(names):
+            raise MibenchError(
+                f"the class {min(unknown_names)!r} is not among the training classes"
+            )
         codes = np.array([names.index(name) if name in names else -1 for name in self.names])
         return replace(self, labels=codes[self.labels], names=names)
 
@@ -79,13 +82,13 @@ def _stl10(source: Source) -> Pool:
         data = STL10(cache_folder(), source.split, download=True)
     except (OSError, RuntimeError, ValueError) as error:
         raise MibenchError(
-            f"stl10 did not download ({one_line(error)}): {source.where_to_put_it()}"
+            f"stl10 did not download ({one_line(error)}): {source.installation_advice()}"
         ) from error
     return Pool(np.ascontiguousarray(data.data), data.labels.astype(int), tuple(data.classes))
 
 
 def _on_demand(source: Source, side: int) -> Images:
-    """Its checksum covers all labels, and some evenly spaced images."""
+    """Images that are decoded for each batch. The checksum covers the labels and 64 images."""
     from mibench.io.datasets import decoding
 
     table = open_table(source)

@@ -59,7 +59,7 @@ class Source:
         state = tuple((str(f), (s := f.stat()).st_size, s.st_mtime_ns) for f in files if f.exists())
         return _load(self, str(path), state, cache_folder())
 
-    def where_to_put_it(self) -> str:
+    def installation_advice(self) -> str:
         root = os.environ.get("MIBENCH_DATA")
         folder = Path(root or "$MIBENCH_DATA", self.dataset)
         if self.dataset == "imdb_bert":
@@ -69,7 +69,8 @@ class Source:
         return advice if root else f"{advice} (MIBENCH_DATA is not set)"
 
     def local_path(self) -> Path | None:
-        # A folder that merely shares a built-in's name, such as a sweep's output, is not its data.
+        # A built-in's name is not looked up in the working folder, where a sweep's output may
+        # have the same name.
         builtin = self.dataset in (*HUB_IDS, "imdb_bert", "stl10")
         candidates = [] if builtin else [Path(self.dataset).expanduser()]
         if root := os.environ.get("MIBENCH_DATA"):
@@ -133,7 +134,7 @@ def open_table(source: Source) -> Any:
             raise MibenchError(f"cannot read the data set in {origin}: {cause}") from error
         raise MibenchError(
             f"data set {source.dataset!r} is not on this machine, and {origin} did not load from "
-            f"the Hub ({cause}): {source.where_to_put_it()}"
+            f"the Hub ({cause}): {source.installation_advice()}"
         ) from error
 
 
@@ -156,7 +157,7 @@ def _embedded_reviews(source: Source) -> Path:
             features = embedder.embed(reviews.texts, resolve_device("auto"))
         except MibenchError as error:
             raise MibenchError(
-                f"cannot build the imdb_bert embeddings: {error}; or {source.where_to_put_it()}"
+                f"cannot build the imdb_bert embeddings: {error}; or {source.installation_advice()}"
             ) from error
         write_arrays(path, {"features": features, "labels": reviews.labels})
     return path

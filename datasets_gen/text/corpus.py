@@ -26,7 +26,7 @@ class Corpus(NamedTuple):
 
 
 def read_corpus(source: Source) -> Corpus:
-    """Rows that the Hub marks as unlabelled, with a class of −1, are left out."""
+    """Read texts and labels. Rows that the Hub marks as unlabelled (class −1) are left out."""
     column, label_column = source.column or "text", source.label_column or "label"
     table = _table(source, label_column)
     for setting, name in (("column", column), ("label column", label_column)):

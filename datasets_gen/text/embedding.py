@@ -29,7 +29,8 @@ CHUNK_ROWS = 256
 
 @dataclass(frozen=True, kw_only=True)
 class Embedder:
-    """
+    """Turns texts into vectors with a `transformers` model.
+
     Settings:
         model: A Hub id or a folder. Code that comes with a checkpoint is never run.
         layer: 0 is the token embeddings, 1 the first block's output, and −1 the last one's.
@@ -50,7 +51,7 @@ class Embedder:
         network.to(device)
         recipe = _fingerprint(network), self.layer, self.pooling
         chunks = [texts[i : i + CHUNK_ROWS] for i in range(0, len(texts), CHUNK_ROWS)]
-        # By their tokens, which covers every setting of the tokenizer.
+        # The cache key is made from the tokens, so that it covers every setting of the tokenizer.
         keys = (digest(recipe, self._tokens(each)["input_ids"].tolist()) for each in chunks)
         paths = [cache_folder() / "embeddings" / f"{key}.npz" for key in keys]
         missing = [t for own, p in zip(chunks, paths, strict=True) if not p.exists() for t in own]
@@ -142,7 +143,7 @@ def _load(model: str) -> tuple[Any, Any]:
 
 
 def _fingerprint(network: Any) -> str:
-    """By content, since a folder or a Hub id may come to hold another model."""
+    """A hash of the model's content, since the model at a path or a Hub id may change."""
     ignored = ("_name_or_path", "transformers_version")
     config = {
         key: repr(each) for key, each in network.config.to_dict().items() if key not in ignored

@@ -15,7 +15,7 @@ SPLITS = ("train", "val", "test")
 KINDS = ("logits", "probs", "labels", "features", "second_logits", "second_probs")
 SUM_TOLERANCE = 0.01
 LARGEST_ZERO = 1e-12
-"""A probability of 0 is read as half of the array's smallest other one, or as this if less."""
+"""A probability of 0 is read as half the smallest positive one, and at most as this value."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def _check_rows(prefix: str, logits: Array, others: Mapping[str, Array | None]) 
 
 
 def _logits(arrays: Mapping[str, Array], prefix: str) -> Array | None:
-    """The array's name says what it holds. Its range is only checked."""
+    """Logits from the array `logits`, or else from `probs`. Its values never decide which."""
     name = next((prefix + kind for kind in ("logits", "probs") if prefix + kind in arrays), None)
     if name is None:
         return None

@@ -22,7 +22,7 @@ def open_table(origin: str, split: str) -> Any:
     """A split of a Hub data set, of a folder of Parquet files or of an image folder."""
     folder = Path(origin)
     if split not in ("train", "test") and (file := folder / f"{split}.parquet").is_file():
-        return datasets.Dataset.from_parquet(str(file))  # `datasets` renames valid and its kin.
+        return datasets.Dataset.from_parquet(str(file))  # `datasets` renames splits like `valid`.
     pictures = (
         [f for f in folder.glob("*/*") if f.suffix.lower() in Image.registered_extensions()]
         if folder.is_absolute()
@@ -30,7 +30,7 @@ def open_table(origin: str, split: str) -> Any:
     )
     if not pictures:
         return datasets.load_dataset(origin, split=split)
-    # Left to itself, `datasets` takes a class named train or test for a split.
+    # The files are listed here because `datasets` would take a class named train for a split.
     shown = sorted(
         f for f in pictures if not f.name.startswith(".") and not f.parent.name.startswith(".")
     )
@@ -72,7 +72,7 @@ def labels_of(table: Any, column: str) -> tuple[Array, Array, tuple[str, ...]]:
 
 
 def square(pictures: Any, row: int, side: int) -> Array:
-    """One row of a table of images alone, as (side, side, 3) bytes."""
+    """One image from a table whose only column is images, as (side, side, 3) bytes."""
     with _decoding():
         (image,) = pictures[row].values()
         if not isinstance(image, Image.Image):
@@ -102,7 +102,7 @@ def _decoding() -> Iterator[None]:
 
 
 def _opaque_bytes(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips 16-bit values, and drops what only transparency shows."""
+    """Scale 16-bit images to 8 bits, and put transparent ones on grey. Pillow does neither."""
     if image.mode.startswith("I;16"):
         return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.mode in ("I", "F"):

@@ -58,21 +58,21 @@ def _find_header(text: str, wanted: Sequence[str], has_header: bool) -> tuple[st
         raise MibenchError("the file is empty")
     widths = {each: statistics.mode(map(_width, rows or [[]])) for each, rows in heads.items()}
     # Decimal commas can make a file with another delimiter look comma-separated.
-    likeliest = max(DELIMITERS, key=lambda each: (widths[each] > 1, each != ",", widths[each]))
+    best_guess = max(DELIMITERS, key=lambda each: (widths[each] > 1, each != ",", widths[each]))
     if not has_header:
-        return likeliest, 0, [str(n + 1) for n in range(widths[likeliest])]
-    for delimiter in dict.fromkeys([likeliest, *DELIMITERS]):
+        return best_guess, 0, [str(n + 1) for n in range(widths[best_guess])]
+    for delimiter in dict.fromkeys([best_guess, *DELIMITERS]):
         for index, names in enumerate(heads[delimiter]):
             if _width(names) >= min(2, widths[delimiter]) and _has_all(wanted, names):
                 return delimiter, index + 1, names
-    # No row will do. The first full one gives the error that `select` then raises.
+    # No row names all the wanted columns. Take the first full row, for `select` to report on.
     # pandas and R leave the first column without a name.
     index, names = next(
         (i, row)
-        for i, row in enumerate(heads[likeliest])
-        if 1 + _width(row[1:]) >= widths[likeliest]
+        for i, row in enumerate(heads[best_guess])
+        if 1 + _width(row[1:]) >= widths[best_guess]
     )
-    return likeliest, index + 1, names
+    return best_guess, index + 1, names
 
 
 def _has_all(wanted: Sequence[str], names: list[str]) -> bool:
@@ -101,7 +101,7 @@ def _rows(text: str, delimiter: str, is_certain: bool = False) -> Iterator[Row]:
 
 
 def _refuse_swallowed_rows(cells: list[str], delimiter: str, line: int) -> None:
-    """A quoted cell may span lines, but not lines that are themselves rows of the table."""
+    """Refuse a quoted cell that spans lines which look like rows: its quote was not closed."""
     for inner in (inner for cell in cells for inner in cell.split("\n")[1:]):
         if inner.count(delimiter) >= max(1, len(cells) - 1) and re.search(r"\d", inner):
             raise MibenchError(

@@ -30,7 +30,7 @@ def read_column(
 
     Args:
         decimal: The only decimal mark to accept, if the user gave one.
-        usual: The mark to take where both fit.
+        usual: The decimal mark to use if the column can be read with either.
     """
     present = _present(cells)
     if (is_date := present.str.fullmatch(_ISO_DATE)).sum() > len(present) / 2:
@@ -60,7 +60,7 @@ def read_column(
 
 
 def decimal_mark(table: pd.DataFrame) -> str | None:
-    """The mark that the file's columns of numbers agree on, where any of them shows it."""
+    """The file's decimal mark, if some columns can be read with only one and they all agree."""
     shown = set()
     for _, cells in table.head(200).items():
         present = _present(cells)
@@ -85,7 +85,7 @@ def _times(cells: "pd.Series[Any]", is_date: "pd.Series[bool]") -> "pd.Series[pd
 
 
 def _numbers(cells: "pd.Series[Any]", decimal: str) -> "pd.Series[float]":
-    """NaN where a cell is no number with this decimal mark."""
+    """The cells as floats, with NaN for a cell that is not a number with this decimal mark."""
     values = {cell: _number(cell, decimal) for cell in cells.unique()}
     return cells.map(values).astype(float)
 

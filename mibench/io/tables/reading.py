@@ -10,10 +10,10 @@ import pandas as pd
 
 from mibench.core.errors import MibenchError, one_line
 from mibench.io.archives import opened_archive
+from mibench.io.tables.checks import refuse_totals, warn_about_labels
 from mibench.io.tables.delimited import read_cells
 from mibench.io.tables.numbers import decimal_mark, read_column
 from mibench.io.tables.selection import Wanted, select_all
-from mibench.io.tables.slips import point_out_slips, refuse_totals
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Reading:
 
 
 def read_file(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
-    """For each role, such as `x`, the data in the COLUMNS that `wanted` gives it."""
+    """Read the columns that `wanted` names for each role, such as `x`."""
     if not path.is_file():
         raise MibenchError(f"there is no file {path}")
     suffix = path.suffix.lower()
@@ -68,7 +68,7 @@ def _read_text(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
     }
     refuse_totals(table, data.values())
     for role in data.keys() - {"groups"}:
-        point_out_slips(data[role], is_declared=role in reading.as_text)
+        warn_about_labels(data[role], is_declared=role in reading.as_text)
     return data
 
 
@@ -89,7 +89,7 @@ def _read_parquet(path: Path, wanted: Wanted) -> dict[str, Any]:
 
 
 def _read_archive(path: Path, wanted: Wanted) -> dict[str, Any]:
-    """A name stands for a whole array. Several are joined as columns."""
+    """Read an NPZ file. Each name selects a whole array, and a role's arrays are joined."""
     with opened_archive(path) as archive:
         chosen = _chosen_names(wanted, list(archive))
         arrays = {name: np.atleast_1d(archive[name]) for own in chosen.values() for name in own}

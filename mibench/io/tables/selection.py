@@ -1,4 +1,4 @@
-"""The COLUMNS of a command: names between commas, with * and ? as wildcards."""
+"""Choosing columns by comma-separated names, with * and ? as wildcards."""
 
 import fnmatch
 import unicodedata
@@ -7,7 +7,7 @@ from collections.abc import Container, Mapping, Sequence
 from mibench.core.errors import MibenchError, unknown
 
 Wanted = Mapping[str, Sequence[str]]
-"""For each role, such as `x`, the COLUMNS of each time that its option was given."""
+"""For each role, such as `x`, the values of its option, which may be given several times."""
 
 
 def select_all(wanted: Wanted, names: Sequence[str]) -> dict[str, list[int]]:
@@ -34,11 +34,11 @@ def select(wanted: Sequence[str], names: Sequence[str], taken: Container[int] = 
             raise MibenchError(
                 f"{len(positions)} columns are named {pattern.strip()!r}; rename one"
             )
-        literal = _tidy(pattern).replace("[", "[[]")
+        literal = _normalized(pattern).replace("[", "[[]")
         positions = positions or [
             i
             for i, name in enumerate(names)
-            if name and i not in taken and fnmatch.fnmatchcase(_tidy(name), literal)
+            if name and i not in taken and fnmatch.fnmatchcase(_normalized(name), literal)
         ]
         if not positions:
             raise unknown("column", pattern.strip(), filter(None, names))
@@ -47,16 +47,18 @@ def select(wanted: Sequence[str], names: Sequence[str], taken: Container[int] = 
 
 
 def _patterns(wanted: str, names: Sequence[str]) -> list[str]:
-    """A name that holds a comma is found if it is given alone."""
+    """Split at commas, unless the whole text is the name of a column."""
     return [wanted] if _named(wanted, names) else wanted.split(",")
 
 
 def _named(wanted: str, names: Sequence[str]) -> list[int]:
-    """Case and spacing count only where they tell two columns apart."""
+    """The columns with exactly this name, or else those that match but for case and spacing."""
     exact = [i for i, name in enumerate(names) if name and name == wanted.strip()]
-    return exact or [i for i, name in enumerate(names) if name and _tidy(name) == _tidy(wanted)]
+    return exact or [
+        i for i, name in enumerate(names) if name and _normalized(name) == _normalized(wanted)
+    ]
 
 
-def _tidy(name: str) -> str:
-    """NumPy writes a # before the header."""
+def _normalized(name: str) -> str:
+    """A name without case, extra spaces, or the # that NumPy writes before a header."""
     return " ".join(unicodedata.normalize("NFKC", name).removeprefix("# ").casefold().split())

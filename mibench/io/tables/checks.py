@@ -1,4 +1,4 @@
-"""Things in a text file that read without error, but are probably not what was meant."""
+"""Checks for likely mistakes in a table that was read without error."""
 
 import logging
 import re
@@ -16,7 +16,7 @@ _DATE = r"\d{1,4}[./ -](?:\d\d?|[A-Za-z]{3})[./ -]\d{1,4}\b"
 
 
 def refuse_totals(cells: pd.DataFrame, chosen: Iterable[pd.DataFrame]) -> None:
-    """A last row that sums up the others shows by its numbers, or by its name."""
+    """Refuse a last row that is a total: it equals a column's sum, or has a name like Total."""
     line = cells.index[-1]
     for name, column in (each for table in chosen for each in table.items()):
         if column.dtype.kind == "f" and column.nunique() > 5:
@@ -33,7 +33,7 @@ def refuse_totals(cells: pd.DataFrame, chosen: Iterable[pd.DataFrame]) -> None:
             raise MibenchError(f"line {line} is marked {word!r}, so it is no sample; remove it")
 
 
-def point_out_slips(table: pd.DataFrame, is_declared: bool) -> None:
+def warn_about_labels(table: pd.DataFrame, is_declared: bool) -> None:
     """Warn of doubtful labels. `is_declared` says that the user called these columns labels."""
     for name, column in table.select_dtypes(exclude=["float", "datetimetz"]).items():
         counts = column.value_counts()
