@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 import mibench
 from mibench.core.seeds import digest
@@ -82,3 +83,15 @@ def test_hard_names_its_tasks_and_covers_each_kind_of_dependence():
         task = mibench.task(job.task.label)
         assert np.isfinite(task.sample(5).x).all()
         assert rows_needed(task.truth.nats, 0) <= job.size <= 10_000, job
+
+
+@pytest.mark.cuda
+def test_each_task_draws_on_a_gpu(tasks):
+    device = torch.device("cuda")
+    for task in tasks:
+        draw = task.sampler(device)
+        first, again = (draw(50, torch.Generator(device).manual_seed(0)) for _ in range(2))
+        assert first.x.is_cuda, task.description
+        assert first.y.is_cuda, task.description
+        assert torch.equal(first.x, again.x)
+        assert first.x.isfinite().all()

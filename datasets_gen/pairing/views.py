@@ -46,7 +46,7 @@ class View:
             raise MibenchError(f"nuisance needs grey or RGB images, unlike {self.source.dataset}")
         return pool.checksum + (BACKGROUNDS.load().checksum if self.nuisance else "")
 
-    def repeated_share(self, n: int, prior: Sequence[float]) -> float:
+    def repeated_share(self, n: int, prior: Sequence[float] | Array) -> float:
         """In `n` rows with these class frequencies, the expected share of examples seen again."""
         sizes = np.array([len(rows) for rows in self.source.load().rows_of(self.classes)])
         chance_per_draw = np.array(prior) / sizes
