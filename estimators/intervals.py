@@ -52,6 +52,27 @@ def from_parts(
     return from_replicates(centre, np.array(replicates))
 
 
+def by_jackknife(
+    centre: float,
+    estimate: Callable[[Array], float],
+    rng: np.random.Generator,
+    groups: Array,
+) -> Interval | None:
+    """Apply `estimate` without each group in turn, or without each of ten sets of groups.
+
+    With few groups, `from_parts` has only two or three parts, each unlike the whole sample.
+    """
+    rows = np.arange(len(groups))
+    if (count := min(MOST_PARTS, len(np.unique(groups)))) < FEWEST_GROUPS:
+        return None
+    try:
+        parts = split(len(groups), [1] * count, rng, groups)
+        replicates = np.array([estimate(np.delete(rows, part)) for part in parts])
+    except UnsupportedError:
+        return None
+    return from_replicates(centre, (count - 1) * replicates)
+
+
 def of_mean(values: Array, groups: Array | None) -> Interval | None:
     """For the mean of values that are independent, or independent between groups."""
     mean = float(values.mean())

@@ -57,3 +57,11 @@ def require_rows(n: int) -> None:
 
 def take(groups: Array | None, rows: Array) -> Array | None:
     return None if groups is None else groups[rows]
+
+
+def shared_groups(groups: Array | None) -> Array | None:
+    """The groups as numbers from 0, or None if each row is alone or all are together."""
+    if groups is None:
+        return None
+    names, codes = np.unique(groups, return_inverse=True)
+    return codes if 1 < len(names) < len(codes) else None

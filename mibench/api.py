@@ -36,24 +36,28 @@ def estimate(
     (1.0, 'shannon_mi')
 
     Args:
-        x, y: Arrays, tensors, DataFrames, Series or lists, with a row for each sample.
+        x, y: Arrays, sparse matrices, tensors, DataFrames, Series or lists, with a row for each
+            sample. Rows pair up by position.
         estimator: A spec; a dictionary of its `name` and settings; or your own function or
             dataclass.
         labels: Which of `x`, `y`, `both` or `none` to read as labels. By default text is, and
             so are a few distinct whole numbers.
         groups: A value for each row. Splits and intervals keep equal ones together.
-        block: For a time series, the same for runs of this many rows.
+        block: For a time series, the same for runs of this many rows. Copied rows are kept
+            together too, unless `block` is 1.
         device: Where networks train: `auto`, `cpu`, `cuda` or `cuda:N`.
         interval: If false, give the value alone. For `ksg`, that saves up to ten more fits.
     """
     from mibench.analysis.estimating import estimate_pairs
-    from mibench.analysis.preparation import pair_up
+    from mibench.analysis.preparation import index_warnings, pair_up
     from mibench.core.devices import using_device
     from mibench.estimators.building import build_estimator
 
     spec, built = build_estimator(estimator)
     with using_device(device):
-        return estimate_pairs(pair_up(x, y, groups, block), built, spec, labels, seed, interval)
+        data = pair_up(x, y, groups, block)
+        result = estimate_pairs(data, built, spec, labels, seed, interval, block)
+    return result.with_warnings(*index_warnings(x=x, y=y, groups=groups))
 
 
 def task(spec: str, **settings: Any) -> Task:

@@ -11,7 +11,7 @@ from mibench.core.results import Estimate
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
-from mibench.estimators.classical.chance import chance_warnings
+from mibench.estimators.classical.chance import chance_between_groups, chance_warnings
 from mibench.estimators.scaling import scaled
 
 MOST_COLUMNS = 5000
@@ -42,7 +42,13 @@ class Cca(Estimator):
 
         ends = intervals.from_parts(nats, on_part, len(x), rng, data.groups) if interval else None
         # Without dependence, 2·N·nats is about χ² with a degree of freedom for each parameter.
-        warnings = chance_warnings(nats, parameters / (2 * len(x)), len(x))
+        chance = parameters / (2 * len(x))
+        if data.groups is not None:
+            shifted = chance_between_groups(
+                lambda i, j: _nats(_unexplained(x[i], y[j])[0]), data.groups
+            )
+            chance = max(chance, shifted)
+        warnings = chance_warnings(nats, chance, len(x), data.groups)
         if (unexplained <= LEAST_UNEXPLAINED).any():
             warnings += ("x and y share an exact linear relation, so the true MI is infinite",)
         return Estimate(nats, ends, warnings=warnings)

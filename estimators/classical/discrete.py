@@ -10,7 +10,7 @@ from mibench.core.results import Estimate
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
-from mibench.estimators.classical.chance import chance_warnings
+from mibench.estimators.classical.chance import chance_between_groups, chance_warnings
 
 SHUFFLES = 5
 
@@ -34,8 +34,11 @@ class Discrete(Estimator):
             return plug_in(a[rows], b[rows])
 
         ends = intervals.from_parts(nats, on_part, len(a), rng, data.groups) if interval else None
-        chance = np.mean([plug_in(a, rng.permutation(b)) for _ in range(SHUFFLES)])
-        warnings = chance_warnings(nats, float(chance), len(a))
+        chance = float(np.mean([plug_in(a, rng.permutation(b)) for _ in range(SHUFFLES)]))
+        if data.groups is not None:
+            shifted = chance_between_groups(lambda i, j: plug_in(a[i], b[j]), data.groups)
+            chance = max(chance, shifted)
+        warnings = chance_warnings(nats, chance, len(a), data.groups)
         return Estimate(nats, ends, warnings=warnings, method="discrete")
 
 

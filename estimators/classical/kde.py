@@ -19,6 +19,7 @@ from mibench.core.variables import PairedData
 from mibench.estimators import intervals
 from mibench.estimators.classical.discrete import Discrete
 from mibench.estimators.scaling import scaled
+from mibench.estimators.splits import shared_groups, take
 
 MOST_ROWS = 200_000
 MOST_WORK = 1e13  # Rows² × columns.
@@ -31,7 +32,8 @@ class Kde(Estimator):
     """The mean of log p̂(x, y) − log p̂(x) − log p̂(y), with each row left out of its own densities.
 
     All three densities use one Gaussian kernel on standardised columns. Against labels, the
-    value is log p̂(y|x) − log p̂(y); for two sets of labels it is the plug-in.
+    value is log p̂(y|x) − log p̂(y); for two sets of labels it is the plug-in. If the rows come
+    in groups, each row's whole group is left out.
     Moon, Rajagopalan and Lall (1995), https://doi.org/10.1103/PhysRevE.52.2318
 
     Settings:
@@ -57,13 +59,16 @@ class Kde(Estimator):
             else scaled(side.values, self.whiten)
             for side in sorted(data.sides, key=lambda side: side.is_labels)
         )
-        bandwidth = self._bandwidth(a, b, rng)
-        (pointwise,) = _pointwise_nats(a, b, [bandwidth])
+        groups = shared_groups(data.groups)
+        bandwidth = self._bandwidth(a, b, groups, rng)
+        (pointwise,) = _pointwise_nats(a, b, [bandwidth], groups)
         nats = float(pointwise.mean())
         ends = intervals.of_mean(pointwise, data.groups)
         return PointwiseEstimate(nats, ends, pointwise_nats=pointwise)
 
-    def _bandwidth(self, x: Array, y: Array, rng: np.random.Generator) -> float:
+    def _bandwidth(
+        self, x: Array, y: Array, groups: Array | None, rng: np.random.Generator
+    ) -> float:
         if not isinstance(self.bandwidth, str):
             return self.bandwidth
         width = x.shape[1] + (0 if is_labels(y) else y.shape[1])
@@ -72,25 +77,31 @@ class Kde(Estimator):
             rows = rng.permutation(len(x))[:TUNING_ROWS]
             # Rows lie about √width apart, and a kernel must be able to reach that far.
             factors = 2.0 ** np.arange(-3, max(3, math.log2(width) / 2) + 0.1, 0.5)
-            trials = _pointwise_nats(x[rows], y[rows], factors * len(rows) ** exponent)
+            bandwidths = factors * len(rows) ** exponent
+            trials = _pointwise_nats(
+                x[rows], y[rows], bandwidths, shared_groups(take(groups, rows))
+            )
             factor = factors[trials.mean(axis=1).argmax()]
         return float(factor * len(x) ** exponent)
 
 
-def _pointwise_nats(x: Array, y: Array, bandwidths: Sequence[float] | Array) -> Array:
+def _pointwise_nats(
+    x: Array, y: Array, bandwidths: Sequence[float] | Array, groups: Array | None
+) -> Array:
     """(bandwidths, N) values, from a few rows of the N × N kernel matrices at a time."""
     n = len(x)
     nats = torch.empty(len(bandwidths), n, dtype=torch.float64)
     codes = torch.from_numpy(y) if is_labels(y) else None
-    y_blocks = _log_kernels(y) if codes is None else None
-    for rows, near_x in _log_kernels(x):
+    y_blocks = _log_kernels(y, groups) if codes is None else None
+    for rows, near_x in _log_kernels(x, groups):
         near_y = next(y_blocks)[1] if y_blocks else None
+        log_others = math.log(n - 1) if groups is None else near_x.isfinite().sum(1).double().log()
         for index, bandwidth in enumerate(bandwidths):
             in_x = near_x / bandwidth**2
             if near_y is not None:
                 in_y = near_y / bandwidth**2
                 ratio = (in_x + in_y).logsumexp(1) - in_x.logsumexp(1) - in_y.logsumexp(1)
-                nats[index, rows] = ratio + math.log(n - 1)
+                nats[index, rows] = ratio + log_others
             elif codes is not None:
                 nats[index, rows] = _against_labels(in_x, codes[rows, None] == codes)
     return nats.numpy()
@@ -98,13 +109,14 @@ def _pointwise_nats(x: Array, y: Array, bandwidths: Sequence[float] | Array) -> 
 
 def _against_labels(in_x: Tensor, is_same: Tensor) -> Tensor:
     """A row that is alone in its class scores 0: the others say nothing about it."""
-    others = is_same.sum(1) - 1
+    is_other = in_x > -torch.inf
+    others = (is_same & is_other).sum(1)
     posterior = in_x.masked_fill(~is_same, -torch.inf).logsumexp(1) - in_x.logsumexp(1)
-    return torch.where(others > 0, posterior - (others.double() / (in_x.shape[1] - 1)).log(), 0)
+    return torch.where(others > 0, posterior - (others.double() / is_other.sum(1)).log(), 0)
 
 
-def _log_kernels(points: Array) -> Iterator[tuple[slice, Tensor]]:
-    """Blocks of rows of −‖a − b‖²/2, with −∞ where a row meets itself."""
+def _log_kernels(points: Array, groups: Array | None) -> Iterator[tuple[slice, Tensor]]:
+    """Blocks of rows of −‖a − b‖²/2, with −∞ where a row meets itself or its group."""
     every = torch.from_numpy(points)
     halves = every.square().sum(1) / 2
     step = max(8, BLOCK_ENTRIES // len(points))
@@ -112,6 +124,8 @@ def _log_kernels(points: Array) -> Iterator[tuple[slice, Tensor]]:
         rows = slice(start, start + step)
         block = torch.addmm(-halves, every[rows], every.T).sub_(halves[rows, None])
         block.diagonal(start).fill_(-torch.inf)
+        if groups is not None:
+            block.masked_fill_(torch.from_numpy(groups[rows, None] == groups), -torch.inf)
         yield rows, block
 
 

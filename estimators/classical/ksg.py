@@ -17,12 +17,14 @@ from mibench.core.units import to_bits
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
 from mibench.estimators.classical.discrete import Discrete
+from mibench.estimators.classical.ksg_groups import ksg_between_groups, without_copies
 from mibench.estimators.classical.neighbours import (
     closer_than,
     marginal_counts,
     neighbour_distances,
 )
 from mibench.estimators.scaling import scaled
+from mibench.estimators.splits import shared_groups
 
 JITTER = 1e-10
 """Noise, in standard deviations, that breaks ties and is too small to hide anything else."""
@@ -39,6 +41,8 @@ class Ksg(Estimator):
     Against labels it is Ross's (2014), and for two sets of labels the plug-in. The value is
     raw, so it can be negative. https://arxiv.org/abs/cond-mat/0305641
 
+    If the rows come in groups, a row's neighbours are sought in the other groups alone.
+
     Settings:
         k: The number of neighbours. More give less variance and more bias.
     """
@@ -48,10 +52,12 @@ class Ksg(Estimator):
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        x, y = data.sides
-        if x.is_labels and y.is_labels:
+        if data.x.is_labels and data.y.is_labels:
             return Discrete().estimate(data, rng, interval=interval)
+        data = without_copies(data)
+        x, y = data.sides
         _check_size(len(x), data.measured_width)
+        groups = shared_groups(data.groups)
         method: Callable[[Array, Array, int], float]
         if x.is_labels or y.is_labels:
             labels, points = (x, y) if x.is_labels else (y, x)
@@ -63,12 +69,17 @@ class Ksg(Estimator):
                 _untied(v, rng) for v in sorted([scaled(x.values), scaled(y.values)], key=_content)
             )
             method, ceiling = _kraskov, digamma(len(x)) - digamma(self.k)
-        nats = method(a, b, self.k)
+        if groups is None:
+            nats = method(a, b, self.k)
 
-        def on_part(rows: Array) -> float:
-            return method(a[rows], b[rows], self.k)
+            def on_part(rows: Array) -> float:
+                return method(a[rows], b[rows], self.k)
 
-        ends = intervals.from_parts(nats, on_part, len(a), rng, data.groups) if interval else None
+            ends = (
+                intervals.from_parts(nats, on_part, len(a), rng, data.groups) if interval else None
+            )
+        else:
+            nats, ends = ksg_between_groups(a, b, self.k, groups, rng, interval)
         warnings = []
         if nats > max(ceiling / 2, ceiling - 2):
             warnings.append(

@@ -1,5 +1,8 @@
 """Turning what a user passes as x or y into a `Variable`, and refusing values that are missing."""
 
+import contextlib
+import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -10,12 +13,15 @@ from mibench.core.errors import MibenchError
 from mibench.core.types import Array
 from mibench.core.variables import Kind, Variable
 
+MOST_SPARSE_CELLS = 250_000_000
+"""Estimators work on a few dense copies, of 2 GB each at this size."""
+
 
 def to_variable(data: Any, name: str) -> Variable:
-    """Copy an array, a tensor, a DataFrame, a Series or a list, with a row for each sample.
+    """Copy an array, a sparse matrix, a tensor, a DataFrame, a Series or a list.
 
-    Numbers and times become measurements. Text, truth values and categories become labels, and
-    follow the measurements.
+    It has a row for each sample. Numbers and times become measurements. Text, truth values and
+    categories become labels, and follow the measurements.
     """
     table = _as_table(data, name)
     if not len(table):
@@ -44,6 +50,9 @@ def _as_table(data: Any, name: str) -> Array | pd.DataFrame:
             table.shape[1] == 1 and len(table) and pd.api.types.is_list_like(table.iloc[0, 0])
         )
         return _as_table(table.iloc[:, 0].tolist(), name) if holds_vectors else table
+    # Nobody has a sparse matrix without having imported its module, which is slow to load.
+    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(data):
+        data = _dense(data, name)
     if hasattr(data, "detach"):
         data = data.detach().cpu()
         data = data.float() if data.is_floating_point() and data.element_size() < 4 else data
@@ -64,6 +73,17 @@ def _as_table(data: Any, name: str) -> Array | pd.DataFrame:
     # NumPy turns numbers that stand beside text into text.
     cells = np.array(data, object) if array.dtype.kind == "U" else array
     return pd.DataFrame(columns(cells))
+
+
+def _dense(matrix: Any, name: str) -> Array:
+    cells = math.prod(matrix.shape)
+    with contextlib.suppress(MemoryError):
+        if cells <= MOST_SPARSE_CELLS:
+            return np.asarray(matrix.astype(np.result_type(matrix.dtype, np.uint8)).toarray())
+    raise MibenchError(
+        f"{name} is a sparse matrix of shape {matrix.shape}, which needs {cells * 8 / 1e9:,.1f} GB "
+        "of memory as a dense array; use fewer rows or columns, for example by TruncatedSVD"
+    )
 
 
 def _read_column(column: "pd.Series[Any]", name: str, label: object) -> tuple[Kind, Array]:

@@ -1,6 +1,7 @@
 """Pairing a user's two variables, and deciding which of them are labels."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -26,6 +27,25 @@ def pair_up(x: Any, y: Any, groups: Any = None, block: int | None = None) -> Pai
     if len(a) != len(b):
         raise MibenchError(f"x has {len(a)} rows and y has {len(b)}; they must pair up")
     return PairedData(a, b, _grouping(groups, block, len(a)))
+
+
+def index_warnings(**inputs: Any) -> Iterator[str]:
+    """Warn of pandas objects whose indexes put the same rows in different positions."""
+    tables = {k: v for k, v in inputs.items() if isinstance(v, pd.DataFrame | pd.Series)}
+    first = next(iter(tables), "")
+    for name, table in list(tables.items())[1:]:
+        index, other = tables[first].index, table.index
+        if index.nlevels != other.nlevels or index.equals(other) or index.isin(other).mean() <= 0.5:
+            continue
+        how = (
+            f"{name}.loc[{first}.index]"
+            if other.is_unique and index.isin(other).all()
+            else f"{first}.align({name}, join='inner', axis=0) on an index without duplicates"
+        )
+        yield (
+            f"{first} and {name} have the same index labels in different orders, and their rows "
+            f"were paired by position; to align them by index, use {how}"
+        )
 
 
 def choose_labels(data: PairedData, labels: Labels, numbers_too: bool) -> tuple[bool, bool]:

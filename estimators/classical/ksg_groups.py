@@ -1,0 +1,109 @@
+"""KSG for rows that come in groups, such as subjects, blocks of a series, or sets of copies.
+
+Each row is compared with the rows of the other groups alone, so that N in ψ(N) is their number
+plus one. For a series this is Theiler's (1986) correction, with blocks for his window.
+"""
+
+import numpy as np
+from scipy.special import digamma
+
+from mibench.core.columns import is_labels
+from mibench.core.errors import UnsupportedError
+from mibench.core.types import Array
+from mibench.core.variables import PairedData
+from mibench.estimators import intervals
+from mibench.estimators.classical.neighbours import (
+    closer_than,
+    distances_to_other_groups,
+    marginal_counts,
+)
+from mibench.estimators.splits import shared_groups
+
+MOST_LAYERS = 8
+MOST_JACKKNIFE_GROUPS = 30
+CLUMP_ROWS = 300
+
+
+def ksg_between_groups(
+    x: Array, y: Array, k: int, groups: Array, rng: np.random.Generator, interval: bool
+) -> tuple[float, intervals.Interval | None]:
+    """The estimate and its interval, for scaled `x` and for `y` that is scaled or class codes.
+
+    The formula takes a row's k neighbours to be independent of each other. If the rows of a group
+    lie in clumps, it reads too low. So rows are dealt into as many layers as a clump has rows,
+    and the estimate is the mean over the layers.
+    """
+    layers = _layers(np.c_[x, 100.0 * y if is_labels(y) else y], groups, rng)
+    method = _ross if is_labels(y) else _kraskov
+
+    def on_rows(rows: Array) -> float:
+        parts = [rows[layers[rows] == layer] for layer in range(min(MOST_LAYERS, layers.max() + 1))]
+        values = [method(x[part], y[part], k, groups[part]) for part in parts]
+        return float(np.average(values, weights=[len(part) for part in parts]))
+
+    nats = on_rows(np.arange(len(x)))
+    if not interval:
+        return nats, None
+    if groups.max() < MOST_JACKKNIFE_GROUPS:
+        return nats, intervals.by_jackknife(nats, on_rows, rng, groups)
+    return nats, intervals.from_parts(nats, on_rows, len(x), rng, groups, 20 * (layers.max() + 1))
+
+
+def without_copies(data: PairedData) -> PairedData:
+    """The data with a single row for each group that is one row again and again.
+
+    Copies add no information, and as neighbours they would come all at once. Rounded data may
+    also have equal rows in a group, among others. Those stay.
+    """
+    if (groups := shared_groups(data.groups)) is None:
+        return data
+    first = np.unique(groups, return_index=True)[1]
+    differs = sum((side.columns != side.columns[first[groups]]).any(axis=1) for side in data.sides)
+    is_kept = np.bincount(groups, differs)[groups] > 0
+    is_kept[first] = True
+    return data.take(np.flatnonzero(is_kept))
+
+
+def _layers(points: Array, groups: Array, rng: np.random.Generator) -> Array:
+    """A layer for each row. Neighbouring rows of a group go to different layers."""
+    clumps = []
+    for row in rng.permutation(len(points))[: np.clip(10**8 // points.size, 30, CLUMP_ROWS)]:
+        distances, is_own = (
+            np.abs(points.T - points[row, :, None]).max(axis=0),
+            groups == groups[row],
+        )
+        by_chance = (is_own.sum() - 1) / (len(points) - is_own.sum() + 1)
+        clumps.append(np.count_nonzero(distances[is_own] < distances[~is_own].min()) - by_chance)
+    # A few separate groups are no clumps to thin out: each layer keeps some hundred rows.
+    most = max(len(points) / 100, len(points) / (groups.max() + 1) if groups.max() >= 19 else 1)
+    count = int(np.clip(round(np.mean(clumps)), 1, max(1, round(most))))
+    layers = np.empty(len(points), int)
+    layers[np.lexsort((points[:, 0], groups))] = np.arange(len(points)) % count
+    return layers
+
+
+def _kraskov(x: Array, y: Array, k: int, groups: Array) -> float:
+    others = len(x) - np.bincount(groups)[groups]
+    if not len(x) or others.min() < k:
+        raise UnsupportedError(f"ksg with k={k} needs at least {k} rows outside each group")
+    crowding = digamma(marginal_counts(x, y, k, groups)).sum(axis=0)
+    return float(digamma(k) + (digamma(others + 1) - crowding).mean())
+
+
+def _ross(x: Array, codes: Array, k: int, groups: Array) -> float:
+    """Rows whose class occurs in no other group have no neighbour in it, and score 0."""
+    radii, classmates = np.ones(len(x)), np.zeros(len(x), int)
+    order = np.argsort(codes, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+        own = np.unique(groups[rows], return_inverse=True)[1]
+        if own.any():
+            classmates[rows] = len(rows) - np.bincount(own)[own]
+            distances = distances_to_other_groups(x[rows], k, own)
+            radii[rows] = distances[np.arange(len(rows)), np.minimum(k, classmates[rows]) - 1]
+    if not classmates.any():
+        raise UnsupportedError("no class occurs in more than one group or block")
+    others = len(x) - np.bincount(groups)[groups]
+    local = digamma(classmates.clip(1, k)) - digamma(closer_than(x, radii, groups))
+    return float(
+        np.mean((local + digamma(others + 1) - digamma(classmates + 1)) * (classmates > 0))
+    )

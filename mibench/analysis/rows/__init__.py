@@ -1,0 +1,1 @@
+"""Noticing rows that are not independent of each other: exact copies, and series."""
