@@ -21,7 +21,12 @@ from mibench.estimators.splits import shared_groups
 
 MOST_LAYERS = 8
 MOST_JACKKNIFE_GROUPS = 30
+FEWEST_PART_ROWS = 20
+LAYER_ROWS = 100
+"""A layer keeps at least this many rows, or one from each group if those are not too few."""
+
 CLUMP_ROWS = 300
+"""The size of clumps is measured around this many rows."""
 
 
 def ksg_between_groups(
@@ -46,7 +51,9 @@ def ksg_between_groups(
         return nats, None
     if groups.max() < MOST_JACKKNIFE_GROUPS:
         return nats, intervals.by_jackknife(nats, on_rows, rng, groups)
-    return nats, intervals.from_parts(nats, on_rows, len(x), rng, groups, 20 * (layers.max() + 1))
+    return nats, intervals.from_parts(
+        nats, on_rows, len(x), rng, groups, FEWEST_PART_ROWS * (layers.max() + 1)
+    )
 
 
 def without_copies(data: PairedData) -> PairedData:
@@ -66,17 +73,15 @@ def without_copies(data: PairedData) -> PairedData:
 
 def _layers(points: Array, groups: Array, rng: np.random.Generator) -> Array:
     """A layer for each row. Neighbouring rows of a group go to different layers."""
-    clumps = []
-    for row in rng.permutation(len(points))[: np.clip(10**8 // points.size, 30, CLUMP_ROWS)]:
-        distances, is_own = (
-            np.abs(points.T - points[row, :, None]).max(axis=0),
-            groups == groups[row],
-        )
+    clumps, columns = [], np.ascontiguousarray(points.T)
+    for row in rng.permutation(len(points))[: np.clip(10**7 // points.size, 30, CLUMP_ROWS)]:
+        distances = np.abs(columns - columns[:, [row]]).max(axis=0)
+        is_own = groups == groups[row]
         by_chance = (is_own.sum() - 1) / (len(points) - is_own.sum() + 1)
         clumps.append(np.count_nonzero(distances[is_own] < distances[~is_own].min()) - by_chance)
-    # A few separate groups are no clumps to thin out: each layer keeps some hundred rows.
-    most = max(len(points) / 100, len(points) / (groups.max() + 1) if groups.max() >= 19 else 1)
-    count = int(np.clip(round(np.mean(clumps)), 1, max(1, round(most))))
+    group_count = groups.max() + 1
+    layer_rows = group_count if FEWEST_PART_ROWS <= group_count < LAYER_ROWS else LAYER_ROWS
+    count = max(1, round(min(np.mean(clumps), len(points) / layer_rows)))
     layers = np.empty(len(points), int)
     layers[np.lexsort((points[:, 0], groups))] = np.arange(len(points)) % count
     return layers

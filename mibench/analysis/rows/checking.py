@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mibench.analysis.rows.copies import find_copies
-from mibench.analysis.rows.series import Series, find_series
+from mibench.analysis.rows.series import SerialDependence, find_series
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 
@@ -84,7 +84,7 @@ def _copies_warning(copies: dict[str, Array], is_contained: bool) -> str:
     )
 
 
-def _series_warning(series: Series, block: int | None, has_groups: bool) -> str:
+def _series_warning(series: SerialDependence, block: int | None, has_groups: bool) -> str:
     found = (
         f"x and y both depend on earlier rows, as in a time series (autocorrelation over about "
         f"{series.memory:,} rows, in columns {' and '.join(series.columns)})"

@@ -20,7 +20,7 @@ MOST_LEAK = 0.6
 
 
 @dataclass(frozen=True)
-class Series:
+class SerialDependence:
     """Both variables depend on earlier rows.
 
     Attributes:
@@ -34,7 +34,7 @@ class Series:
     block: int
 
 
-def find_series(data: PairedData) -> Series | None:
+def find_series(data: PairedData) -> SerialDependence | None:
     """Serial dependence that neither sorting explains nor the groups contain.
 
     Of a long sample it reads evenly spaced rows, for slow drift, and a stretch from the middle.
@@ -50,7 +50,7 @@ def find_series(data: PairedData) -> Series | None:
     return max(found, key=lambda series: series.memory, default=None)
 
 
-def _series_in(data: PairedData, rows: slice) -> Series | None:
+def _series_in(data: PairedData, rows: slice) -> SerialDependence | None:
     x, y = data.x.columns[rows], data.y.columns[rows]
     if not (in_y := longest_memory(y)) or not (in_x := longest_memory(x)):
         return None
@@ -62,7 +62,9 @@ def _series_in(data: PairedData, rows: slice) -> Series | None:
         return None
     memory = min(in_x.length, in_y.length) * rows.step
     names = data.x.names[in_x.column], data.y.names[in_y.column]
-    return Series(names, memory, min(_rounded_up(max(10, 2 * memory)), len(data) // FEWEST_BLOCKS))
+    return SerialDependence(
+        names, memory, min(_rounded_up(max(10, 2 * memory)), len(data) // FEWEST_BLOCKS)
+    )
 
 
 def _leak(in_x: Memory, in_y: Memory, groups: Array) -> float:
