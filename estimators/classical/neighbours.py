@@ -61,7 +61,7 @@ def distances_to_other_groups(points: Array, k: int, groups: Array) -> Array:
     tree = _tree(points)
     asked = k + min(int(np.bincount(groups).max()), SPARE_NEIGHBOURS)
     found, places = tree.query(points[tree.indices], asked, p=np.inf, workers=_workers(points))
-    found[np.append(groups, -1)[places] == groups[tree.indices, None]] = np.inf
+    found = np.where(np.append(groups, -1)[places] == groups[tree.indices, None], np.inf, found)
     distances = np.empty((len(points), k))
     distances[tree.indices] = np.sort(found)[:, :k]
     is_open = np.isinf(distances[:, -1])

@@ -24,12 +24,13 @@ def cautions(data: PairedData, estimate: Estimate, outlier_sensitive: bool) -> I
             "a column of y is an increasing or decreasing function of a column of x, so the true "
             f"MI is infinite and any estimate is saturated (columns {shared[0]})"
         )
-    for side in data.sides if outlier_sensitive else ():
-        if heavy := _heavy_tailed_columns(side):
-            yield (
-                f"a few extreme rows set the scale of a column of {side.name} (column {heavy[0]}), "
-                "which can hide dependence; check for outliers, or take ranks or logarithms"
-            )
+    sides = data.sides if outlier_sensitive else ()
+    if heavy := {side.name: names[0] for side in sides if (names := _heavy_tailed_columns(side))}:
+        yield (
+            f"a few extreme rows set the scale of a column of {' and of '.join(heavy)}, which can "
+            "hide dependence; check for outliers, or take ranks or logarithms "
+            f"(column{'s' * (len(heavy) > 1)} {' and '.join(heavy.values())})"
+        )
     if estimate.bits is not None and estimate.bits < MISFIT_BITS:
         yield "MI is never negative: this estimator does not fit the data, so try another"
     elif estimate.bits is not None and estimate.bits < 0:
