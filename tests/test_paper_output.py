@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -138,7 +139,6 @@ def test_two_column_figures_have_that_width_and_legible_type(report):
     for name, figure in report.figures.items():
         assert figure.get_figwidth() == 6.75
         assert min(text.get_fontsize() for text in figure.findobj(Text)) >= 6.5, name
-        figure.set_dpi(300)  # As it was saved. Text is wider at a low resolution.
         drawn = figure.get_tightbbox()
         assert -0.02 < drawn.x0 < drawn.x1 < 6.77, name
 
@@ -181,6 +181,15 @@ def awkward_table():
 def test_every_table_compiles_in_article_and_fits(report, tmp_path, size):
     tables = [*report.latex.values(), to_latex(awkward_table(), "η\n\\end{document}")]
     assert compile_tables(tmp_path, tables, rf"\documentclass[{size}]{{article}}") == []
+
+
+@needs_latex
+def test_the_confidence_tables_compile_and_fit(cli, tmp_path):
+    outputs = Path(__file__).parent / "fixtures/format1/scored.npz"
+    assert cli("confidence", outputs, "--score=negative_entropy", "--out", tmp_path).status == 0
+    tables = [path.read_text(encoding="utf-8") for path in tmp_path.glob("report/tables/*.tex")]
+    assert len(tables) == 3
+    assert compile_tables(tmp_path, tables, r"\documentclass{article}") == []
 
 
 @needs_latex

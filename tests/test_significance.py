@@ -133,7 +133,12 @@ def test_a_ranking_counts_each_task_once_whatever_its_seeds():
     assert ranked["within"].tolist() == pytest.approx([2 / 3, 2 / 3, 1 / 3])
     assert ranked["rank"].tolist() == [1, 1, 3]
     shown = leaderboard.ranking_table(ranked).iloc[2]
-    assert list(shown[["Within (%)", "Failed (%)", "Seeds"]]) == ["33 (6 to 79)", "33", 1]
+    assert list(shown[["Within (%)", "Failed (%)", "Seeds"]]) == ["33 (6–79)", "33", 1]
+
+
+def test_skipping_a_hard_task_wins_no_tie():
+    ranked = leaderboard.ranking(frame({"picky": [[10], ["skipped"]], "brave": [[10], [5]]}))
+    assert ranked["estimator"].tolist() == ["brave", "picky"]
 
 
 def test_a_contest_names_who_is_left_out_and_pools_no_protocols_or_quantities():

@@ -74,6 +74,7 @@ def figure_style(columns: int | None = None) -> Iterator[None]:
             "grid.color": "0.92",
             "figure.constrained_layout.use": True,
             "pdf.fonttype": 42,
+            "figure.dpi": 300 if columns else 100,  # Small type is too wide at a low resolution.
             "savefig.dpi": 300 if columns else 130,
         }
         with mpl.rc_context(settings):

@@ -1,5 +1,6 @@
 """The sections of a report that compare estimators over many tasks."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
@@ -31,10 +32,10 @@ def contest_section(
     caption = (
         f"Within is the share of levels {leaderboard.RULE}, with a 95% Wilson interval that counts "
         "each task once. A failure or a skip is a miss, and is left out of error and time. "
-        "± gives a 95% t interval over seeds."
+        "± gives a 95% t interval over seeds. Ties are broken by the mean relative error."
     )
     caption = " ".join([caption, *leaderboard.notes(contest)])
-    numbers = ranked.rename(columns=lambda key: key.replace("error", "error_bits"))
+    numbers = ranked.rename(columns=lambda key: re.sub("^error", "error_bits", key))
     table = assets.table(stem, leaderboard.ranking_table(ranked), caption, numbers)
     drawn, figure = ranked.dropna(subset="error")[:MOST_DRAWN], None
     if len(drawn) and not contest.study:  # Times from two machines are not drawn on one axis.
@@ -54,9 +55,15 @@ def contest_section(
         "most_compared": MOST_COMPARED,
         "by_kind": by_kind,
         "by_task": contest.study
-        and _by_task(contest.rows, ranked["estimator"], contest.key, assets),
+        and _by_task(contest.rows, _local_first(contest, ranked), contest.key, assets),
         "coverage": not contest.study and _coverage(contest.rows, assets),
     }
+
+
+def _local_first(contest: Contest, ranked: pd.DataFrame) -> list[str]:
+    """The store's own estimators, and then the shipped ones, each best first."""
+    is_shipped = contest.rows.groupby("estimator")["is_shipped"].any().to_dict()
+    return sorted(ranked["estimator"], key=is_shipped.__getitem__)
 
 
 def task_sections(results: pd.DataFrame, assets: Assets) -> Iterator[dict[str, Any]]:
@@ -67,15 +74,17 @@ def task_sections(results: pd.DataFrame, assets: Assets) -> Iterator[dict[str, A
         data = "streams" if protocol == "stream" else "fixed samples"
         yield {
             "title": f"{QUANTITY_NAMES[str(quantity)]} from {data}",
-            "tables": _by_task(rows, rows["estimator"].unique(), key, assets),
+            "tables": _by_task(rows, list(rows["estimator"].unique()), key, assets),
         }
 
 
-def _by_task(rows: pd.DataFrame, estimators: Any, key: str, assets: Assets) -> list[ShownTable]:
+def _by_task(
+    rows: pd.DataFrame, estimators: list[str], key: str, assets: Assets
+) -> list[ShownTable]:
     """The estimates, and for Shannon MI also the errors."""
     measures: Sequence[Literal["estimate", "error"]] = ("estimate", "error")
     is_shannon = rows["quantity"].iloc[0] == "shannon_mi"
-    shown, tables = list(estimators)[:MOST_COMPARED], []
+    shown, tables = estimators[:MOST_COMPARED], []
     for measure in measures if is_shannon else measures[:1]:
         cells = cell_statistics(rows, measure)
         table = task_table(cells, shown, with_truth=is_shannon)

@@ -13,7 +13,7 @@ MISSING = "–"
 MOST_KEY_COLUMNS = 3
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_NUMBER_TEXT = re.compile(r"(< )?[−+]?\d[\d.,e−+±†/() to]*")
+_NUMBER_TEXT = re.compile(r"(< )?[−+]?\d[\d.,e−–+±†/() to]*")
 _LONGEST_NUMBER_TEXT = 24
 
 

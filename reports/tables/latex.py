@@ -16,7 +16,10 @@ ARTICLE_EM = 38.5
 ONE_COLUMN_EM = 25.0
 """The same for one column of a two-column paper."""
 
-_GAP_EM = 0.9
+_FONT_SIZES = {"footnotesize": 1.0, "scriptsize": 1.08}
+"""How many more ems fit in a line at each size. The smaller is used only to avoid a split."""
+
+_GAP_EM = 0.8
 _INDENT_EM = 0.5
 """Of the further lines of a wrapped cell, which would otherwise look like new rows."""
 
@@ -36,25 +39,40 @@ class _Column(NamedTuple):
 
 
 def to_latex(table: Cells, caption: str, text_width_em: float = ARTICLE_EM) -> str:
-    """The caption becomes a comment. The layout with the fewest lines is chosen."""
+    """The caption becomes a comment on the first line."""
     texts = [[printable(cell) for cell in row] for row in [table.headings, *table.rows]]
+    choices = [
+        [_column(table, texts, index, wrap_em) for index in range(len(table.headings))]
+        for wrap_em in _WRAP_CHOICES_EM
+        if wrap_em < text_width_em
+    ]
+    layouts = {
+        size: _best_layout(choices, table.key_columns, factor * text_width_em)
+        for size, factor in _FONT_SIZES.items()
+    }
+    size = min(layouts, key=lambda size: len(layouts[size]))
+    tabulars = [_tabular(block, rows) for block in layouts[size] for rows in _pages(block)]
+    return (
+        f"% {' '.join(caption.split())}\n"
+        f"\\begingroup\\{size}\\setlength{{\\tabcolsep}}{{{_GAP_EM / 2}em}}\n"
+        + "\\par\\medskip\n".join(tabulars)
+        + "\\endgroup\n"
+    )
+
+
+def _best_layout(
+    choices: list[list[_Column]], key_columns: int, text_width_em: float
+) -> list[list[_Column]]:
+    """Among ways to wrap the text, prefer one that repeats all key columns, in few short blocks."""
     layouts = []
-    for wrap_em in (each for each in _WRAP_CHOICES_EM if each < text_width_em):
-        columns = [_column(table, texts, index, wrap_em) for index in range(len(table.headings))]
-        keys = min(table.key_columns, len(columns) - 1)
+    for columns in choices:
+        keys = min(key_columns, len(columns) - 1)
         while keys and not _has_room(columns, keys, text_width_em):
             keys -= 1
         blocks = _blocks(columns[:keys], columns[keys:], text_width_em)
         lines = sum(sum(_row_heights(block)) + _heading_height(block) + 4 for block in blocks)
-        layouts.append((len(blocks) > 1 and keys < table.key_columns, lines * len(blocks), blocks))
-    *_, blocks = min(layouts, key=lambda layout: layout[:2])
-    tabulars = [_tabular(block, rows) for block in blocks for rows in _pages(block)]
-    return (
-        f"% {' '.join(caption.split())}\n"
-        f"\\begingroup\\footnotesize\\setlength{{\\tabcolsep}}{{{_GAP_EM / 2}em}}\n"
-        + "\\par\\medskip\n".join(tabulars)
-        + "\\endgroup\n"
-    )
+        layouts.append((len(blocks) > 1 and keys < key_columns, lines * len(blocks), blocks))
+    return min(layouts, key=lambda layout: layout[:2])[2]
 
 
 def _column(table: Cells, texts: list[list[str]], index: int, wrap_em: float) -> _Column:

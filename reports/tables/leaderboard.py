@@ -11,9 +11,11 @@ from mibench.reports.labels import EXPERIMENT, quoted
 from mibench.reports.tables.contests import Contest
 from mibench.reports.tables.formats import MISSING
 from mibench.reports.tables.intervals import t_margin, wilson
+from mibench.reports.tables.significance import relative_error
 
 RULE = "within max(0.05 nats, 10%) of the truth"
 _SHARES, _MEANS = ["within", "failed", "skipped"], ["error", "seconds"]
+_ORDER = ["within", "relative_error", "error"]
 
 
 def tolerance_bits(truth_bits: Any) -> Any:
@@ -24,7 +26,8 @@ def ranking(rows: pd.DataFrame) -> pd.DataFrame:
     """A row for each estimator, best first. Each task counts once, however many seeds it has.
 
     The order is by `within`, the share of levels within tolerance, where a failure or a skip is a
-    miss. Ties are broken by `error`, the mean absolute error in bits of the levels with a value.
+    miss. Ties are broken by `relative_error`, which also counts them. `error` is the mean absolute
+    error in bits of the levels that have a value.
 
     Shares have a 95% Wilson interval (`…_low`, `…_high`) that counts each task as one trial.
     `…_margin` is half the width of that interval, or for a mean, of a t interval over seeds.
@@ -32,6 +35,7 @@ def ranking(rows: pd.DataFrame) -> pd.DataFrame:
     error = (rows["estimate_bits"] - rows["truth_bits"]).abs()
     measured = rows[[*EXPERIMENT, "estimator", "seed"]].assign(
         error=error,
+        relative_error=relative_error(rows),
         within=error <= tolerance_bits(rows["truth_bits"]),
         failed=rows["status"].isin(FAILED),
         skipped=rows["status"] == "skipped",
@@ -51,8 +55,8 @@ def ranking(rows: pd.DataFrame) -> pd.DataFrame:
     table = table.join(t_margin(seeds.std(), seeds.count()).add_suffix("_margin"))
     table["seeds"] = jobs.groupby(["estimator", *EXPERIMENT]).size().groupby("estimator").min()
 
-    table = table.sort_values(["within", "error"], ascending=[False, True]).reset_index()
-    is_tied = table.duplicated(["within", "error"])
+    table = table.sort_values(_ORDER, ascending=[False, True, True]).reset_index()
+    is_tied = table.duplicated(_ORDER)
     table["rank"] = pd.Series(table.index + 1).mask(is_tied).ffill().astype(int)
     return table
 
@@ -71,8 +75,8 @@ def ranking_table(ranked: pd.DataFrame) -> pd.DataFrame:
         {
             "Estimator": ranked["estimator"],
             "Rank": ranked["rank"],
-            "Within (%)": ["{:.0f} ({:.0f} to {:.0f})".format(*share) for share in within],
-            "Mean error (bits)": mean("error", 3),
+            "Within (%)": ["{:.0f} ({:.0f}–{:.0f})".format(*share) for share in within],
+            "Mean error (bits)": mean("error", 3 if ranked["error"].min() < 0.1 else 2),
             "Failed (%)": list(map(_percent, ranked["failed"])),
             "Skipped (%)": list(map(_percent, ranked["skipped"])),
             "Seconds a level": mean("seconds", 3 if ranked["seconds"].min() < 0.05 else 2),

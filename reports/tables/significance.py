@@ -25,15 +25,19 @@ _DECIMALS = 5
 """Smaller differences are ties. Shipped estimates are rounded to one decimal more."""
 
 
+def relative_error(rows: pd.DataFrame) -> "pd.Series[float]":
+    """`MEASURE` for each row, as a fraction."""
+    scale = rows["truth_bits"].clip(lower=to_bits(0.5))
+    return ((rows["estimate_bits"] - rows["truth_bits"]).abs() / scale).fillna(1).clip(upper=1)
+
+
 def relative_errors(rows: pd.DataFrame) -> pd.DataFrame:
-    """`MEASURE` as a fraction, with a row for each task, size and seed, and estimators as columns.
+    """The mean over levels, with a row for each task, size and seed, and estimators as columns.
 
     A value is missing only where an estimator was not run with that seed.
     """
-    scale = np.maximum(rows["truth_bits"], to_bits(0.5))
-    errors = ((rows["estimate_bits"] - rows["truth_bits"]).abs() / scale).fillna(1).clip(upper=1)
     keys = [rows[key] for key in ("task", "size", "seed", "estimator")]
-    by_job: pd.DataFrame = errors.groupby(keys).mean().unstack()
+    by_job: pd.DataFrame = relative_error(rows).groupby(keys).mean().unstack()
     return by_job
 
 
