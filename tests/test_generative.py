@@ -72,6 +72,13 @@ def test_a_class_that_training_never_saw(estimator):
     assert 0.2 < result.bits < 1.2
 
 
+def test_an_estimate_above_the_labels_entropy_is_pointed_out():
+    labels = np.arange(400) % 2
+    result = mibench.estimate(normals(400) + 30 * labels, labels, f"{QUICK[1]},ranks=false")
+    assert result.bits > 1
+    assert "exceeds the 1.00 bits that y holds" in result.warnings[-1]
+
+
 def test_counts_are_given_a_density():
     x, extra = np.random.default_rng(0).poisson([[20], [5]], (2, 3000))
     result = mibench.estimate(x, x + extra, QUICK[0], labels="none")

@@ -9,11 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mibench.core.columns import is_labels
+from mibench.core.columns import Classes, is_labels
 from mibench.core.networks.adam import Adam
+from mibench.core.results import Estimate
 from mibench.core.settings import Count, Positive
 from mibench.core.stream import Pairs
 from mibench.core.types import Array
+from mibench.core.units import to_bits
+from mibench.core.variables import PairedData
 from mibench.estimators.generative.canonical import CanonicalGaussian, fit_canonical
 from mibench.estimators.generative.normal_scores import NormalScores, are_more_gaussian
 from mibench.estimators.generative.recent import RecentRows
@@ -134,6 +137,19 @@ class ConditionalEstimator(LearnerEstimator):
     @abstractmethod
     def learner(self, x_dim: int, y_dim: int, on_stream: bool) -> ConditionalLearner:
         """A model of y given x, which starts as the linear-Gaussian one."""
+
+    def estimate(
+        self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
+    ) -> Estimate:
+        estimate = super().estimate(data, rng, interval=interval)
+        for labels in (side for side in data.sides if side.is_labels):
+            entropy = -float(np.exp(log_prior := Classes(labels.values).log_prior) @ log_prior)
+            if estimate.nats is not None and estimate.nats > entropy:
+                return estimate.with_warnings(
+                    f"the estimate exceeds the {to_bits(entropy):.2f} bits that {labels.name} "
+                    "holds, so it is too high; try gmm"
+                )
+        return estimate
 
     def set_up(self, train: Pairs, validation: Pairs | None, rng: np.random.Generator) -> Setup:
         sides = dict(zip("xy", _arrays(train), strict=True))
