@@ -10,7 +10,7 @@ from scipy.stats import multivariate_normal, poisson
 import mibench
 from mibench.estimators.generative.canonical import fit_canonical
 from mibench.estimators.generative.flow import Flow
-from mibench.estimators.generative.mixtures import Mixture
+from mibench.estimators.generative.mixtures import MixtureDensity
 from mibench.estimators.generative.normal_scores import NormalScores
 
 QUICK = ["gmm:max_components=2", "flow:width=16,max_steps=5", "minde:width=16,max_steps=5"]
@@ -156,7 +156,9 @@ def test_normal_scores_increase_by_their_jacobian(seed, n, freedom):
 
 def test_a_mixtures_marginal_agrees_with_scipy():
     factors, rows = normals(2, 3, 3), normals(5, 2, seed=1)
-    mixture = Mixture(np.array([1, 3]), normals(2, 3, seed=2), factors @ factors.swapaxes(1, 2))
+    mixture = MixtureDensity(
+        np.array([1, 3]), normals(2, 3, seed=2), factors @ factors.swapaxes(1, 2)
+    )
     expected = sum(
         count / 4 * multivariate_normal(mean[1:], covariance[1:, 1:]).pdf(rows)
         for count, mean, covariance in zip(*mixture, strict=True)

@@ -20,7 +20,7 @@ from mibench.core.variables import PairedData
 from mibench.estimators.generative.canonical import CanonicalGaussian, fit_canonical
 from mibench.estimators.generative.normal_scores import NormalScores, are_more_gaussian
 from mibench.estimators.generative.recent import RecentRows
-from mibench.estimators.generative.reduction import Indicators, Reduction, require_measurements
+from mibench.estimators.generative.reduction import LabelIndicators, Reduction, require_measurements
 from mibench.estimators.learners.base import LearnerEstimator
 from mibench.estimators.learners.contract import Setup
 
@@ -178,7 +178,7 @@ class ConditionalEstimator(LearnerEstimator):
     ) -> tuple[Callable[[Array], Array], tuple[str, ...]]:
         """The map from one variable to the model's input, and any warning about it."""
         if is_labels(rows):
-            return Indicators(rows), ()
+            return LabelIndicators(rows), ()
         reduction = Reduction(rows, name, self.max_columns, rng, needs_density=is_target)
         reduced = reduction(rows)
         edge = len(reduced) * 3 // 4

@@ -20,7 +20,7 @@ ROWS_PER_COLUMN = 4
 """What a component needs on average."""
 
 
-class Mixture(NamedTuple):
+class MixtureDensity(NamedTuple):
     """Components, each with the number of training rows that it stands for."""
 
     counts: Array
@@ -44,8 +44,10 @@ class Mixture(NamedTuple):
             model.fit(rows)
         return cls(n * model.weights_, model.means_, model.covariances_)
 
-    def marginal(self, columns: slice) -> "Mixture":
-        return Mixture(self.counts, self.means[:, columns], self.covariances[:, columns, columns])
+    def marginal(self, columns: slice) -> "MixtureDensity":
+        return MixtureDensity(
+            self.counts, self.means[:, columns], self.covariances[:, columns, columns]
+        )
 
     def log_terms(self, rows: Array) -> Array:
         """(rows, components): the logarithm of each component's weight times its density."""
@@ -60,7 +62,7 @@ class Mixture(NamedTuple):
     def log_density(self, rows: Array) -> Array:
         return np.asarray(logsumexp(self.log_terms(rows), axis=1))
 
-    def regularized(self) -> Iterator["Mixture"]:
+    def regularized(self) -> Iterator["MixtureDensity"]:
         """The mixture with its covariances drawn ever closer to multiples of their mean."""
         width, counts = self.means.shape[1], self.counts[:, None, None]
         pooled = np.average(self.covariances, axis=0, weights=self.counts)
@@ -71,7 +73,7 @@ class Mixture(NamedTuple):
             covariances = (counts * self.covariances + prior * targets) / (counts + prior)
             yield self._replace(covariances=covariances)
 
-    def without_cross_covariance(self, x_width: int) -> "Mixture":
+    def without_cross_covariance(self, x_width: int) -> "MixtureDensity":
         """The mixture in which x and y are independent within each component."""
         is_x = np.arange(self.means.shape[1]) < x_width
         return self._replace(covariances=self.covariances * (is_x[:, None] == is_x))

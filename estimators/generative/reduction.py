@@ -74,7 +74,7 @@ class Reduction:
         return reduced + self._rng.normal(0, self._blur, reduced.shape) if self._blur else reduced
 
 
-class Indicators:
+class LabelIndicators:
     """A 0/1 column for each value that each column of labels has in `reference`."""
 
     warnings: tuple[str, ...] = ()

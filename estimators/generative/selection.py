@@ -10,7 +10,7 @@ from mibench.core.columns import Classes, is_labels
 from mibench.core.errors import DivergedError
 from mibench.core.types import Array
 from mibench.estimators.generative.canonical import fit_canonical
-from mibench.estimators.generative.mixtures import RIDGE, Mixture, most_components
+from mibench.estimators.generative.mixtures import RIDGE, MixtureDensity, most_components
 from mibench.estimators.generative.normal_scores import NormalScores
 from mibench.estimators.generative.reduction import require_few_classes
 
@@ -24,7 +24,7 @@ PATIENCE = 2
 class JointMixture(NamedTuple):
     """A mixture over the columns of both variables."""
 
-    mixture: Mixture
+    mixture: MixtureDensity
 
     def log_likelihood(self, x: Array, y: Array) -> Array:
         return self.mixture.log_density(np.hstack([x, y]))
@@ -41,7 +41,7 @@ class ClassMixture(NamedTuple):
     A class that training never saw is taken to be independent of x.
     """
 
-    mixture: Mixture
+    mixture: MixtureDensity
     classes: Classes
     owners: Array
 
@@ -121,13 +121,15 @@ def _joint_mixtures(
     """The candidates of one size after another."""
     rows, x_width = np.hstack(train), train[0].shape[1]
     covariance = fit_canonical(train, validation).covariance() + RIDGE * np.eye(rows.shape[1])
-    yield iter([JointMixture(Mixture(np.ones(1), rows.mean(axis=0)[None], covariance[None]))])
+    yield iter(
+        [JointMixture(MixtureDensity(np.ones(1), rows.mean(axis=0)[None], covariance[None]))]
+    )
     for size in sizes[1:]:
         if size > most_components(rows):
             return
         yield (
             JointMixture(variant)
-            for mixture in Mixture.fitted(rows, size, rng).regularized()
+            for mixture in MixtureDensity.fitted(rows, size, rng).regularized()
             for variant in (mixture, mixture.without_cross_covariance(x_width))
         )
 
@@ -139,13 +141,13 @@ def _class_mixtures(
     x, classes = train[0], Classes(train[1])
     require_few_classes(len(classes))
     members = [x[classes.codes == code] for code in range(len(classes))]
-    parts = [Mixture.fitted(rows, 1, rng) for rows in members]
+    parts = [MixtureDensity.fitted(rows, 1, rng) for rows in members]
     for size in sizes:
         growing = [code for code, rows in enumerate(members) if size <= most_components(rows)]
         if not growing:
             return
         for code in growing:
-            parts[code] = Mixture.fitted(members[code], size, rng)
+            parts[code] = MixtureDensity.fitted(members[code], size, rng)
         owners = np.repeat(np.arange(len(parts)), [len(part.counts) for part in parts])
-        whole = Mixture(*map(np.concatenate, zip(*parts, strict=True)))
+        whole = MixtureDensity(*map(np.concatenate, zip(*parts, strict=True)))
         yield (ClassMixture(mixture, classes, owners) for mixture in whole.regularized())

@@ -11,8 +11,8 @@ from mibench.evaluations.confidence.assessment import REFERENCE, Assessment
 from mibench.evaluations.confidence.metrics import failure
 
 
-class Spread(NamedTuple):
-    """Over seeds. One seed has no standard deviation."""
+class MeanAndSd(NamedTuple):
+    """A mean and a standard deviation over seeds. A single seed has no standard deviation."""
 
     mean: float
     sd: float | None
@@ -22,14 +22,14 @@ class Spread(NamedTuple):
         return cls(float(np.mean(values)), float(np.std(values, ddof=1)) if values[1:] else None)
 
 
-Table = dict[str, dict[str, Spread]]
+Table = dict[str, dict[str, MeanAndSd]]
 """By score, and then by metric."""
 
 
 def over_seeds(tables: Sequence[Mapping[str, Mapping[str, float]]]) -> Table:
     """The scores that every seed has."""
     return {
-        spec: {key: Spread.of([table[spec][key] for table in tables]) for key in metrics}
+        spec: {key: MeanAndSd.of([table[spec][key] for table in tables]) for key in metrics}
         for spec, metrics in tables[0].items()
         if all(spec in table for table in tables)
     }
@@ -62,8 +62,8 @@ class Comparison:
         return cls(runs, metrics, gaps)
 
     @property
-    def error(self) -> Spread:
-        return Spread.of([1 - run.is_right.mean() for run in self.runs])
+    def error(self) -> MeanAndSd:
+        return MeanAndSd.of([1 - run.is_right.mean() for run in self.runs])
 
     @property
     def unavailable(self) -> dict[str, str]:

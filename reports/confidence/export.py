@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mibench.evaluations.confidence.comparison import Comparison, Spread
+from mibench.evaluations.confidence.comparison import Comparison, MeanAndSd
 
 
 def as_json(done: Comparison) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def as_json(done: Comparison) -> dict[str, Any]:
     }
 
 
-def _json_row(metrics: dict[str, Spread]) -> dict[str, Any]:
+def _json_row(metrics: dict[str, MeanAndSd]) -> dict[str, Any]:
     def number(value: float) -> float | None:
         return None if math.isnan(value) else value
 

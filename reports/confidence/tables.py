@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from mibench.evaluations.confidence.comparison import Comparison, Spread, Table
+from mibench.evaluations.confidence.comparison import Comparison, MeanAndSd, Table
 
 Metrics = dict[str, tuple[str, int]]
 """The heading of each metric, and the factor that it is shown with."""
@@ -111,7 +111,7 @@ def text_table(table: Table, metrics: Metrics) -> str:
     return pd.DataFrame(cells).T.to_string()
 
 
-def _cell(value: Spread, factor: int, digits: int) -> str:
+def _cell(value: MeanAndSd, factor: int, digits: int) -> str:
     if math.isnan(value.mean):
         return "undefined"
     return " ± ".join(f"{factor * each:z.{digits}f}" for each in value if each is not None)

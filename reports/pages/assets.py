@@ -16,7 +16,7 @@ from mibench.reports.figures.comparisons import MEASURES
 from mibench.reports.figures.layout import is_narrow, scale
 from mibench.reports.labels import QUANTITY_NAMES, protocol_text
 from mibench.reports.pages.report import Report
-from mibench.reports.tables.formats import Cells, to_cells, to_csv
+from mibench.reports.tables.formats import TextTable, to_cells, to_csv
 from mibench.reports.tables.latex import ARTICLE_EM, ONE_COLUMN_EM, to_latex
 
 MOST_ROWS_SHOWN = 400
@@ -73,7 +73,7 @@ class ShownFigure:
 class ShownTable:
     name: str
     caption: str
-    cells: Cells
+    cells: TextTable
 
 
 class Assets:
@@ -112,7 +112,7 @@ class Assets:
         Args:
             numbers: The content of the CSV file, if the cells of `table` are text. The headings
                 of such a `table` are shown as they are.
-            bold, key_columns: As in `Cells`.
+            bold, key_columns: As in `TextTable`.
         """
         if numbers is None:
             if "size" in table:

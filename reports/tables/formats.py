@@ -17,7 +17,7 @@ _NUMBER_TEXT = re.compile(r"(< )?[−+]?\d[\d.,e−–+±†/() to]*")
 _LONGEST_NUMBER_TEXT = 24
 
 
-class Cells(NamedTuple):
+class TextTable(NamedTuple):
     """A table as text.
 
     Attributes:
@@ -43,7 +43,7 @@ def to_csv(table: pd.DataFrame) -> str:
 
 def to_cells(
     table: pd.DataFrame, bold: Collection[tuple[int, int]] = (), key_columns: int | None = None
-) -> Cells:
+) -> TextTable:
     """By default, the leading columns of text identify a row."""
     rows = [[_shown(value) for value in row] for row in table.itertuples(index=False)]
     is_number = [
@@ -53,7 +53,7 @@ def to_cells(
     if key_columns is None:
         leading_text = list(itertools.takewhile(lambda flag: not flag, is_number))
         key_columns = max(1, min(len(leading_text), MOST_KEY_COLUMNS))
-    return Cells(list(map(str, table.columns)), rows, is_number, bold, key_columns)
+    return TextTable(list(map(str, table.columns)), rows, is_number, bold, key_columns)
 
 
 def _are_numbers(cells: list[str]) -> bool:

@@ -7,7 +7,7 @@ repeat its leading columns. A long one is cut into `tabular`s that each fit on a
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from mibench.reports.tables.formats import Cells
+from mibench.reports.tables.formats import TextTable
 from mibench.reports.tables.latex_text import escape, printable, width_em, wrap
 
 ARTICLE_EM = 38.5
@@ -38,7 +38,7 @@ class _Column(NamedTuple):
     width_em: float
 
 
-def to_latex(table: Cells, caption: str, text_width_em: float = ARTICLE_EM) -> str:
+def to_latex(table: TextTable, caption: str, text_width_em: float = ARTICLE_EM) -> str:
     """The caption becomes a comment on the first line."""
     texts = [[printable(cell) for cell in row] for row in [table.headings, *table.rows]]
     choices = [
@@ -75,7 +75,7 @@ def _best_layout(
     return min(layouts, key=lambda layout: layout[:2])[2]
 
 
-def _column(table: Cells, texts: list[list[str]], index: int, wrap_em: float) -> _Column:
+def _column(table: TextTable, texts: list[list[str]], index: int, wrap_em: float) -> _Column:
     heading, *body = (row[index] for row in texts)
     is_number = table.is_number[index]
     cells = [[text.replace(" ± ", "±")] if is_number else wrap(text, wrap_em) for text in body]
