@@ -1,1 +1,1 @@
-"""Neural estimators: a critic scores all pairs, a bound reads the scores, one trainer fits."""
+"""Neural estimators: a critic network scores pairs (x, y), and a bound turns scores into MI."""

@@ -55,13 +55,13 @@ class TrainedCritic(Estimator):
     def __post_init__(self) -> None:
         if self.batch_size < 2:
             raise MibenchError("batch_size=1 leaves no unpaired samples; use 2 or more")
-        # A size that the critic ignores must not make two jobs of one in a grid.
+        # Reset the sizes that this critic ignores, so that a grid over them gives one job.
         for key in set(ARCHITECTURE) - set(self._architecture()):
             object.__setattr__(self, key, getattr(type(self), key))
 
     @abstractmethod
     def objective(self) -> Objective:
-        """What the critic is trained for."""
+        """The critic's training objective."""
 
     def critic_config(self) -> CriticConfig:
         return CriticConfig(
@@ -84,22 +84,25 @@ class TrainedCritic(Estimator):
 
 
 class NeuralEstimator(TrainedCritic):
-    """A bound on the scores of a trained critic. The defaults are Lee & Rhee's."""
+    """An estimator that trains a critic, and reports a function of its scores.
+
+    The defaults are those of Lee and Rhee (2024), https://arxiv.org/abs/2410.10924
+    """
 
     runs_on_streams = True
     best_offset: ClassVar[float] = 0.0
-    """The best critic is the pointwise MI plus this."""
+    """The optimal critic is the pointwise MI plus this constant."""
 
     @abstractmethod
     def value(self, scores: PairScores) -> Tensor:
         """The estimate in nats from the scores of one batch."""
 
     def ceiling_nats(self, batch_size: float) -> float:
-        """The most that `value` can be."""
+        """The largest possible `value` at this batch size."""
         return math.inf
 
     def check_applies(self, y_is_labels: bool) -> None:
-        """Raise `UnsupportedError` if the estimator makes no sense here."""
+        """Raise `UnsupportedError` if the estimator does not apply to this kind of y."""
 
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True

@@ -35,7 +35,7 @@ class InnerProduct(nn.Module):
 
 
 class Bilinear(nn.Module):
-    """f(x, y) = xᵀWy. Every bound is concave in W, so W starts at zero."""
+    """f(x, y) = xᵀWy. W starts at zero, which is safe because every bound is concave in W."""
 
     def __init__(self, x_dim: int, y_dim: int) -> None:
         super().__init__()
@@ -71,8 +71,8 @@ class Conditional(nn.Module):
         mean, spread = self.network(x).chunk(2, dim=1)
         log_variance = self.LOG_VARIANCE_LIMIT * torch.tanh(spread / self.LOG_VARIANCE_LIMIT)
         precision = torch.exp(-log_variance)
-        own = (precision * mean**2 + log_variance).sum(1, keepdim=True)
-        scores: Tensor = (precision * mean) @ y.T - (precision @ y.T**2 + own) / 2
+        x_terms = (precision * mean**2 + log_variance).sum(1, keepdim=True)
+        scores: Tensor = (precision * mean) @ y.T - (precision @ y.T**2 + x_terms) / 2
         return scores
 
 

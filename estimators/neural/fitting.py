@@ -36,10 +36,10 @@ class Rows(NamedTuple):
 
 
 class FittedCritic(NamedTuple):
-    """A trainer whose critic is at its best on the validation rows.
+    """A trainer whose critic has the weights that scored best on the validation set.
 
     Attributes:
-        gain, constant_gain: The objective there, for the critic and for one that is always 0.
+        gain, constant_gain: The validation objective of the critic, and of a constant one.
         has_converged: Whether training stopped before `max_steps`.
     """
 
@@ -77,7 +77,7 @@ def batch_values(critic: BatchScorer, rows: Rows, batch_size: int, value: ScoreF
     count = min(math.ceil(len(rows.x) / batch_size), len(rows.x) // 2)
     if not count:
         raise UnsupportedError("too few rows are held out to form a batch")
-    # One tensor for all: small ones that outlive each batch's large buffers fragment the heap.
+    # Allocated once: a new small tensor for each batch would fragment the heap.
     values = rows.x.new_empty(count, dtype=torch.float64)
     for slot, x, y in zip(values, *(side.tensor_split(count) for side in rows), strict=True):
         slot.copy_(value(critic(x, y)))

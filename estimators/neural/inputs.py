@@ -7,6 +7,7 @@ from torch import Tensor
 
 
 def preparer(reference: Tensor, standardize: bool) -> Callable[[Tensor], Tensor]:
+    """The map to a network's input for rows like `reference`. Labels are one-hot encoded."""
     if not reference.is_floating_point():
         return OneHot(reference)
     return Standardizer(reference) if standardize else flatten
@@ -37,7 +38,7 @@ class Standardizer:
 
     def __init__(self, reference: Tensor) -> None:
         flat = reference.reshape(len(reference), -1)
-        precise = flat if reference.ndim == 4 else flat.double()  # Images are large, and tame.
+        precise = flat if reference.ndim == 4 else flat.double()  # float32 suffices for pixels.
         variance, self.mean = torch.var_mean(precise, dim=0, correction=0)
         if reference.ndim == 4:
             variance = variance.mean()

@@ -1,4 +1,4 @@
-"""What a critic is trained for, which need not be what its estimator reports."""
+"""Training objectives for critics. An estimator may train on one and report another value."""
 
 import math
 from collections.abc import Callable
@@ -21,7 +21,11 @@ class Objective:
     gain: ScoreFunction
 
     def loss(self, scores: PairScores, memory: Tensor) -> Tensor:
-        """`memory` is one number that a training keeps for its loss to update. It starts as NaN."""
+        """The loss to minimise.
+
+        Args:
+            memory: A scalar that persists between steps, for a moving average. It starts as NaN.
+        """
         return -self.gain(scores)
 
 

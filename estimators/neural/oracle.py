@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def oracle_scorer(estimator: NeuralEstimator, oracle: Oracle) -> BatchScorer:
-    """The best critic for this estimator, as a function of the task's hidden variables."""
+    """The optimal critic for this estimator, as a function of the task's hidden variables."""
     negatives, offset = estimator.critic_config().negatives, estimator.best_offset
     return lambda x, y: PairScores.with_negatives(
         oracle.pointwise_nats(x[:, None], y[None]) + offset, negatives

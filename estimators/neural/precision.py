@@ -1,4 +1,4 @@
-"""Matrix products in a GPU's short number formats. A CPU imitates them, and gains no time."""
+"""Matrix products in TF32 or bf16. A CPU only imitates their rounding, and is no faster."""
 
 import contextlib
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ Precision = Literal["float32", "tf32", "bf16"]
 def activations_in(
     precision: Precision, device: torch.device
 ) -> contextlib.AbstractContextManager[object]:
-    """For a forward pass. Weights and their updates stay in float32."""
+    """The context for a forward pass. Weights and their updates stay in float32."""
     if precision != "bf16":
         return contextlib.nullcontext()
     return torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
@@ -21,7 +21,7 @@ def activations_in(
 def products_in(
     precision: Precision, device: torch.device
 ) -> contextlib.AbstractContextManager[object]:
-    """For a forward pass together with its backward pass."""
+    """The context for a forward pass together with its backward pass."""
     if precision != "float32" and device.type == "cpu":
         from mibench.estimators.neural.fast.tensor_cores import imitated_tensor_cores
 

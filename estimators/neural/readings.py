@@ -1,4 +1,4 @@
-"""From a run of per-batch values to one estimate, with its interval and warnings."""
+"""Summarising per-batch values as one estimate, with its interval and warnings."""
 
 import math
 
@@ -27,7 +27,7 @@ def runaway_reason(values: Array) -> str | None:
 
 
 def summarize(values: Array, ceiling_nats: float = math.inf) -> Estimate:
-    """The mean of `values`, with an interval over blocks, as neighbours may be correlated."""
+    """The mean of `values`. Its interval uses block means, since successive batches correlate."""
     mean = float(values.mean())
     blocks = [block.mean() for block in np.array_split(values, min(BLOCKS, len(values)))]
     interval = intervals.from_replicates(mean, np.array(blocks))

@@ -23,7 +23,7 @@ from mibench.estimators.traces import record_steps
 def estimate_stack(
     groups: Sequence[Sequence[NeuralEstimator]], streams: Sequence[Stream], cuda_graphs: bool
 ) -> list[list[StreamResult]]:
-    """The results of each group on the first stream, then on the next. They share the time."""
+    """The results of each group on the first stream, then the next. Time is split equally."""
     steps = stacked_steps(groups, streams, cuda_graphs)
     traces = record_steps(steps, streams[0].level_steps, streams[0].progress)
     seconds = [total / (len(groups) * len(streams)) for total in traces.level_seconds]
@@ -38,7 +38,7 @@ def estimate_stack(
 def stacked_steps(
     groups: Sequence[Sequence[NeuralEstimator]], streams: Sequence[Stream], cuda_graphs: bool
 ) -> Iterator[Tensor]:
-    """The result of each `Stack.step`, on the same batches that each seed's jobs have alone."""
+    """The result of each `Stack.step`. Each seed gets the batches that it would get unstacked."""
     size, estimators = groups[0][0].batch_size, list(itertools.chain(*groups))
     trainers = [trainer_for(estimators, each.batches(size), each.rng())[0] for each in streams]
     stack, generators = Stack(trainers, groups), [each.new_generator() for each in streams]
@@ -56,14 +56,14 @@ def stacked_steps(
 
 
 class Stack:
-    """A critic for each seed and each objective. Every weight has those two axes in front.
+    """One critic for each seed and objective. Weights have the shape (seeds, objectives, ...).
 
-    Adam treats each number apart, so that each critic learns as it would on its own.
+    Adam updates each weight independently, so each critic learns as it would on its own.
 
     Args:
-        trainers: A new one for each seed. Its critic is where all of that seed's start.
-        groups: For each objective, the estimators that read its critics. Their trainings differ
-            in nothing else.
+        trainers: A new trainer for each seed, whose critic gives that seed's initial weights.
+        groups: For each objective, the estimators that use its critics. All groups must have the
+            same configuration apart from the objective.
     """
 
     def __init__(
@@ -91,7 +91,7 @@ class Stack:
         """Learn from a batch for each seed.
 
         Returns:
-            As a step of `training_steps`, with the estimators of one seed after those of another.
+            (2, seeds × estimators): the losses and the values, ordered by seed.
         """
         seeds = list(zip(self._trainers, batches, strict=True))
         x = torch.stack([trainer.prepare_x(x) for trainer, (x, _) in seeds])
@@ -125,7 +125,7 @@ class Stack:
         return torch.stack(columns, dim=2).flatten(1)
 
     def _cast_weights(self) -> dict[str, Tensor]:
-        """Under `vmap`, autocast passes biases by, and they would widen every activation again."""
+        """Cast by hand: under `vmap`, autocast skips biases, which turns activations to float32."""
         if self._model.config.precision != "bf16":
             return self._weights
         return {name: weight.bfloat16() for name, weight in self._weights.items()}

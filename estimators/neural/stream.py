@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from mibench.estimators.neural.base import NeuralEstimator
 
 REFERENCE_ROWS = 1024
-"""The first rows of a stream show the scale of measurements and the classes of labels."""
+"""This many first rows of a stream set the scaling of measurements and the classes of labels."""
 
 
 def estimate_stream(estimators: Sequence[NeuralEstimator], stream: Stream) -> list[StreamResult]:

@@ -20,18 +20,19 @@ from mibench.estimators.neural.stack import estimate_stack
 from mibench.estimators.neural.trainer import CriticConfig
 
 STACKABLE_CRITICS = ("joint", "separable", "bilinear", "conditional")
-"""A user's critic or bound may hold code that cannot be batched, and so trains on its own."""
+"""A user's critic or bound is never stacked, since `vmap` may not support its code."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class BuiltinBound(NeuralEstimator):
-    """Settings that buy speed, and change the estimate:
+    """A built-in neural estimator. These settings make it faster, and change the estimate.
 
-    negatives: How many of the batch's other y each x is set against. By default, all.
-    precision: `float32`, `tf32` or `bf16`, for the critic's matrix products. Only a GPU gains.
+    Settings:
+        negatives: The number of negative samples for each x. By default, all of the batch's.
+        precision: `float32`, `tf32` or `bf16`, for the critic's matrix products. Only a GPU gains.
     """
 
-    # Not among the settings of a user's bound, which is promised square scores and these names.
+    # A user's bound lacks these: it always gets (B, B) scores, and may use these names itself.
     negatives: Count | None = field(default=None, metadata=STORED_IF_SET)
     precision: Precision = field(default="float32", metadata=STORED_IF_SET)
 
@@ -49,7 +50,7 @@ class BuiltinBound(NeuralEstimator):
 
     @property
     def stack_key(self) -> Hashable | None:
-        """The whole configuration but the objective."""
+        """The critic's configuration, without the objective."""
         if self.critic not in STACKABLE_CRITICS:
             return None
         return tuple({**vars(self.critic_config()), "objective": None}.values())
@@ -61,7 +62,10 @@ class BuiltinBound(NeuralEstimator):
 
 
 class InfoNce(BuiltinBound):
-    """The contrastive bound: low in variance, and never above log(batch_size)."""
+    """The contrastive lower bound. Its variance is low, but it cannot exceed log(batch_size).
+
+    van den Oord, Li and Vinyals (2018), https://arxiv.org/abs/1807.03748
+    """
 
     lower_bound = True
 
@@ -76,7 +80,10 @@ class InfoNce(BuiltinBound):
 
 
 class Nwj(BuiltinBound):
-    """The Nguyen–Wainwright–Jordan bound, whose variance grows exponentially with the MI."""
+    """The lower bound E₊[f] − E₋[e^(f − 1)], whose variance grows exponentially with the MI.
+
+    Nguyen, Wainwright and Jordan (2010), https://arxiv.org/abs/0809.0853
+    """
 
     lower_bound = True
     best_offset = 1.0
@@ -89,7 +96,10 @@ class Nwj(BuiltinBound):
 
 
 class Dv(BuiltinBound):
-    """The Donsker–Varadhan value of each batch, which can exceed the MI and can diverge."""
+    """The Donsker–Varadhan value of each batch, which can exceed the MI and can diverge.
+
+    Belghazi et al. (2018), https://arxiv.org/abs/1801.04062
+    """
 
     def value(self, scores: PairScores) -> Tensor:
         return bounds.dv(scores)
@@ -102,6 +112,8 @@ class Dv(BuiltinBound):
 class Mine(Dv):
     """The Donsker–Varadhan value, with a moving average that steadies its gradient.
 
+    Belghazi et al. (2018), https://arxiv.org/abs/1801.04062
+
     Settings:
         decay: The weight of the past in that average.
     """
@@ -113,6 +125,8 @@ class Mine(Dv):
 
 
 class JensenShannonTrained(BuiltinBound):
+    """The base of `js` and `smile`, which train the same critic."""
+
     def objective(self) -> Objective:
         return Objective(jensen_shannon)
 
@@ -120,6 +134,8 @@ class JensenShannonTrained(BuiltinBound):
 @dataclass(frozen=True, kw_only=True)
 class Js(JensenShannonTrained):
     """The NWJ bound of a critic that is trained with the Jensen–Shannon objective.
+
+    Poole et al. (2019), https://arxiv.org/abs/1905.06922
 
     Settings:
         offset: Added to the scores. The bound is tight at 1; Lee & Rhee's code has 0.
@@ -136,6 +152,8 @@ class Js(JensenShannonTrained):
 class Smile(JensenShannonTrained):
     """The clipped Donsker–Varadhan value of the same critic as `js`. It can overshoot.
 
+    Song and Ermon (2020), https://arxiv.org/abs/1910.06222
+
     Settings:
         clip: Unpaired scores are clipped to ±clip. `inf` clips nothing.
     """
@@ -148,9 +166,10 @@ class Smile(JensenShannonTrained):
 
 @dataclass(frozen=True, kw_only=True)
 class Club(BuiltinBound):
-    """How much likelier a Gaussian model of Y given X finds true pairs than shuffled ones.
+    """The mean of log q(y|x) on true pairs less its mean on shuffled pairs, for a Gaussian q.
 
     It is an upper bound only if the model is right, and then often a loose one.
+    Cheng et al. (2020), https://arxiv.org/abs/2006.12013
     """
 
     reads_labels = False

@@ -1,4 +1,4 @@
-"""Pointwise estimators, and the adapter that makes a mean of their scores."""
+"""The base of pointwise estimators, which score each row by cross-validation."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -22,17 +22,17 @@ PairScorer = Callable[[Array, Array], Array]
 
 @dataclass(frozen=True, kw_only=True)
 class PointwiseEstimator(Estimator):
-    """Each row is scored by a fit to other rows, and the estimate is the mean of the scores.
+    """Each row is scored by a model of the other folds, and the estimate is the mean score.
 
     Settings:
-        folds: The number of fits. Each leaves out, and then scores, its share of the rows.
+        folds: The number of cross-validation folds.
     """
 
     folds: Annotated[int, Ge(2)] = 4
 
     @abstractmethod
     def fit(self, data: PairedData, rng: np.random.Generator) -> PairScorer:
-        """Learn from paired rows to score others."""
+        """Fit to these rows, and return a function that scores new pairs."""
 
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
@@ -55,10 +55,10 @@ class LabelScorer(ABC):
 
     @abstractmethod
     def all_classes(self, x: Array) -> Array:
-        """(N, classes) nats."""
+        """The (N, classes) scores of each row with each class, in nats."""
 
     def __call__(self, x: Array, y: Array) -> Array:
-        """A class that training never saw scores 0."""
+        """The score of each pair. A class that is missing from the training set scores 0."""
         codes = self.classes.lookup(y)
         chunks = np.array_split(np.arange(len(x)), 1 + len(x) * len(self.classes) // 2**22)
         nats = [self.all_classes(x[rows])[np.arange(len(rows)), codes[rows]] for rows in chunks]

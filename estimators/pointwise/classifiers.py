@@ -1,4 +1,4 @@
-"""Fitting the classifier behind PVI: one of ours, or the user's."""
+"""Fitting the classifier behind PVI: a built-in family, or the user's model."""
 
 from __future__ import annotations
 
@@ -43,7 +43,10 @@ INVERSE_PENALTIES = 10.0 ** np.arange(-3, 3)
 def fit(
     settings: Pvi, model: Any, train: Labelled, validation: Labelled, rng: np.random.Generator
 ) -> Predict:
-    """The classes are numbered from 0, and all occur in `train`. A user's model stays untouched."""
+    """Fit the family that `settings` names, or a copy of the user's `model` if there is one.
+
+    The classes must be numbered from 0, and all occur in `train`.
+    """
     x, codes = train
     classes = int(codes.max()) + 1
     if model is None and settings.family == "linear":
@@ -73,7 +76,7 @@ def fit(
 
 
 def _fit_linear(train: Labelled, validation: Labelled, whiten: bool) -> Predict:
-    """Logistic regression, whose penalty is eased for as long as the validation rows gain."""
+    """Logistic regression. The L2 penalty is lowered until the validation loss rises."""
     x, codes = train
     prepare: Callable[[Array], Array] = Scaling(x, whiten)
     if is_labels(x):
@@ -101,7 +104,7 @@ def _fit_linear(train: Labelled, validation: Labelled, whiten: bool) -> Predict:
 
 
 class _Likelihood(nn.Module):
-    """A classifier as a critic, f(x, y) = log q(y|x), so that the one trainer can fit it."""
+    """A classifier as a critic, f(x, y) = log q(y|x), so that `fit_critic` can train it."""
 
     def __init__(self, network: nn.Module, classes: int) -> None:
         super().__init__()
@@ -140,7 +143,7 @@ def _fit_network(
 
 
 class NetworkClassifier:
-    """A `Predict` from a trained network."""
+    """The logits of a trained network, computed in chunks of rows."""
 
     def __init__(self, trainer: CriticTrainer, classes: Array) -> None:
         self.trainer, self._classes = trainer, classes

@@ -35,8 +35,9 @@ GAINS = {"js": jensen_shannon, "classifier": classifier_likelihood, "density_rat
 
 @dataclass(frozen=True, kw_only=True)
 class Pmi(TrainedCritic, PointwiseEstimator):
-    """log p(x, y) − log p(x) p(y), with the defaults of Wongso, Ghosh and Motani.
+    """Pointwise MI, log p(x, y) − log p(x) p(y), from a critic that learns the density ratio.
 
+    The defaults are those of Wongso, Ghosh and Motani.
     The three ways to train the critic are from Tsai et al. (2020), https://arxiv.org/abs/2006.05553
 
     Settings:
@@ -65,12 +66,12 @@ class Pmi(TrainedCritic, PointwiseEstimator):
         if has_few_classes and self.critic in ("joint", "separable"):
             config = replace(config, critic=functools.partial(ByClass, config.critic))
         fitted = fit_critic(config, train, validation, rng)
-        has_learnt = fitted.gain > fitted.constant_gain  # Something that holds on new rows.
+        has_learnt = fitted.gain > fitted.constant_gain
         return LearntRatio(fitted.trainer if has_learnt else None, self.method)
 
 
 class ByClass(nn.Module):
-    """For one-hot labels: scores each x with each class, in place of each row's label."""
+    """A faster critic for one-hot labels, which scores each x once with each class."""
 
     def __init__(self, critic: Callable[..., nn.Module], *dims: int, **sizes: int) -> None:
         super().__init__()
@@ -87,7 +88,7 @@ class ByClass(nn.Module):
 
 
 class LearntRatio:
-    """A `PairScorer`. Without a trainer, every pair scores 0."""
+    """Scores pairs with a trained critic, in nats. Without a trainer, every pair scores 0."""
 
     def __init__(self, trainer: CriticTrainer | None, method: str) -> None:
         self.trainer, self._method = trainer, method
@@ -98,14 +99,15 @@ class LearntRatio:
             return np.zeros(len(x))
         rows = Rows.of(x, y)
         scores = rows.x.new_empty(len(x), dtype=torch.float64)
-        for own, *pairs in zip(
+        for chunk, *pairs in zip(
             *(each.split(ROWS_AT_ONCE) for each in (scores, *rows)), strict=True
         ):
-            own.copy_(self.trainer.scores(*pairs).positive)
+            chunk.copy_(self.trainer.scores(*pairs).positive)
         return as_nats(scores.cpu().numpy(), self._method)
 
 
 def as_nats(scores: Array, method: str) -> Array:
+    """The log density ratio, from the scores of a critic that was trained by `method`."""
     if method != "density_ratio":
         return scores
     # Far below 0 the ratio is exp(score), which would round to 0.

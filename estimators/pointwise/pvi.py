@@ -1,4 +1,4 @@
-"""Pointwise V-information: what a family of classifiers can learn about a label."""
+"""Pointwise V-information: how much a family of classifiers can learn about a label."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -90,6 +90,8 @@ class Pvi(PointwiseEstimator):
 
 
 class Calibrated(LabelScorer):
+    """log q(y|x) − log p(y), for a classifier q at the inverse temperature `sharpness`."""
+
     def __init__(self, predict: classifiers.Predict, classes: Classes, sharpness: float) -> None:
         self.classes, self.predict, self.sharpness = classes, predict, sharpness
 
@@ -106,8 +108,8 @@ def _tempered(logits: Array, classes: Classes, sharpness: float) -> Array:
 def _sharpness(logits: Array, codes: Array, classes: Classes) -> float:
     """The inverse temperature with the best likelihood.
 
-    The rows count as if one more had a random label, so that a few easy rows do not make the
-    classifier certain.
+    One pseudo-row with a random label is added, so that a small, easy validation set does not
+    make the classifier overconfident.
     """
 
     def loss(sharpness: float) -> float:

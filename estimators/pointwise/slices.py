@@ -41,13 +41,13 @@ class Slices:
         return range(0, rows, max(1, BLOCK_ENTRIES // len(self)))
 
     def blocks(self, rows: Array) -> Iterator[Array]:
-        """(a few rows, P) projections at a time."""
+        """The (rows, P) projections, for one block of rows after another."""
         for block in np.split(rows, self.block_starts(len(rows))[1:]):
             yield self.centred(block) @ self.directions
 
     def moments(self, rows: Array) -> tuple[Array, Array]:
         """Each projection's mean, and its sum of squared deviations."""
-        # In torch, as scoring is: NumPy's idle BLAS threads would spin on the cores that it needs.
+        # Scoring uses torch, so this does too: NumPy's idle BLAS threads would slow it down.
         centred, directions = (
             torch.from_numpy(self.centred(rows)),
             torch.from_numpy(self.directions),
@@ -68,8 +68,8 @@ class Slices:
     def class_gaussians(self, rows: Array, codes: Array, counts: Array) -> tuple[Array, Array]:
         """(classes, P) means and standard deviations.
 
-        A class's variance counts the pooled one as one more observation, so that a class of one
-        or two rows gets a sensible width.
+        Each class's variance is shrunk towards the pooled variance, with the weight of one row, so
+        that a class of one or two rows has a usable variance.
         """
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(counts)[:-1])
         means, squares = np.stack([self.moments(rows[own]) for own in members], axis=1)

@@ -19,7 +19,7 @@ KDE_PSEUDO_ROWS = 20
 
 @dataclass(frozen=True)
 class ProjectionBins:
-    """Even bins for each projection. The outer ones are open-ended."""
+    """Bins of equal width for each projection. The outer ones are open-ended."""
 
     slices: Slices
     low: Array
@@ -38,6 +38,8 @@ class ProjectionBins:
 
 
 class BinnedLabels(LabelScorer):
+    """PSI against labels, from a table of bins × classes for each projection."""
+
     def __init__(self, bins: ProjectionBins, classes: Classes, table: Array) -> None:
         self.classes, self._bins, self._table = classes, bins, table
 
@@ -72,6 +74,8 @@ class BinnedLabels(LabelScorer):
 
 
 class BinnedPairs:
+    """PSI against measurements, from a 2-D histogram for each pair of projections."""
+
     def __init__(
         self, x_slices: Slices, y_slices: Slices, x: Array, y: Array, bins: int, smooth: bool
     ) -> None:

@@ -14,7 +14,7 @@ from mibench.estimators.pointwise.slices import Slices
 
 CACHED_ENTRIES = 2**19
 LOWEST_EXPONENT = -80.0
-"""A term this far below the largest is lost in any sum, and slow to exponentiate."""
+"""Lower exponents are clipped to this: their terms are negligible, and slow to compute."""
 
 
 class GaussianLabels(LabelScorer):

@@ -6,15 +6,15 @@ import torch
 from torch import Tensor
 
 EAGER_STEPS = 3
-"""Capture needs all lazy set-up to be over. These steps count like any other."""
+"""Ordinary training steps before the capture, which needs all lazy initialisation to be done."""
 
 
 def replays(step: Callable[[], Tensor], generators: Sequence[torch.Generator]) -> Iterator[Tensor]:
-    """What `step` returns, call after call. Each tensor holds only until the next is asked for.
+    """Yield the result of `step` again and again. Each result is overwritten by the next.
 
     Args:
         step: It must not wait for the device, and must keep its state in tensors, in place.
-        generators: All that it draws from.
+        generators: All the generators that `step` draws from.
     """
     main, side = torch.cuda.current_stream(), torch.cuda.Stream()
     for _ in range(EAGER_STEPS):

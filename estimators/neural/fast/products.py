@@ -15,7 +15,7 @@ PREFERS_ONEDNN = (
 )
 
 FEWEST_MULTIPLICATIONS = 2**22
-"""A smaller product does not repay oneDNN's longer call."""
+"""For smaller products, the overhead of calling oneDNN outweighs its speed."""
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
