@@ -1,10 +1,14 @@
 import ast
 import tomllib
+from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parents[1]
+SOURCE_FOLDERS = ("mibench", "datasets_gen", "estimators", "evaluations", "reports")
 MAY_IMPORT = {
     "mibench/core": {"core"},
     "mibench/io": {"core", "io"},
@@ -39,7 +43,7 @@ def test_every_package_is_listed_for_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {
         "mibench." + ".".join(path.parent.relative_to(ROOT).parts)
-        for folder in ("mibench", "datasets_gen", "estimators", "evaluations", "reports")
+        for folder in SOURCE_FOLDERS
         for path in (ROOT / folder).rglob("*.py")
     }
     assert {name.replace("mibench.mibench", "mibench") for name in found} == set(listed)
@@ -52,3 +56,43 @@ def test_listing_and_help_import_nothing_heavy(python, argument):
     assert result.status == 0
     assert "mibench.cli.main" in imported
     assert not imported & {"torch", "datasets", "pandas", "matplotlib", "scipy", "numpy"}
+
+
+def test_no_class_name_is_defined_twice():
+    places = defaultdict(list)
+    for folder in SOURCE_FOLDERS:
+        for path in (ROOT / folder).rglob("*.py"):
+            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+                if isinstance(node, ast.ClassDef):
+                    places[node.name].append(str(path.relative_to(ROOT)))
+    assert "Estimator" in places
+    assert {name: paths for name, paths in places.items() if len(paths) > 1} == {}
+
+
+ESTIMATE_AND_LIST_MODULES = """
+import sys
+from mibench.cli.main import main
+status = main(["estimate", "rows.csv", "--x=a", "--estimator=ksg", *sys.argv[1:]])
+print(*sys.modules, file=sys.stderr)
+sys.exit(status)
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "printed"),
+    [
+        (["--y=b"], "95% interval"),
+        (["--y=label", "--groups=subject", "--json"], '"labels": "y"'),
+        (["--y=cubed"], "the true MI is infinite"),
+    ],
+)
+def test_an_estimate_from_a_file_imports_nothing_heavy(python, tmp_path, options, printed):
+    a, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    table = {"a": a, "b": a + noise, "cubed": a**3, "label": np.where(a > noise, "yes", "no")}
+    pd.DataFrame({**table, "subject": np.arange(1000) % 50}).to_csv(tmp_path / "rows.csv")
+    result = python("-c", ESTIMATE_AND_LIST_MODULES, *options)
+    imported = set(result.err.split())
+    assert result.status == 0, result.err
+    assert printed in result.out
+    assert "mibench.analysis.rows.checking" in imported
+    assert not imported & {"torch", "sklearn", "scipy.stats", "matplotlib", "datasets"}

@@ -137,6 +137,20 @@ def test_a_gpu_finds_the_truth(run, task, size):
 
 
 @pytest.mark.cuda
+@pytest.mark.parametrize("size", [("--steps", 600), ("--samples", 4000)])
+@pytest.mark.parametrize("estimator", ["fdime", "infonce_anchor", "gmm", "flow", "minde"])
+def test_log_ratios_and_generative_models_find_the_truth_on_a_gpu(run, estimator, size):
+    (level,) = run("gaussian:dim=2,bits=1", estimator, *size, "--device", "cuda")
+    assert level["estimate_bits"] == pytest.approx(1, abs=0.25)
+
+
+@pytest.mark.cuda
+def test_lmi_finds_the_truth_on_a_gpu(run):
+    (level,) = run("gaussian:dim=2,bits=1,lift=20", "lmi", "--samples", 4000, "--device", "cuda")
+    assert level["estimate_bits"] == pytest.approx(1, abs=0.25)
+
+
+@pytest.mark.cuda
 def test_a_step_on_a_gpu_never_synchronises():
     draw = mibench.task("digits:bits=3,size=12").sampler(torch.device("cuda"))
     generator = torch.Generator("cuda").manual_seed(0)
