@@ -1,4 +1,4 @@
-"""Peak memory of every estimator on 100,000 rows in 10 dimensions, each in a new process.
+"""Peak memory of estimators on 100,000 rows in 10 dimensions, each in a new process.
 
     python benchmarks/memory.py [SPEC ...]
 

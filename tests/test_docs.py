@@ -51,6 +51,15 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), (name, anchor)
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_the_source_files_that_a_page_names_exist(page):
+    folders = "mibench|datasets_gen|estimators|evaluations|reports|tests|benchmarks|examples"
+    paths = re.findall(
+        rf"[` ]((?:{folders})/[a-z0-9_/]*(?:\.py|\.toml|/))[` \n]", page.read_text("utf-8")
+    )
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
 @pytest.mark.parametrize("name", shipped_studies())
 def test_a_listed_study_is_a_file_to_copy(cli, name):
     assert tomllib.loads(cli("list", name).out) == tomllib.loads(shipped_studies()[name])
