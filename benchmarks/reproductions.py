@@ -3,6 +3,7 @@
     OMP_NUM_THREADS=1 python benchmarks/reproductions.py [NAME ...]
 
 Each estimator runs at its defaults with seed 0. Times are CPU times, with the interval.
+`gmm`, `flow` and `minde` are only timed here. Their known values are in `generative.py`.
 """
 
 import argparse
@@ -25,7 +26,7 @@ TASKS = {
 }
 """For each estimator, a task of the kind that it was designed for."""
 
-TIMED = ("fdime", "infonce_anchor", "gcmi", "lnc", "lmi")
+TIMED = ("fdime", "infonce_anchor", "gcmi", "lnc", "lmi", "gmm", "flow", "minde")
 LINE_NOISE, LINE_ROWS = 1e-7, 500
 PUBLISHED_LNC_NATS = 15.94
 """On that line, in the README of https://github.com/BiuBiuBiLL/NPEET_LNC"""
