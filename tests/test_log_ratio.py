@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import mibench
+from mibench.core.seeds import derive_rng
+from mibench.core.variables import PairedData
 from mibench.estimators.neural.log_ratio import FDime, InfoNceAnchor
 from mibench.estimators.neural.scores import PairScores
 
@@ -60,3 +62,16 @@ def test_a_stream_passes_the_ceiling_of_infonce(spec, tmp_path):
     grid = {"tasks": "gaussian:dim=2,bits=2", "estimators": [{"name": spec, **small}], "steps": 400}
     results = mibench.sweep(grid, tmp_path, jobs=1, device="cpu")
     assert results["estimate_bits"].item() == pytest.approx(2, abs=0.25)
+
+
+def test_the_anchored_critic_gives_zero_unless_it_beats_a_constant():
+    """At its defaults, on the rows and the seed of `mibench check`. Its raw value is −0.12 bits."""
+
+    def estimate(bits):
+        x, y, _ = mibench.task("gaussian:dim=2", bits=bits).sample(2000)
+        return InfoNceAnchor().estimate(PairedData.of(x, y), derive_rng("check"))
+
+    independent = estimate(bits=0)
+    assert (independent.bits, independent.interval_bits) == (0, None)
+    assert "no dependence" in independent.warnings[0]
+    assert estimate(bits=0.1).bits == pytest.approx(0.1, abs=0.08)

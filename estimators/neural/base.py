@@ -92,6 +92,8 @@ class NeuralEstimator(TrainedCritic):
     runs_on_streams = True
     best_offset: ClassVar[float] = 0.0
     """The optimal critic is the pointwise MI plus this constant."""
+    must_beat_constant: ClassVar[bool] = False
+    """On a fixed sample, report 0 unless the critic is clearly better than a constant one."""
 
     @abstractmethod
     def value(self, scores: PairScores) -> Tensor:

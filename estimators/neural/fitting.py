@@ -63,12 +63,28 @@ def fit_critic(
         gains = batch_values(critic, validation, config.batch_size, config.objective.gain)
         return float(gains.mean())
 
+    def constant(x: Tensor, y: Tensor) -> PairScores:
+        zeros = torch.zeros(len(x), len(y), device=x.device)
+        return PairScores.with_negatives(zeros, config.negatives)
+
     max_steps = config.max_steps if trainer.optimizer.parameters else 0
     steps_per_check = int(np.clip(len(train.x) // config.batch_size, 10, 100))
     stopping = EarlyStopping(max_steps, steps_per_check, config.patience)
     gain, has_converged = fit(trainer.critic, step, validate, stopping, rng)
-    constant_gain = validate(lambda x, y: PairScores(torch.zeros(len(x), len(y), device=x.device)))
-    return FittedCritic(trainer, gain, constant_gain, has_converged or not max_steps)
+    return FittedCritic(trainer, gain, validate(constant), has_converged or not max_steps)
+
+
+def clearly_beats_constant(fitted: FittedCritic, validation: Rows) -> bool:
+    """Whether the validation objective exceeds a constant critic's by over a standard error.
+
+    Early stopping picks the best of many checks, so a smaller lead often arises by chance.
+    """
+    config = fitted.trainer.config
+    gains = batch_values(
+        fitted.trainer.scores, validation, config.batch_size, config.objective.gain
+    )
+    error = gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else 0.0
+    return bool(fitted.gain - fitted.constant_gain > error)
 
 
 @torch.no_grad()

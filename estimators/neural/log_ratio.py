@@ -62,9 +62,15 @@ class InfoNceAnchor(MeanLogRatio):
     InfoNCE learns the log ratio only up to a function of x. The anchor class, "none of these y
     belongs to x", removes that freedom. Ryu et al. (2026), https://arxiv.org/abs/2510.25983
 
+    The anchor fixes the critic's offset only weakly, so on independent data the value would drift
+    from 0. So on a fixed sample, a critic that is not clearly better than a constant gives 0.
+
     Settings:
         anchor: The prior weight ν of the anchor class, where each candidate y has weight 1.
     """
+
+    version = 2
+    must_beat_constant = True
 
     anchor: Positive = 1.0
     width: Count = 64

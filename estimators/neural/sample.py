@@ -13,7 +13,14 @@ from mibench.core.results import Estimate
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
-from mibench.estimators.neural.fitting import BatchScorer, Rows, batch_values, fit_critic
+from mibench.estimators.learners.readings import NOTHING_FOUND
+from mibench.estimators.neural.fitting import (
+    BatchScorer,
+    Rows,
+    batch_values,
+    clearly_beats_constant,
+    fit_critic,
+)
 from mibench.estimators.neural.oracle import oracle_scorer
 from mibench.estimators.neural.readings import runaway_reason, summarize
 from mibench.estimators.splits import take, three_way_split
@@ -38,13 +45,16 @@ def estimate_sample(
         latents = Rows(oracle.x_latent[test], oracle.y_latent[test])
         return [_evaluate(each, oracle_scorer(each, oracle), latents) for each in estimators]
     config = estimators[0].critic_config()
-    fitted = fit_critic(config, Rows.chosen(data, train), Rows.chosen(data, validation), rng)
+    validation_rows = Rows.chosen(data, validation)
+    fitted = fit_critic(config, Rows.chosen(data, train), validation_rows, rng)
     warnings = () if fitted.has_converged else (NOT_CONVERGED,)
 
     def on_test_set(estimator: NeuralEstimator) -> Estimate:
         def on_rows(rows: Array) -> Estimate:
             return _evaluate(estimator, fitted.trainer.scores, Rows.chosen(data, rows))
 
+        if estimator.must_beat_constant and not clearly_beats_constant(fitted, validation_rows):
+            return Estimate(0.0, warnings=(NOTHING_FOUND, *warnings))
         estimate = on_rows(test)
         # Batches cannot show the scatter if they are few, or if they mix the groups.
         is_short = len(test) < FEWEST_BATCHES * estimator.batch_size
