@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 FOLDERS = ("mibench", "datasets_gen", "estimators", "evaluations", "reports")
 SHORT_DEMO = """
 from mibench.cli.main import main
-from mibench.evaluations import study
+from mibench.evaluations.planning import study
 
 demo = study.read_file("demo")
 study.read_file = lambda name: {**demo, "estimators": demo["estimators"][-2:]}  # One training.
