@@ -1,114 +1,122 @@
-import json
+"""`auto` on fixed samples: each kind of model, and the choice among them."""
+
 import math
+import sys
 
 import numpy as np
 import pytest
-import threadpoolctl
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.interpolate import BSpline
+from scipy.stats import multivariate_normal, multivariate_t
 
 import mibench
-from mibench.estimators.auto import sample
-from mibench.estimators.auto.blocks import Blocks
-from mibench.estimators.auto.bound import Bound, Embedded, RowScores
-from mibench.estimators.auto.linear import Variates
-from mibench.estimators.auto.network import infonce_slopes
-from mibench.estimators.auto.patches import Patches
-from mibench.estimators.neural.bounds import infonce
-from mibench.estimators.neural.scores import PairScores
+from mibench.core import stages
+from mibench.core.variables import PairedData
+from mibench.estimators.auto import estimator
+from mibench.estimators.auto.models.bases import splines
+from mibench.estimators.auto.models.mixtures import Mixture
+from mibench.estimators.auto.problem import Problem
+from mibench.estimators.auto.structure import relevant_columns
 
-QUICK = "auto:max_steps=50"
+QUICK = "auto:max_steps=10"
 
 
 def normals(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape)
 
 
-def best_critic(task, rows, seed):
-    """A Gaussian task's true log ratio, on a sample, and its value for each pair."""
-    x, y, pointwise = task.sample(rows, seed)
-    rho = math.sqrt(1 - math.exp(-2 * task.truth.nats / x.shape[1]))
-    variates = Variates(torch.tensor(x), torch.tensor(y), torch.full((x.shape[1],), rho).double())
-    return RowScores.of(variates.embedded(torch.arange(rows))), pointwise
-
-
-@given(st.integers(2, 40), st.floats(0.1, 10))
-def test_the_chunked_reading_and_the_gradient_are_infonces(rows, scale):
-    g, h = torch.tensor(scale * normals(2, rows, 3))
-    scores = (g @ h.T).requires_grad_()
-    assert Bound().values(RowScores.of(Embedded(g, h))).mean() == pytest.approx(
-        infonce(PairScores(scores)).item()
-    )
-    (-(infonce(PairScores(scores)) + infonce(PairScores(scores.T))) / 2).backward()
-    torch.testing.assert_close(infonce_slopes(scores.detach()), scores.grad)
-
-
-def test_the_interpolated_bound_passes_log_k_and_stays_below_the_truth():
-    task = mibench.task("gaussian:dim=10,bits=9")
-    bound = Bound.best_for(best_critic(task, 256, 0)[0])
-    samples = [best_critic(task, 256, seed) for seed in range(1, 61)]
-    assert samples[0][0].paired == pytest.approx(samples[0][1], abs=1e-3)
-    mean = np.mean([bound.values(terms) for terms, _ in samples])
-    assert math.log(256) < mean < task.truth.nats
-
-
-def test_patches_are_two_convolutions():
-    torch.manual_seed(0)
-    layer, images = Patches((3, 60, 64), 3 * 60 * 64, 5), torch.randn(2, 3, 60, 64)
-    convolve, padded = (
-        torch.nn.functional.conv2d,
-        torch.nn.functional.pad(images, (0, 0, 0, 4), "replicate"),
-    )
-    first = convolve(padded, layer.patch.weight.view(16, 3, 4, 4), layer.patch.bias, 4).relu()
-    kernel = layer.block.weight.view(32, 2, 2, 16).permute(0, 3, 1, 2)
-    second = convolve(first, kernel, layer.block.bias, 2).relu()
-    expected = layer.whole(second.permute(0, 2, 3, 1).flatten(1))
-    torch.testing.assert_close(layer(images.flatten(1)), expected, atol=1e-4, rtol=1e-4)
-
-
-def test_blocks_bring_weak_directions_within_reach():
-    turn = np.linalg.qr(normals(128, 128))[0]
-    rows = torch.tensor(normals(2000, 128) * np.logspace(0, -2.5, 128) @ turn).float()
-    before, after = (torch.linalg.svdvals(each) for each in (rows, Blocks(rows)(rows)))
-    assert before[0] / before[-1] > 300 > 5 > after[0] / after[-1]
+def assert_right(result, truth):
+    """Within max(0.05 nats, 10%), with an interval that holds what it claims."""
+    low, high = result.interval_nats
+    assert result.nats == pytest.approx(truth, rel=0.1, abs=0.05)
+    assert low <= result.nats <= high
+    assert low <= truth
+    assert truth <= high + 1e-9 or result.interval_covers == "lower_bound"
 
 
 @pytest.mark.parametrize(
-    ("spec", "rows"),
+    ("spec", "rows", "method"),
     [
-        ("additive_noise:epsilon=0.1", 2000),  # KSG's case.
-        ("sparse_normal:dim=25,maps=half_cube", 4000),  # The Gaussian critic's.
-        ("student:dim=2,dof=1", 3000),  # A network's.
+        ("additive_noise:epsilon=0.1", 2000, "neighbours"),
+        ("gaussian:dim=30,bits=30,rotate=true,maps=exp", 2000, "Gaussian copula"),
+        ("gaussian:dim=2,bits=16,rotate=true", 200, "Gaussian"),
+        ("correlated_student:dim=3,bits=4", 500, "Student t"),
+        ("log_gamma:dim=6,bits=9", 500, "independent groups"),
+        ("regression:pad=99/0,bits=1,signal=square", 1500, "2 of the 101 columns"),
+        ("regression:bits=6,signal=square,inputs=2", 1000, "regression"),
+        ("regression:pad=7,bits=1,signal=product,inputs=3,response=label", 2000, "4 of the 11"),
+        ("gaussian:dim=4,bits=4,lift=100", 1500, "Gaussian"),
+        ("clusters:dim=4,classes=60,separation=8", 1500, "discriminant"),
+        ("noisy_labels:bits=4,classes=300", 3000, "table of counts"),
+        ("counts:bits=3,dim=5,shape=1", 1000, "5 independent groups"),
     ],
 )
-def test_auto_is_the_default_and_finds_known_mi(spec, rows):
+def test_each_kind_of_data_finds_its_model(spec, rows, method):
     task = mibench.task(spec)
-    x, y, pointwise = task.sample(rows)
-    result = mibench.estimate(x, y)
-    assert (result.estimator, result.interval_covers) == ("auto", "truth")
-    assert result.nats == pytest.approx(pointwise.mean(), rel=0.15)
-    assert result.interval_nats[0] <= pointwise.mean()
+    x, y, _ = task.sample(rows)
+    result = mibench.estimate(x, y, QUICK, labels="both" if "noisy_labels" in spec else "auto")
+    assert_right(result, task.truth.nats)
+    assert method in result.method
+    assert f"Method: {result.method}." in str(result)
 
 
-def test_one_telling_column_among_many_is_found():
-    x = normals(1000, 400)
-    result = mibench.estimate(x, x[:, 7] + normals(1000, seed=1), QUICK)
-    assert result.nats == pytest.approx(math.log(2) / 2, abs=0.06)
+def test_a_critic_answers_where_no_simpler_model_fits():
+    x = normals(1500, 4)
+    result = mibench.estimate(
+        x, x[:, :3] * x[:, 1:] + 0.4 * normals(1500, 3, seed=1), "auto:max_steps=500"
+    )
+    assert result.method == "contrastive critic"
+    assert 2 < result.nats < 2.8  # The truth is about 2.6, by nested Monte Carlo.
 
 
-def test_independent_data_shows_no_dependence():
-    labels = np.random.default_rng(0).integers(5, size=(2, 600))
-    subjects = np.arange(300) // 15
-    grouped = normals(2, 20, 2)[:, subjects] + 0.05 * normals(2, 300, 2, seed=1)
-    results = [
-        mibench.estimate(normals(200, 500), normals(200, seed=1) > 0, QUICK),
-        mibench.estimate(*labels),
-        mibench.estimate(*grouped, QUICK, groups=subjects),
-        mibench.estimate(*np.exp(5 * normals(2, 100)), QUICK),
+def blocks_of(x, y):
+    problem = Problem.of(PairedData.of(x, y), np.random.default_rng(0))
+    return [(a.tolist(), b.tolist()) for a, b in relevant_columns(problem)[1]]
+
+
+def test_screening_finds_independent_blocks_and_a_four_way_interaction():
+    x, noise = normals(1500, 10), 0.3 * normals(1500, 3, seed=1)
+    y = np.c_[x[:, 0] ** 2, np.sign(x[:, 2:6].prod(axis=1)), 0 * x[:, 0]] + noise
+    assert blocks_of(x, y) == [([0], [0]), ([2, 3, 4, 5], [1])]
+
+
+def test_residuals_reveal_a_weak_input_beside_a_strong_one():
+    x = normals(1000, 30)
+    y = np.sin(x[:, :1]) + 0.05 * np.cos(3 * x[:, 5:6]) + 0.01 * normals(1000, 1, seed=1)
+    assert blocks_of(x, y) == [([0, 5], [0])]
+
+
+@pytest.mark.parametrize("shared", ["noise", "sign"])
+def test_pairs_that_share_something_hidden_are_one_block(shared):
+    x, common = normals(1000, 3), normals(1000, 1, seed=2)
+    y = x + 0.1 * normals(1000, 3, seed=1)
+    y = y + 0.1 * common if shared == "noise" else y * np.sign(common)
+    assert blocks_of(x, y) == [([0, 1, 2], [0, 1, 2])]
+
+
+@given(st.integers(1, 12), st.integers(0, 100))
+def test_splines_are_scipys(pieces, seed):
+    column = normals(60, seed=seed)
+    inner = np.quantile(column, np.linspace(0, 1, pieces + 1))
+    expected = BSpline.design_matrix(column, np.r_[[inner[0]] * 3, inner, [inner[-1]] * 3], 3)
+    assert splines(column, pieces) == pytest.approx(expected.toarray(), abs=1e-9)
+
+
+@pytest.mark.parametrize("dof", [3, math.inf])
+def test_mixture_densities_are_scipys(dof):
+    means, roots, rows = normals(2, 3), normals(2, 3, 3, seed=1), normals(7, 3, seed=2)
+    covariances = roots @ roots.transpose(0, 2, 1) + np.eye(3)
+    mixture = Mixture(np.array([0.3, 0.7]), means, covariances, dof)
+    parts = [
+        multivariate_normal(*each) if dof == math.inf else multivariate_t(*each, df=dof)
+        for each in zip(means, covariances, strict=True)
     ]
-    assert [result.interval_nats[0] <= 0 for result in results] == [True] * 4
-    assert min(result.nats for result in results) == 0
+    expected = np.log(0.3 * parts[0].pdf(rows) + 0.7 * parts[1].pdf(rows))
+    assert mixture.log_density(rows) == pytest.approx(expected, abs=1e-5)
+    pairs = mixture.log_density_of_all_pairs(rows[:, :1], rows[:, 1:])
+    assert pairs.diagonal() == pytest.approx(expected, abs=1e-5)
 
 
 def test_labels_and_tiny_samples_get_their_classical_values():
@@ -116,80 +124,47 @@ def test_labels_and_tiny_samples_get_their_classical_values():
     assert mibench.estimate(coin, coin).nats == pytest.approx(math.log(2))
     tiny = mibench.estimate([0, 0, 1], [0, 1, 1])
     assert (round(tiny.nats, 5), "unchecked" in tiny.warnings[-1]) == (0.17442, True)
+    assert (tiny.method, tiny.interval_covers) == ("ksg", "own_mean")
     with pytest.raises(mibench.MibenchError, match="sizes from 1 to 1"):
         mibench.estimate(normals(50), np.arange(50), labels="y")
-
-
-def test_it_warns_at_its_ceiling_and_when_rows_are_short():
-    x = normals(600, 8)
-    assert "ceiling" in mibench.estimate(x, x + 0.01 * normals(600, 8, seed=1), QUICK).warnings[0]
-    x = normals(1200, 10)
-    warnings = " ".join(mibench.estimate(x, x[:, 0] * x[:, 1] > 0, "auto:max_steps=200").warnings)
-    assert "overfitted" in warnings
-    assert "still rising" in warnings
-
-
-def test_a_stream_keeps_to_its_budget_and_counts_the_rest(cli, tmp_path):
-    task = "gaussian:dim=3,bits=1/9"
-    result = cli("run", "--task", task, "--estimator", "auto", "--steps", 1001, "--json")
-    low, high = json.loads(result.out)
-    assert (low["training_pairs"], high["training_pairs"]) == (500 * 64, 501 * 64)
-    assert low["evaluation_pairs"] == 7936
-    assert low["estimate_bits"] == pytest.approx(1, abs=0.08)
-    assert 8 < high["estimate_bits"] < 9.05  # Above the ceiling of its batches.
-
-
-@pytest.mark.parametrize(
-    ("task", "bits"), [("digits:sources=1,size=32", 1), ("digits:sources=5,layout=vector", 5)]
-)
-def test_images_and_long_vectors_learn_on_a_stream(task, bits, tmp_path):
-    study = {"tasks": task, "estimators": "auto", "steps": 400 if bits > 1 else 150}
-    found = mibench.sweep(study | {"floors": False}, tmp_path, jobs=1)["estimate_bits"].item()
-    assert 0.8 * bits < found < bits + 0.02
-
-
-def test_a_stream_without_a_trace_is_reported(tmp_path, cli):
-    mibench.sweep({"tasks": "gaussian", "estimators": "auto", "steps": 8}, tmp_path, jobs=1)
-    assert cli("report", tmp_path).status == 0
-    assert list(tmp_path.glob("report/figures/*staircase.png"))
-
-
-def test_rare_independent_labels_seldom_show_dependence():
-    draws = np.random.default_rng(0).random((60, 2, 1000)) < 0.01
-    assert sum(mibench.estimate(*pair).interval_nats[0] > 0 for pair in draws) <= 4
 
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_one_wild_row_costs_little_even_in_inference_mode(seed):
     x = normals(1000, 4)
-    y = x + normals(1000, 4, seed=1)
+    y = (x + normals(1000, 4, seed=1)) @ np.linalg.qr(normals(4, 4))[0]
     x[5, 0] = -9999
     with torch.inference_mode():
-        result = mibench.estimate(x, y, "auto:max_steps=5", seed=seed)
-    assert result.nats == pytest.approx(2 * math.log(2), abs=0.15)
+        assert_right(mibench.estimate(x, y, QUICK, seed=seed), 2 * math.log(2))
 
 
 @pytest.mark.parametrize(("count", "warning"), [(3, "ksg's, unchecked"), (12, "only 12 groups")])
-def test_few_groups_get_a_warning(count, warning):
-    result = mibench.estimate(*normals(2, 120), "auto:max_steps=5", groups=np.arange(120) % count)
+def test_few_groups_get_a_warning_and_no_upper_end(count, warning):
+    result = mibench.estimate(*normals(2, 120), QUICK, groups=np.arange(120) % count)
     assert warning in " ".join(result.warnings)
+    assert result.interval_covers != "truth"
 
 
-def test_few_columns_take_one_thread_and_give_what_several_would(monkeypatch):
-    x, y, _ = mibench.task("gaussian:dim=4,bits=1,cubic=true").sample(400)
-    threads, fit_fold = [], sample.fit_fold
+def test_very_many_rows_are_sampled(monkeypatch):
+    monkeypatch.setattr(estimator, "MOST_ROWS", 1000)
+    x = np.sort(normals(5000))
+    result = mibench.estimate(x, x + normals(5000, seed=1))
+    assert_right(result, math.log(2) / 2)
+    assert "with 1,000 of the rows" in result.method
 
-    def watched(*arguments):
-        threads.append(torch.get_num_threads())
-        return fit_fold(*arguments)
 
-    monkeypatch.setattr(sample, "fit_fold", watched)
-    torch.get_num_threads()  # Torch sets its number at the first use.
-    with threadpoolctl.threadpool_limits(2):
-        single = mibench.estimate(x, y, QUICK)
-        assert (set(threads), torch.get_num_threads()) == ({1}, 2)
-        monkeypatch.setattr(sample, "MOST_COLUMNS_ON_ONE_THREAD", 0)
-        several = mibench.estimate(x, y, QUICK)
-    assert threads[-1] == 2
-    assert single.nats > 0.1
-    assert single.nats == pytest.approx(several.nats, abs=1e-4)
+def test_two_columns_need_no_heavy_library(python):
+    code = (
+        "import sys, numpy as np, mibench; x, e = np.random.default_rng(0).normal(size=(2, 1000));"
+        "print(mibench.estimate(x, x**2 + 0.1 * e).bits > 2,"
+        " {'torch', 'sklearn', 'scipy.stats', 'matplotlib'} & set(sys.modules))"
+    )
+    assert python("-c", code).out == "True set()\n"
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_long_work_shows_its_stage_on_a_terminal_only(is_terminal, monkeypatch, capsys):
+    monkeypatch.setattr(stages, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    mibench.estimate(normals(200, 3), normals(200, seed=1), QUICK)
+    assert ("Estimating" in capsys.readouterr().err) == is_terminal

@@ -1,1 +1,1 @@
-"""`auto`: one configuration for any data. It fits critics, and reads them on rows held out."""
+"""`auto`: it fits several kinds of model, and lets held-out rows choose among them."""

@@ -1,46 +1,42 @@
-"""The estimator `auto`: which of its methods answers."""
+"""The default estimator, `auto`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
-from mibench.core.columns import columns, is_labels, repeating_codes
-from mibench.core.errors import UnsupportedError
+from mibench.core.columns import repeating_codes
 from mibench.core.estimator import Estimator
 from mibench.core.results import Covered, Estimate
 from mibench.core.settings import Count
 from mibench.core.stream import Stream, StreamResult
-from mibench.core.types import Array
 from mibench.core.variables import PairedData
-from mibench.estimators.auto.counts import from_counts
+from mibench.estimators.auto.problem import Problem
+from mibench.estimators.auto.search import search
+from mibench.estimators.auto.verdict import verdict
 from mibench.estimators.budgets import run_on_budgets
 from mibench.estimators.classical.ksg import Ksg
+from mibench.estimators.classical.ksg_groups import without_copies
 from mibench.estimators.splits import FEWEST_ROWS
 
 FEWEST_GROUPS = 8
 FEW_GROUPS = 100
-FEW_ROWS = 100
-STEPS_FOR_SCALARS = 300
-KSG_MOST_COLUMNS = 6
-KSG_MOST_ROWS = 100_000
-KSG_DOUBT = 1.25
-"""Where KSG alone sees a dependence, its interval must clear 0 with this much more margin."""
+MOST_ROWS = 50_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Auto(Estimator):
-    """A lower bound from critics that are read on held-out rows, or a classical estimate where
-    that does better: KSG on a few columns, and counts for a well-filled table of labels.
+    """Fits several kinds of model, and lets held-out rows choose among them. Its interval has an
+    upper end only where the models support one. On a stream it is a contrastive critic.
 
     Settings:
-        max_steps: On a fixed sample, the most that each of up to seven networks trains.
+        max_steps: On a fixed sample, the most steps for which each network trains.
     """
 
     outlier_sensitive = False
     runs_on_streams = True
+    version = 2
 
     max_steps: Count = 3000
 
@@ -51,79 +47,44 @@ class Auto(Estimator):
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        found = self._raw(data.x.values, data.y.values, rng, data.groups)
-        if found.bits is None or found.bits >= 0:
-            return found
-        # A constant critic is a better bound than one that reads below 0.
-        ends = found.interval_nats
-        zero = replace(found, nats=0.0, interval_nats=ends and (0.0, (ends[1] - ends[0]) / 2))
-        return _warned(zero, f"no dependence was found; the raw value is {found.bits:z.3f} bits")
-
-    def _raw(self, x: Array, y: Array, rng: np.random.Generator, groups: Array | None) -> Estimate:
-        width = sum(columns(side).shape[1] for side in (x, y) if not is_labels(side))
-        # Rows of one group are each other's neighbours, which KSG takes for dependence.
-        suits_ksg = groups is None and 0 < width <= (
-            np.inf if len(x) < FEW_ROWS else KSG_MOST_COLUMNS
-        )
-        units, kind = (len(x), "rows") if groups is None else (len(np.unique(groups)), "groups")
-        if len(x) < FEWEST_ROWS * (1 + suits_ksg) or units < FEWEST_GROUPS:
-            return _warned(
-                Ksg().estimate(PairedData.of(x, y, groups), rng),
-                f"{units} {kind} are too few to hold any out, so this value is ksg's, unchecked",
+        data = without_copies(data)
+        is_table = data.x.is_labels and data.y.is_labels
+        groups = len(data) if data.groups is None else len(np.unique(data.groups))
+        if len(data) < FEWEST_ROWS * (1 if is_table else 2):
+            return _unchecked(data, rng, f"{len(data)} rows")
+        if groups < FEWEST_GROUPS:
+            return _unchecked(data, rng, f"{groups} groups")
+        for side in data.sides:
+            for column in side.columns.T if side.is_labels else ():
+                repeating_codes(column, side.name)  # It refuses labels that never repeat.
+        is_sampled = len(data) > MOST_ROWS and not is_table
+        sample = data.take(rng.permutation(len(data))[:MOST_ROWS]) if is_sampled else data
+        problem = Problem.of(sample, rng)
+        estimate = verdict(problem, search(problem, self.max_steps))
+        if is_sampled:
+            estimate = replace(
+                estimate, method=f"{estimate.method}, with {MOST_ROWS:,} of the rows"
             )
-        for name, side in (("x", x), ("y", y)):
-            for column in columns(side).T if is_labels(side) else ():
-                repeating_codes(column, name)
-        if is_labels(x) and is_labels(y) and (counted := from_counts(x, y, rng, groups)):
-            return counted
-        from mibench.estimators.auto.sample import UNSETTLED, cross_fitted
-
-        if width <= 2 and suits_ksg:  # KSG finds the fine detail that a network is slow to learn.
-            bound = cross_fitted(x, y, min(self.max_steps, STEPS_FOR_SCALARS), rng, groups)
-            bound = replace(bound, warnings=tuple(w for w in bound.warnings if w != UNSETTLED))
-        else:
-            bound = cross_fitted(x, y, self.max_steps, rng, groups)
-        if groups is not None and units < FEW_GROUPS:
-            return _warned(
-                bound,
-                f"with only {units} groups, dependence within them is measured, but much of any "
-                "dependence between them is missed, also by the interval",
+        if problem.groups is not None and groups < FEW_GROUPS:
+            estimate = replace(estimate, interval_covers="lower_bound").with_warnings(
+                f"with only {groups} groups, much of any dependence between the groups can be "
+                "missed, so the true value may be higher"
             )
-        return _or_neighbours(bound, x, y, rng) if suits_ksg else bound
+        return estimate
 
     def estimate_stream(self, group: Sequence[Self], stream: Stream) -> list[StreamResult]:
-        from mibench.estimators.auto.stream import estimate_levels
+        from mibench.estimators.auto.critic.stream import estimate_levels
 
         return [run_on_budgets(estimate_levels, stream)]
 
 
-def _warned(estimate: Estimate, warning: str) -> Estimate:
-    return replace(estimate, warnings=(*estimate.warnings, warning))
-
-
-def _or_neighbours(bound: Estimate, x: Array, y: Array, rng: np.random.Generator) -> Estimate:
-    """On a few columns KSG sees fine structure sooner than a network, and it errs low as well.
-    So the larger of the two stands, once either has shown a dependence."""
-    rows = rng.permutation(len(x))[:KSG_MOST_ROWS]
-    try:
-        rival = Ksg().estimate(PairedData.of(_normal_scores(x[rows]), _normal_scores(y[rows])), rng)
-    except UnsupportedError:
-        return bound
-    assert bound.nats is not None
-    assert rival.nats is not None
-    if rival.nats <= bound.nats or not (rival.interval_nats and bound.interval_nats):
-        return bound
-    (low, high), (own_low, own_high) = rival.interval_nats, bound.interval_nats
-    if own_low <= 0 and rival.nats <= KSG_DOUBT * (rival.nats - low):
-        return bound
-    # The critics' warnings still hold, unless KSG has clearly got past them.
-    warnings = rival.warnings + bound.warnings * (low <= bound.nats)
-    return Estimate(rival.nats, (max(low, own_low), max(high, own_high)), warnings=warnings)
-
-
-def _normal_scores(variable: Array) -> Array:
-    from scipy.stats import rankdata  # It takes a second to load.
-
-    if is_labels(variable):
-        return variable
-    return np.asarray(ndtri(rankdata(columns(variable), axis=0) / (len(variable) + 1)))
+def _unchecked(data: PairedData, rng: np.random.Generator, too_few: str) -> Estimate:
+    estimate = replace(Ksg().estimate(data, rng), method="ksg", interval_covers="own_mean")
+    if estimate.bits is not None and estimate.bits < 0:
+        ends = estimate.interval_nats
+        estimate = replace(
+            estimate, nats=0.0, interval_nats=ends and (0.0, (ends[1] - ends[0]) / 2)
+        ).with_warnings(f"no dependence was found, but {too_few} can hide even a strong one")
+    return estimate.with_warnings(
+        f"{too_few} are too few to hold any out, so this value is ksg's, unchecked"
+    )

@@ -1,22 +1,16 @@
 """KSG for rows that come in groups, such as subjects, blocks of a series, or sets of copies.
 
-Each row is compared with the rows of the other groups alone, so that N in ψ(N) is their number
-plus one. For a series this is Theiler's (1986) correction, with blocks for his window.
+Each row is compared with the rows of the other groups alone. For a series this is Theiler's
+(1986) correction, with blocks for his window.
 """
 
 import numpy as np
-from scipy.special import digamma
 
 from mibench.core.columns import is_labels
-from mibench.core.errors import UnsupportedError
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
-from mibench.estimators.classical.neighbours import (
-    closer_than,
-    distances_to_other_groups,
-    marginal_counts,
-)
+from mibench.estimators.classical.ksg_terms import kraskov_terms, ross_terms
 from mibench.estimators.splits import shared_groups
 
 MOST_LAYERS = 8
@@ -39,11 +33,11 @@ def ksg_between_groups(
     and the estimate is the mean over the layers.
     """
     layers = _layers(np.c_[x, 100.0 * y if is_labels(y) else y], groups, rng)
-    method = _ross if is_labels(y) else _kraskov
+    terms = ross_terms if is_labels(y) else kraskov_terms
 
     def on_rows(rows: Array) -> float:
         parts = [rows[layers[rows] == layer] for layer in range(min(MOST_LAYERS, layers.max() + 1))]
-        values = [method(x[part], y[part], k, groups[part]) for part in parts]
+        values = [terms(x[part], y[part], k, groups[part]).mean() for part in parts]
         return float(np.average(values, weights=[len(part) for part in parts]))
 
     nats = on_rows(np.arange(len(x)))
@@ -85,30 +79,3 @@ def _layers(points: Array, groups: Array, rng: np.random.Generator) -> Array:
     layers = np.empty(len(points), int)
     layers[np.lexsort((points[:, 0], groups))] = np.arange(len(points)) % count
     return layers
-
-
-def _kraskov(x: Array, y: Array, k: int, groups: Array) -> float:
-    others = len(x) - np.bincount(groups)[groups]
-    if not len(x) or others.min() < k:
-        raise UnsupportedError(f"ksg with k={k} needs at least {k} rows outside each group")
-    crowding = digamma(marginal_counts(x, y, k, groups)).sum(axis=0)
-    return float(digamma(k) + (digamma(others + 1) - crowding).mean())
-
-
-def _ross(x: Array, codes: Array, k: int, groups: Array) -> float:
-    """Rows whose class occurs in no other group have no neighbour in it, and score 0."""
-    radii, classmates = np.ones(len(x)), np.zeros(len(x), int)
-    order = np.argsort(codes, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
-        own = np.unique(groups[rows], return_inverse=True)[1]
-        if own.any():
-            classmates[rows] = len(rows) - np.bincount(own)[own]
-            distances = distances_to_other_groups(x[rows], k, own)
-            radii[rows] = distances[np.arange(len(rows)), np.minimum(k, classmates[rows]) - 1]
-    if not classmates.any():
-        raise UnsupportedError("no class occurs in more than one group or block")
-    others = len(x) - np.bincount(groups)[groups]
-    local = digamma(classmates.clip(1, k)) - digamma(closer_than(x, radii, groups))
-    return float(
-        np.mean((local + digamma(others + 1) - digamma(classmates + 1)) * (classmates > 0))
-    )

@@ -22,7 +22,7 @@ def cautions(data: PairedData, estimate: Estimate, outlier_sensitive: bool) -> I
     if shared := [f"{in_x[order]} and {in_y[order]}" for order in in_x if order in in_y]:
         yield (
             "a column of y is an increasing or decreasing function of a column of x, so the true "
-            f"MI is infinite and any estimate is saturated (columns {shared[0]})"
+            f"MI may be infinite and any estimate saturated (columns {shared[0]})"
         )
     sides = data.sides if outlier_sensitive else ()
     if heavy := {side.name: names[0] for side in sides if (names := _heavy_tailed_columns(side))}:

@@ -13,6 +13,7 @@ from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate
 from mibench.core.seeds import derive_rng
 from mibench.core.settings import whole_number
+from mibench.core.stages import showing_stages
 from mibench.core.variables import PairedData
 
 _LABELS = {(False, False): "none", (True, False): "x", (False, True): "y", (True, True): "both"}
@@ -70,7 +71,8 @@ def _run(
     estimator: Estimator, data: PairedData, rng: np.random.Generator, interval: bool
 ) -> Estimate:
     try:
-        estimate = estimator.estimate(data, rng, interval=interval)
+        with showing_stages("Estimating"):
+            estimate = estimator.estimate(data, rng, interval=interval)
     except DivergedError as error:
         estimate = Estimate.from_error(error)
     general = cautions(data, estimate, estimator.outlier_sensitive)

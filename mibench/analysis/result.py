@@ -70,4 +70,9 @@ class Result(Estimate):
     def _headline(self) -> str:
         if self.bits is None:
             return f"{self.status}: {self.reason}"
-        return f"{self.bits:z.4f} bits"
+        value = f"{self.bits:z.4f} bits"
+        if self.interval_covers != "lower_bound":
+            return value
+        if self.interval_bits is None:
+            return f"at least about {value}"
+        return f"at least {max(0, self.interval_bits[0]):z.4f} bits; the estimate is {value}"

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from mibench.core.devices import current_device
 from mibench.core.errors import DivergedError
 from mibench.core.seeds import seeded_torch, torch_generator
+from mibench.core.stages import report_stage
 
 
 class EarlyStopping(NamedTuple):
@@ -68,6 +69,7 @@ def fit(
         model.train()
         with seeded_torch(rng, current_device()) if rng else contextlib.nullcontext():
             _take_steps(step, numbers)
+        report_stage()
         score = checked_score()
         if score > best + stopping.least_improvement:
             improved_at = check

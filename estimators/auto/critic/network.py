@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from mibench.core.networks.adam import Adam
 from mibench.core.seeds import seeded_torch
-from mibench.estimators.auto.bound import LOWEST_EXPONENT, Embedded
-from mibench.estimators.auto.inputs import Inputs
+from mibench.estimators.auto.critic.bound import LOWEST_EXPONENT, Embedded
+from mibench.estimators.auto.critic.inputs import Inputs
 
 EMBEDDING = 32
 

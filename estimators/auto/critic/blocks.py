@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from mibench.estimators.auto.inputs import FARTHEST, Inputs
-from mibench.estimators.auto.sparsity import shrink_blocks
+from mibench.estimators.auto.critic.inputs import FARTHEST, Inputs
+from mibench.estimators.auto.critic.sparsity import shrink_blocks
 
 BLOCK = 128
 FEWEST_ROWS = 8 * BLOCK

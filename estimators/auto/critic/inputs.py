@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
-from mibench.estimators.auto.patches import SMALLEST_SIDE, Patches
+from mibench.estimators.auto.critic.patches import SMALLEST_SIDE, Patches
 from mibench.estimators.neural.inputs import OneHot, Standardizer
 
 MOST_RANKED_COLUMNS = 256

@@ -12,10 +12,10 @@ from mibench.core.results import Estimate
 from mibench.core.stream import Pairs
 from mibench.core.types import Array, Progress
 from mibench.estimators import intervals
-from mibench.estimators.auto.blocks import FEWEST_ROWS, Blocks
-from mibench.estimators.auto.bound import Bound, Embedded, RowScores, ceiling_warning
-from mibench.estimators.auto.inputs import Inputs, Wide, inputs_for
-from mibench.estimators.auto.network import TwoTowerTrainer
+from mibench.estimators.auto.critic.blocks import FEWEST_ROWS, Blocks
+from mibench.estimators.auto.critic.bound import Bound, Embedded, RowScores, ceiling_warning
+from mibench.estimators.auto.critic.inputs import Inputs, Wide, inputs_for
+from mibench.estimators.auto.critic.network import TwoTowerTrainer
 from mibench.estimators.budgets import LevelBudget
 
 BATCH_SIZE = 256

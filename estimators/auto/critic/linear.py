@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from mibench.core.seeds import seeded_torch
-from mibench.estimators.auto.bound import Embedded
+from mibench.estimators.auto.critic.bound import Embedded
 
 MOST_PAIRS = 64
 MOST_COLUMNS = 256

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from mibench.estimators.auto.sparsity import shrink_blocks
+from mibench.estimators.auto.critic.sparsity import shrink_blocks
 
 GRID = 8
 SMALLEST_SIDE = 4 * GRID

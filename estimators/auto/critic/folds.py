@@ -12,15 +12,15 @@ from torch import Tensor
 from mibench.core.devices import current_device
 from mibench.core.networks.fitting import EarlyStopping, fit
 from mibench.core.types import Array
-from mibench.estimators.auto.bound import Bound, Embedded, RowScores
-from mibench.estimators.auto.inputs import FARTHEST, AsGiven, Indicators, Inputs, inputs_for
-from mibench.estimators.auto.linear import (
+from mibench.estimators.auto.critic.bound import Bound, Embedded, RowScores
+from mibench.estimators.auto.critic.inputs import FARTHEST, AsGiven, Indicators, Inputs, inputs_for
+from mibench.estimators.auto.critic.linear import (
     Variates,
     candidates,
     canonical_variates,
     leading_components,
 )
-from mibench.estimators.auto.network import TwoTowerTrainer
+from mibench.estimators.auto.critic.network import TwoTowerTrainer
 
 BATCH_SIZE = 256
 WIDTH = 128

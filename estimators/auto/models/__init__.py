@@ -1,0 +1,1 @@
+"""The kinds of model among which `auto` chooses. Each gives `Candidate`s for a `Problem`."""

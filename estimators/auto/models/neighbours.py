@@ -1,0 +1,82 @@
+"""Nearest neighbours, which assume nothing about the shape of a dependence among few columns."""
+
+import functools
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import digamma
+
+from mibench.core.types import Array
+from mibench.estimators.auto.candidates import Candidate, standard_error
+from mibench.estimators.auto.problem import Columns, Problem
+from mibench.estimators.classical.ksg_terms import kraskov_terms, ross_terms
+from mibench.estimators.classical.neighbours import distances_to_other_groups
+
+MOST_COLUMNS = 6
+NEIGHBOURS = (16, 4, 1)
+"""Four times as many neighbours see what a quarter of the rows would: a learning curve."""
+
+SIGNIFICANT_RISE = 2.0
+UNSEEN_BIAS = 0.025
+"""The bias that no number of neighbours reveals, as a share of the value, up to 1 nat."""
+
+JITTER = 1e-10
+DENSITY_NEIGHBOURS = 6
+UNRESOLVED = "the dependence has finer detail than this many rows can show"
+
+
+def neighbour_candidate(problem: Problem) -> Candidate:
+    """KSG, or Ross's estimator if y is labels, with as many neighbours as blur nothing."""
+    x, groups = _points(problem.x), problem.groups
+    if problem.y.is_labels:
+        codes, width = problem.y.values[:, 0], problem.x.width
+        local = functools.partial(ross_terms, x, codes, groups=groups)
+        most = float(np.median(np.bincount(codes)[codes])) / 1.5
+    else:
+        local = functools.partial(kraskov_terms, x, _points(problem.y), groups=groups)
+        width, most = problem.width, len(problem) / 10
+    counts = [k for k in NEIGHBOURS if k <= max(4, most)]
+    values, rise, gain = local(counts[0]), 0.0, 0.0
+    for k in counts[1:]:
+        finer = local(k)
+        gain, error = float((finer - values).mean()), standard_error(finer - values)
+        if abs(gain) < SIGNIFICANT_RISE * error:
+            values, rise = (values + finer) / 2, rise and max(gain, 0.0)
+            break
+        values, rise = finer, max(gain, 0.0)
+    # The bias falls as k^(2/d) where the density is smooth, and as k^(1/d) at its edges.
+    shortfall = rise / (4 ** (2 / max(2, width)) - 1) / 2
+    bias = UNSEEN_BIAS * min(1.0, max(0.0, float(values.mean())))
+    doubt = max(3 * shortfall, gain / 2) + bias
+    caveats = (UNRESOLVED,) * bool(rise > max(0.15, 0.12 * values.mean()))
+    name = "nearest neighbours"
+    return Candidate(name, "neighbours", values, shortfall, bias, doubt, caveats, False)
+
+
+def residual_candidate(problem: Problem, y_surprisals: Array, residuals: Array) -> Candidate:
+    """I(X; Y) = h(Y) − h(R) + I(X; R), for one column y and its residuals R = y − g(x).
+
+    A good regression g leaves little dependence for the neighbours to measure, so that a nearly
+    deterministic relation is no harder than a weak one.
+
+    Args:
+        y_surprisals: −log p(y) for each row.
+    """
+    rest = neighbour_candidate(problem.on(problem.x, problem.y.derived(residuals)))
+    gains = y_surprisals - surprisals(residuals, problem.groups)
+    method = "spline regression and nearest neighbours"
+    return replace(rest, method=method, held_out=rest.held_out + gains)
+
+
+def _points(side: Columns) -> Array:
+    return np.asarray(side.untied_scores + JITTER * side.rng.standard_normal(side.ranks.shape))
+
+
+def surprisals(column: Array, groups: Array | None) -> Array:
+    """−log p at each value, whose mean is the entropy estimate of Kozachenko and Leonenko."""
+    groups = np.arange(len(column)) if groups is None else groups
+    distances = distances_to_other_groups(column[:, None], DENSITY_NEIGHBOURS, groups)[:, -1]
+    distances += 1e-14 * math.sqrt(np.mean(column**2)) + 1e-300
+    others = len(column) - np.bincount(groups)[groups]
+    return np.asarray(np.log(2 * distances) + digamma(others + 1) - digamma(DENSITY_NEIGHBOURS))

@@ -1,0 +1,136 @@
+"""Trying the models on all columns, on those that matter, and on their components."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mibench.core.stages import report_stage
+from mibench.estimators.auto.candidates import Candidate, best_of, total
+from mibench.estimators.auto.components import independent_components, principal_components
+from mibench.estimators.auto.models.gaussian import gaussian_candidate
+from mibench.estimators.auto.models.portfolio import candidates, is_gaussian
+from mibench.estimators.auto.problem import Columns, Problem
+from mibench.estimators.auto.residuals import Block
+from mibench.estimators.auto.structure import relevant_columns
+
+MOST_SCREENED_CELLS = 1e7
+MOST_THOROUGH_BLOCKS = 4
+FEW_COLUMNS = 3
+SIMPLE_WIDTH = 2
+
+
+class Search(NamedTuple):
+    """What was found.
+
+    Attributes:
+        is_simple: Whether the dependence splits into pairs of columns, or is Gaussian. The models
+            then leave little room for a dependence that they all miss.
+    """
+
+    candidates: list[Candidate]
+    is_simple: bool
+
+
+def search(problem: Problem, max_steps: int) -> Search:
+    """Try the models that suit the problem.
+
+    Args:
+        max_steps: For the networks of the critic, which is tried only where nothing simple fits.
+    """
+    if problem.width == 2:
+        return Search(candidates(problem), is_simple=True)
+    whole = problem.on(_affordable(problem.x), _affordable(problem.y))
+    report_stage("screening the columns")
+    linked, blocks = relevant_columns(whole)
+    relevant = _on_block(whole, _joined(blocks)) if blocks else whole
+    is_pairs = bool(blocks) and all(len(a) + len(b) <= SIMPLE_WIDTH for a, b in blocks)
+    is_simple = is_pairs or (bool(blocks) and is_gaussian(relevant))
+    report_stage("fitting models")
+    found = [Candidate.independence(len(whole))]
+    found += _named(candidates(relevant, not is_pairs or len(blocks) == 1), relevant, whole)
+    if len(blocks) > 1:
+        found.append(_by_blocks(whole, blocks))
+    if relevant.width < whole.width:
+        found += candidates(whole, is_thorough=whole.has_labels)
+    if blocks and sum(map(len, linked)) < relevant.width:
+        narrow = _on_block(whole, linked)
+        found += _named(candidates(narrow, narrow.width <= 8), narrow, whole)
+    if not is_simple:
+        report_stage("fitting models to components")
+        found += _on_components(relevant)
+    is_small = bool(blocks) and all(len(a) + len(b) <= FEW_COLUMNS for a, b in blocks)
+    if max_steps and not (is_simple or is_small):
+        from mibench.estimators.auto.critic.sample import critic_candidates
+
+        report_stage("training a critic")
+        is_reduced = (whole.x, whole.y) != (problem.x, problem.y)
+        found += critic_candidates(problem if is_reduced else relevant, max_steps, best_of(found))
+    return Search(found, is_simple)
+
+
+def _on_components(problem: Problem) -> Iterator[Candidate]:
+    latent = problem.on(_latent(problem.x), _latent(problem.y))
+    if latent.width < problem.width:
+        yield from (each.on_view("principal components") for each in candidates(latent))
+        yield from (each.on_view("principal components") for each in _screened(latent))
+    unmixed = latent.on(_unmixed(latent.x), _unmixed(latent.y))
+    if (unmixed.x, unmixed.y) != (latent.x, latent.y):
+        found = [*_screened(unmixed)]
+        if not problem.has_labels:
+            found.append(gaussian_candidate(unmixed))
+        yield from (each.on_view("independent components") for each in found)
+
+
+def _screened(problem: Problem) -> Iterator[Candidate]:
+    """Candidates from the problem's blocks, unless all its columns form one."""
+    blocks = relevant_columns(problem)[1] if problem.width > 2 else []
+    if len(blocks) > 1:
+        yield _by_blocks(problem, blocks)
+    elif blocks and (relevant := _on_block(problem, blocks[0])).width < problem.width:
+        yield best_of(candidates(relevant))
+
+
+def _by_blocks(problem: Problem, blocks: list[Block]) -> Candidate:
+    parts = [_on_block(problem, block) for block in blocks]
+    is_thorough = len(blocks) <= MOST_THOROUGH_BLOCKS
+    return total([best_of(candidates(part, is_thorough)) for part in parts])
+
+
+def _on_block(problem: Problem, block: Block) -> Problem:
+    return problem.on(problem.x.select(block[0]), problem.y.select(block[1]))
+
+
+def _joined(blocks: list[Block]) -> Block:
+    in_x, in_y = (np.sort(np.concatenate(side)) for side in zip(*blocks, strict=True))
+    return in_x, in_y
+
+
+def _named(found: list[Candidate], part: Problem, whole: Problem) -> list[Candidate]:
+    if part.width == whole.width:
+        return found
+    return [each.on_view(f"{part.width} of the {whole.width} columns") for each in found[1:]]
+
+
+def _affordable(side: Columns) -> Columns:
+    """The side itself, or its principal components if it is too large to rank column by column."""
+    if side.values.size <= MOST_SCREENED_CELLS and side.values.ndim != 4:
+        return side
+    return side.derived(principal_components(side.standardized).values)
+
+
+def _latent(side: Columns) -> Columns:
+    """The principal components before a sharp drop in variance, if there is one."""
+    if side.width < 4:
+        return side
+    components = principal_components(side.standardized)
+    widths = [components.width] * (components.width < min(side.width, 32))
+    widths = widths or components.latent_widths()
+    return side.derived(components.values[:, : widths[0]]) if widths else side
+
+
+def _unmixed(side: Columns) -> Columns:
+    if side.width < 2 or side.has_ties.any():
+        return side
+    sources = independent_components(principal_components(side.standardized).values, side.rng)
+    return side if sources is None else side.derived(sources)

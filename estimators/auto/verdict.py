@@ -1,0 +1,143 @@
+"""From the models' answers to one estimate, its interval, and what that interval may claim."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import entr, ndtri, stdtr, stdtrit
+
+from mibench.core.results import Estimate
+from mibench.core.units import to_bits
+from mibench.estimators.auto.candidates import Candidate, best_of, standard_error
+from mibench.estimators.auto.problem import Problem
+from mibench.estimators.auto.search import Search
+
+LEAST_EVIDENCE = 5.5
+"""The held-out log-likelihood ratio of all rows that shows a dependence: odds of 245 to 1."""
+
+SEARCH_PENALTY = 2.0
+"""Added to it for more than two columns, where many more models are tried."""
+
+FEWEST_UNITS_FOR_ODDS = 40
+FALSE_ALARMS = 0.002
+"""Of the t test that stands in for those odds with nearest neighbours, or with few groups."""
+
+NEIGHBOUR_SCATTER = 1.3
+"""The terms of neighbouring rows are correlated, which adds to the scatter of their mean."""
+
+LOWER_END_ALLOWANCE = 0.01
+UPPER_END_ALLOWANCE = {True: 0.02, False: 0.06}
+"""Shares of the estimate, for what all models get wrong: with a simple dependence, and without."""
+
+FLAT_CURVE = (0.05, 0.2)
+AGREEMENT = (0.03, 0.05)
+"""Each is a tolerance in nats, and one as a share of the estimate. The larger applies."""
+
+STILL_LEARNING = "the best model would still gain much from more rows"
+UNCONFIRMED = "no model of another kind confirms it"
+
+
+def verdict(problem: Problem, search: Search) -> Estimate:
+    shown = [each for each in search.candidates if _shows_dependence(each, problem)]
+    if not shown:
+        return _no_dependence(problem, search)
+    best, (entropy, most) = best_of(shown), _label_entropy(problem)
+    nats = min(best.nats, entropy)
+    low = min(_lower_end(best, problem), nats) * (1 - LOWER_END_ALLOWANCE)
+    high = max(_upper_end(best, problem), *(each.nats for each in shown))
+    high = max(nats, min(high + UPPER_END_ALLOWANCE[search.is_simple] * nats, most))
+    estimate = Estimate(nats, (low, high), method=best.method, interval_covers="truth")
+    if most - nats <= _tolerance(FLAT_CURVE, nats):  # The labels leave no room for much more.
+        is_settled = best.family == "counts" or high >= most
+        return estimate if is_settled else replace(estimate, interval_nats=(low, most))
+    if reasons := _reasons_to_leave_open(best, shown, search.is_simple):
+        warning = f"the true value may be far higher, since {', and '.join(reasons)}"
+        return replace(estimate, interval_covers="lower_bound").with_warnings(warning)
+    return estimate
+
+
+def _reasons_to_leave_open(best: Candidate, shown: list[Candidate], is_simple: bool) -> list[str]:
+    reasons = [*best.caveats]
+    if best.doubt > _tolerance(FLAT_CURVE, best.nats):
+        reasons.append(STILL_LEARNING)
+    is_confirmed = any(
+        each.family != best.family and best.nats - each.nats <= _tolerance(AGREEMENT, best.nats)
+        for each in shown
+    )
+    return reasons or [UNCONFIRMED] * (not (is_simple or best.fits_well or is_confirmed))
+
+
+def _no_dependence(problem: Problem, search: Search) -> Estimate:
+    high = max(_upper_end(each, problem) for each in search.candidates)
+    high = max(high, 2 * LEAST_EVIDENCE / _units(problem))
+    if problem.width > 2:
+        missed = "one that lies in fine detail, or in a combination of many columns"
+    elif problem.x.is_labels and problem.y.is_labels:
+        missed = "one among rare classes"
+    else:
+        missed = "one that lies in fine detail"
+    return Estimate(
+        0.0,
+        (0.0, high),
+        method="no model beat independence",
+        interval_covers="truth" if problem.width == 2 else "lower_bound",
+    ).with_warnings(
+        f"no dependence was found, but these rows could hide one of up to {to_bits(high):.2g} "
+        f"bits, or a stronger {missed}"
+    )
+
+
+def _shows_dependence(candidate: Candidate, problem: Problem) -> bool:
+    """By a threshold that is strict enough for the best of many models."""
+    mean = float(candidate.held_out.mean()) - candidate.overshoot
+    if mean <= 0:
+        return False
+    chance = stdtr(_units(problem) - 1, -mean / max(_error(candidate, problem), 1e-12))
+    if not candidate.is_likelihood or _units(problem) < FEWEST_UNITS_FOR_ODDS:
+        return bool(chance < FALSE_ALARMS)
+    # A weak dependence has a log-likelihood ratio of 2z². A few lucky rows have a higher one.
+    evidence = min(mean * len(problem), 2 * ndtri(chance) ** 2)
+    return bool(evidence > LEAST_EVIDENCE + SEARCH_PENALTY * (problem.width > 2))
+
+
+def _lower_end(best: Candidate, problem: Problem) -> float:
+    """Taken on the scale of √MI, where the scatter does not shrink as the MI approaches 0."""
+    mean, margin = float(best.held_out.mean()) - best.overshoot, _margin(best, problem)
+    return max(0.0, mean - margin / 2) ** 2 / mean if best.is_likelihood else mean - margin
+
+
+def _upper_end(candidate: Candidate, problem: Problem) -> float:
+    return candidate.nats + candidate.doubt + _margin(candidate, problem) + 2 / _units(problem)
+
+
+def _margin(candidate: Candidate, problem: Problem) -> float:
+    return float(stdtrit(_units(problem) - 1, 0.975)) * _error(candidate, problem)
+
+
+def _error(candidate: Candidate, problem: Problem) -> float:
+    error = standard_error(candidate.held_out, problem.groups)
+    return error if candidate.is_likelihood else NEIGHBOUR_SCATTER * error
+
+
+def _units(problem: Problem) -> int:
+    """The number of independent rows or groups."""
+    return len(problem) if problem.groups is None else int(problem.groups.max()) + 1
+
+
+def _label_entropy(problem: Problem) -> tuple[float, float]:
+    """The MI is at most the entropy of labels: its estimate, and its upper confidence limit."""
+    ceilings = [(math.inf, math.inf)]
+    for side in (problem.x, problem.y):
+        if (codes := side.codes) is not None:
+            counts = np.bincount(codes)
+            shares, unseen = counts / len(codes), np.count_nonzero(counts == 1)
+            entropy = float(entr(shares).sum()) + (len(counts) - 1) / (2 * len(codes))
+            margin = 2 * standard_error(np.log(shares[codes]), problem.groups)
+            limit = math.log(len(counts) + unseen)
+            most = entropy + margin + (2 * unseen + 2) / len(codes)
+            ceilings.append((min(entropy, limit), min(most, limit)))
+    return min(ceilings)
+
+
+def _tolerance(tolerances: tuple[float, float], nats: float) -> float:
+    return max(tolerances[0], tolerances[1] * nats)

@@ -1,0 +1,46 @@
+"""Each row's term in the nearest-neighbour estimates. The estimate is their mean.
+
+If `groups` are given, a row's neighbours are sought in the other groups alone, and N in ψ(N) is
+the number of rows there, plus one.
+"""
+
+import numpy as np
+from scipy.special import digamma
+
+from mibench.core.errors import UnsupportedError
+from mibench.core.types import Array
+from mibench.estimators.classical.neighbours import (
+    closer_than,
+    distances_to_other_groups,
+    marginal_counts,
+)
+
+
+def kraskov_terms(x: Array, y: Array, k: int, groups: Array | None) -> Array:
+    """ψ(k) + ψ(N) − ψ(n_x + 1) − ψ(n_y + 1), for two sets of measurements."""
+    others = _rows_in_other_groups(len(x), groups)
+    if not len(x) or others.min() < k:
+        raise UnsupportedError(f"ksg with k={k} needs at least {k} rows outside each group")
+    crowding = digamma(marginal_counts(x, y, k, groups)).sum(axis=0)
+    return np.asarray(digamma(k) + digamma(others + 1) - crowding)
+
+
+def ross_terms(x: Array, codes: Array, k: int, groups: Array | None) -> Array:
+    """For measurements and classes. A row whose class occurs in no other group scores 0."""
+    radii, classmates = np.ones(len(x)), np.zeros(len(x), int)
+    order = np.argsort(codes, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+        own = np.unique(rows if groups is None else groups[rows], return_inverse=True)[1]
+        if own.any():
+            classmates[rows] = len(rows) - np.bincount(own)[own]
+            distances = distances_to_other_groups(x[rows], k, own)
+            radii[rows] = distances[np.arange(len(rows)), np.minimum(k, classmates[rows]) - 1]
+    if not classmates.any():
+        raise UnsupportedError("no class occurs in more than one group or block")
+    others = _rows_in_other_groups(len(x), groups)
+    local = digamma(classmates.clip(1, k)) - digamma(closer_than(x, radii, groups).clip(1))
+    return np.asarray((local + digamma(others + 1) - digamma(classmates + 1)) * (classmates > 0))
+
+
+def _rows_in_other_groups(rows: int, groups: Array | None) -> Array:
+    return np.full(rows, rows - 1) if groups is None else rows - np.bincount(groups)[groups]
