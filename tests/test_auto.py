@@ -40,6 +40,7 @@ def assert_right(result, truth):
     ("spec", "rows", "method"),
     [
         ("additive_noise:epsilon=0.1", 2000, "neighbours"),
+        ("regression:bits=2,signal=sine,cycles=30", 1200, "spline"),
         ("gaussian:dim=30,bits=30,rotate=true,maps=exp", 2000, "Gaussian copula"),
         ("gaussian:dim=2,bits=16,rotate=true", 200, "Gaussian"),
         ("correlated_student:dim=3,bits=4", 500, "Student t"),

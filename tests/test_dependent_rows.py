@@ -16,7 +16,8 @@ import mibench
 from mibench.analysis.preparation import choose_labels, pair_up
 from mibench.analysis.rows.checking import check_rows
 from mibench.core.variables import PairedData
-from mibench.estimators.classical import ksg_groups, neighbours
+from mibench.estimators.classical import neighbours
+from mibench.estimators.classical.ksg_terms import kraskov_terms, ross_terms
 
 ROWS = 1000
 QUICK_AUTO = "auto:max_steps=10"
@@ -250,8 +251,8 @@ def test_ksg_between_groups_matches_its_formula(widths, count, spread, k, seed):
         kraskov.append(total - digamma((a < radius).sum() + 1) - digamma((b < radius).sum() + 1))
         alike = np.sort(a[codes[others] == codes[row]])
         ross.append(total - digamma(len(alike) + 1) - digamma((a < alike[k - 1]).sum() + 1))
-    assert ksg_groups._kraskov(x, y, k, groups) == pytest.approx(digamma(k) + np.mean(kraskov))
-    assert ksg_groups._ross(x, codes, k, groups) == pytest.approx(digamma(k) + np.mean(ross))
+    assert kraskov_terms(x, y, k, groups).mean() == pytest.approx(digamma(k) + np.mean(kraskov))
+    assert ross_terms(x, codes, k, groups).mean() == pytest.approx(digamma(k) + np.mean(ross))
 
 
 def test_neighbours_that_run_out_are_infinitely_far():

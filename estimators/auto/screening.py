@@ -94,7 +94,7 @@ def _wavy_pairs_with(target: Array, waves: Array, wave_counts: list[int], chance
     n, width, most = waves.shape
     flat = waves.reshape(n, -1)
     sums, squares = (flat.T * target) @ flat, (flat.T**2 * target**2) @ flat**2
-    ratios = (sums**2 / squares).reshape(width, most, width, most)
+    ratios = (sums**2 / squares.clip(1e-12)).reshape(width, most, width, most)
     # The products are uncorrelated, as the χ² law needs, only if the two columns are independent.
     overlaps = ((flat.T @ flat * 2) ** 2 / n).reshape(ratios.shape).sum(axis=(1, 3))
     is_valid, found = overlaps < chdtri(most**2, 1e-6), np.zeros(width, bool)

@@ -8,6 +8,7 @@ import numpy as np
 from mibench.core.stages import report_stage
 from mibench.estimators.auto.candidates import Candidate, best_of, total
 from mibench.estimators.auto.components import independent_components, principal_components
+from mibench.estimators.auto.models.densities import MOST_MIXTURE_COLUMNS
 from mibench.estimators.auto.models.gaussian import gaussian_candidate
 from mibench.estimators.auto.models.portfolio import candidates, is_gaussian
 from mibench.estimators.auto.problem import Columns, Problem
@@ -26,10 +27,13 @@ class Search(NamedTuple):
     Attributes:
         is_simple: Whether the dependence splits into pairs of columns, or is Gaussian. The models
             then leave little room for a dependence that they all miss.
+        is_wide: Whether so many columns matter that most models saw only their principal
+            components. Those models can agree and yet all miss the same thing.
     """
 
     candidates: list[Candidate]
     is_simple: bool
+    is_wide: bool = False
 
 
 def search(problem: Problem, max_steps: int) -> Search:
@@ -66,7 +70,7 @@ def search(problem: Problem, max_steps: int) -> Search:
         report_stage("training a critic")
         is_reduced = (whole.x, whole.y) != (problem.x, problem.y)
         found += critic_candidates(problem if is_reduced else relevant, max_steps, best_of(found))
-    return Search(found, is_simple)
+    return Search(found, is_simple, relevant.width > MOST_MIXTURE_COLUMNS)
 
 
 def _on_components(problem: Problem) -> Iterator[Candidate]:

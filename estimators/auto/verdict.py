@@ -34,7 +34,7 @@ AGREEMENT = (0.03, 0.05)
 """Each is a tolerance in nats, and one as a share of the estimate. The larger applies."""
 
 STILL_LEARNING = "the best model would still gain much from more rows"
-UNCONFIRMED = "no model of another kind confirms it"
+UNCONFIRMED = "no model of another kind confirms this estimate"
 
 
 def verdict(problem: Problem, search: Search) -> Estimate:
@@ -46,44 +46,42 @@ def verdict(problem: Problem, search: Search) -> Estimate:
     low = min(_lower_end(best, problem), nats) * (1 - LOWER_END_ALLOWANCE)
     high = max(_upper_end(best, problem), *(each.nats for each in shown))
     high = max(nats, min(high + UPPER_END_ALLOWANCE[search.is_simple] * nats, most))
+    nats, low, high = float(nats), float(low), float(high)
     estimate = Estimate(nats, (low, high), method=best.method, interval_covers="truth")
     if most - nats <= _tolerance(FLAT_CURVE, nats):  # The labels leave no room for much more.
         is_settled = best.family == "counts" or high >= most
         return estimate if is_settled else replace(estimate, interval_nats=(low, most))
-    if reasons := _reasons_to_leave_open(best, shown, search.is_simple):
+    if reasons := _reasons_to_leave_open(best, shown, search):
         warning = f"the true value may be far higher, since {', and '.join(reasons)}"
         return replace(estimate, interval_covers="lower_bound").with_warnings(warning)
     return estimate
 
 
-def _reasons_to_leave_open(best: Candidate, shown: list[Candidate], is_simple: bool) -> list[str]:
+def _reasons_to_leave_open(best: Candidate, shown: list[Candidate], search: Search) -> list[str]:
     reasons = [*best.caveats]
     if best.doubt > _tolerance(FLAT_CURVE, best.nats):
         reasons.append(STILL_LEARNING)
-    is_confirmed = any(
+    is_confirmed = not search.is_wide and any(
         each.family != best.family and best.nats - each.nats <= _tolerance(AGREEMENT, best.nats)
         for each in shown
     )
-    return reasons or [UNCONFIRMED] * (not (is_simple or best.fits_well or is_confirmed))
+    return reasons or [UNCONFIRMED] * (not (search.is_simple or best.fits_well or is_confirmed))
 
 
 def _no_dependence(problem: Problem, search: Search) -> Estimate:
     high = max(_upper_end(each, problem) for each in search.candidates)
     high = max(high, 2 * LEAST_EVIDENCE / _units(problem))
-    if problem.width > 2:
-        missed = "one that lies in fine detail, or in a combination of many columns"
-    elif problem.x.is_labels and problem.y.is_labels:
-        missed = "one among rare classes"
-    else:
-        missed = "one that lies in fine detail"
+    is_table = problem.x.is_labels and problem.y.is_labels
+    missed = "among rare classes" if is_table else "that lies in fine detail"
+    missed += ", or in a combination of many columns" * (problem.width > 2)
     return Estimate(
         0.0,
         (0.0, high),
         method="no model beat independence",
-        interval_covers="truth" if problem.width == 2 else "lower_bound",
+        interval_covers="truth" if is_table else "lower_bound",
     ).with_warnings(
         f"no dependence was found, but these rows could hide one of up to {to_bits(high):.2g} "
-        f"bits, or a stronger {missed}"
+        f"bits, or a stronger one {missed}"
     )
 
 

@@ -27,6 +27,7 @@ TRIAL_SIZE = (400, 1500)
 
 MOST_CHECKED_PAIRS = 8e6
 ROWS_PER_COMPONENT = 3
+EXACT = "the two variables agree as closely as these rows can show"
 MISFIT = "the dependence is too strong to verify with this many rows, and is not Gaussian"
 
 
@@ -107,6 +108,7 @@ class _Model:
     Attributes:
         u, v: Each row's variates under the fit that left it out.
         correlations: Those of u and v, and so not inflated by the fit.
+        largest: The highest correlation that these rows can show.
     """
 
     name: str
@@ -118,6 +120,7 @@ class _Model:
     u: Array
     v: Array
     correlations: Array
+    largest: float
     rank: int = 1
 
     def pair_nats(self) -> Array:
@@ -163,7 +166,7 @@ class _Model:
             shortfall + self.rank / n,
             checked.overshoot,
             max(shortfall, lost) / 2 + checked.distrusted,
-            (MISFIT,) * bool(is_misfit),
+            (MISFIT,) * bool(is_misfit) + (EXACT,) * bool(self.correlations[0] >= self.largest),
         )
 
     def _has_gaussian_tails(self) -> bool:
@@ -223,7 +226,7 @@ def _models(
         rho = (u * v).mean(axis=0).clip(0, largest)
         on_all_rows = _canonical(whole[kept] / len(problem), p)
         on_all_rows.correlations.clip(max=largest, out=on_all_rows.correlations)
-        model = _Model(name, problem, a, b, on_all_rows, fits, u, v, rho)
+        model = _Model(name, problem, a, b, on_all_rows, fits, u, v, rho, largest)
         for rank in _ranks(-np.log1p(-(rho**2)) / 2, len(problem), [*x_latent, *y_latent]):
             yield replace(model, rank=rank)
 

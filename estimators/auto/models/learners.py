@@ -36,7 +36,7 @@ def logistic_candidates(problem: Problem, codes: Array) -> Iterator[Candidate]:
     ]:
         inputs["polynomial logistic regression"] = polynomials(x.scores, degrees[-1])
     for name, columns in inputs.items():
-        if n * classes * (columns.shape[1] + 60) > MOST_LOGISTIC_WORK:
+        if n * classes * (columns.shape[1] + 60) > MOST_LOGISTIC_WORK or 5 * classes > n:
             continue
         try:
             estimate = Pvi().estimate(PairedData.of(columns, codes, problem.groups), problem.rng)

@@ -41,10 +41,10 @@ def neighbour_candidate(problem: Problem) -> Candidate:
     for k in counts[1:]:
         finer = local(k)
         gain, error = float((finer - values).mean()), standard_error(finer - values)
-        if abs(gain) < SIGNIFICANT_RISE * error:
-            values, rise = (values + finer) / 2, rise and max(gain, 0.0)
-            break
-        values, rise = finer, max(gain, 0.0)
+        if abs(gain) >= SIGNIFICANT_RISE * error:
+            values, rise = finer, max(gain, 0.0)
+        else:  # The finest scale is too noisy to help, unless it is clearly different.
+            values, rise = (values + finer) / 2 if rise or k > 1 else values, rise and max(gain, 0)
     # The bias falls as k^(2/d) where the density is smooth, and as k^(1/d) at its edges.
     shortfall = rise / (4 ** (2 / max(2, width)) - 1) / 2
     bias = UNSEEN_BIAS * min(1.0, max(0.0, float(values.mean())))

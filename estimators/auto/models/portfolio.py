@@ -16,7 +16,12 @@ from mibench.estimators.auto.models.counts import count_candidate
 from mibench.estimators.auto.models.densities import mixture_candidates, student_candidates
 from mibench.estimators.auto.models.discriminants import discriminant_candidates
 from mibench.estimators.auto.models.gaussian import gaussian_candidate
-from mibench.estimators.auto.models.regression import Summary, curve_candidates, summaries
+from mibench.estimators.auto.models.regression import (
+    Summary,
+    curve_candidates,
+    follows_a_wavy_curve,
+    summaries,
+)
 from mibench.estimators.auto.problem import Columns, Problem
 
 CURVE_NATS = 1.0
@@ -46,7 +51,8 @@ def candidates(problem: Problem, is_thorough: bool = True) -> list[Candidate]:
             found += _against_classes(way, way.y.codes, is_thorough)
     if not y.is_labels:
         found += _by_neighbours(problem)
-    if problem.width == 2 and not y.is_labels and best_of(found).nats > CURVE_NATS:
+    is_pair = problem.width == 2 and not y.is_labels
+    if is_pair and (best_of(found).nats > CURVE_NATS or follows_a_wavy_curve(problem)):
         found += curve_candidates(problem)
     if x.width > 1 and y.width == 1 and not (y.is_labels and y.values.max() > 1):
         found += _by_regression(problem, is_thorough)

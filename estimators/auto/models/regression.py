@@ -70,6 +70,13 @@ def summaries(problem: Problem) -> list[Summary]:
     return [each for each in best.values() if each.explained_nats > LEAST_EXPLAINED_NATS]
 
 
+def follows_a_wavy_curve(problem: Problem) -> bool:
+    """Whether one column changes little between rows that are next to each other in the other."""
+    x, y = problem.x.scores[:, 0], problem.y.scores[:, 0]
+    steps = min(np.diff(b[a.argsort()]).var() / (2 * b.var()) for a, b in ((x, y), (y, x)))
+    return bool(steps < (1 - np.mean(x * y) ** 2) / 2)
+
+
 def curve_candidates(problem: Problem) -> Iterator[Candidate]:
     """For one column a side: a spline through the points, in the direction that fits better."""
     curves = []
@@ -81,7 +88,7 @@ def curve_candidates(problem: Problem) -> Iterator[Candidate]:
             on_scores = _best_spline(way.x.scores[:, 0], scores, way)
             curves.append((on_scores, way, (scores**2 + math.log(2 * math.pi)) / 2))
     for curve, way, y_surprisals in sorted(curves, key=lambda each: -each[0].explained_nats)[:2]:
-        if curve.explained_nats > 0.5:
+        if curve.explained_nats > 0.3:
             candidate = residual_candidate(way, y_surprisals, curve.residuals)
             shortfall, doubt = (
                 candidate.shortfall + curve.shortfall,
