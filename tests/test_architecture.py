@@ -83,7 +83,7 @@ sys.exit(status)
     [
         (["--y=b"], "95% interval"),
         (["--y=label", "--groups=subject", "--json"], '"labels": "y"'),
-        (["--y=cubed"], "the true MI is infinite"),
+        (["--y=cubed"], "the true MI may be infinite"),
     ],
 )
 def test_an_estimate_from_a_file_imports_nothing_heavy(python, tmp_path, options, printed):

@@ -11,6 +11,7 @@ from scipy.linalg import eigh
 from mibench.core.types import Array
 from mibench.estimators.auto.candidates import Candidate, training_shortfall
 from mibench.estimators.auto.models.bases import bases_for, splines
+from mibench.estimators.auto.models.gaussian import EXACT
 from mibench.estimators.auto.models.neighbours import residual_candidate, surprisals
 from mibench.estimators.auto.problem import Problem
 
@@ -20,6 +21,7 @@ PENALTIES = (1e-9, 1e-5, 1e-3, 0.03, 0.3, 3.0, 30.0)
 SPLINE_PIECES = (1, 3, 6, 12, 24, 48, 96, 192, 384)
 ROWS_PER_PIECE = 8
 TARGET_PIECES = (4, 12)
+MOST_AGREEING_RANKS = 0.9
 LEAST_EXPLAINED_NATS = 0.005
 
 
@@ -79,7 +81,8 @@ def follows_a_wavy_curve(problem: Problem) -> bool:
 
 def curve_candidates(problem: Problem) -> Iterator[Candidate]:
     """For one column a side: a spline through the points, in the direction that fits better."""
-    curves = []
+    curves, x_ranks, y_ranks = [], problem.x.ranks, problem.y.ranks
+    agreeing = max(np.mean(x_ranks == each) for each in (y_ranks, len(problem) - 1 - y_ranks))
     for way in (problem, problem.swapped()):
         if not way.y.has_ties.any():
             raw, scores = way.y.standardized[:, 0], way.y.untied_scores[:, 0]
@@ -90,11 +93,12 @@ def curve_candidates(problem: Problem) -> Iterator[Candidate]:
     for curve, way, y_surprisals in sorted(curves, key=lambda each: -each[0].explained_nats)[:2]:
         if curve.explained_nats > 0.3:
             candidate = residual_candidate(way, y_surprisals, curve.residuals)
-            shortfall, doubt = (
-                candidate.shortfall + curve.shortfall,
-                candidate.doubt + curve.shortfall,
+            yield replace(
+                candidate,
+                shortfall=candidate.shortfall + curve.shortfall,
+                doubt=candidate.doubt + curve.shortfall,
+                caveats=(EXACT,) if agreeing > MOST_AGREEING_RANKS else candidate.caveats,
             )
-            yield replace(candidate, shortfall=shortfall, doubt=doubt)
 
 
 def _best_spline(x: Array, y: Array, problem: Problem) -> Summary:
