@@ -16,7 +16,7 @@ from mibench.core import stages
 from mibench.core.variables import PairedData
 from mibench.estimators.auto import estimator
 from mibench.estimators.auto.models.bases import splines
-from mibench.estimators.auto.models.mixtures import MixtureDensity
+from mibench.estimators.auto.models.mixtures import JointDensity
 from mibench.estimators.auto.problem import Problem
 from mibench.estimators.auto.structure import relevant_columns
 
@@ -109,7 +109,7 @@ def test_splines_are_scipys(pieces, seed):
 def test_mixture_densities_are_scipys(dof):
     means, roots, rows = normals(2, 3), normals(2, 3, 3, seed=1), normals(7, 3, seed=2)
     covariances = roots @ roots.transpose(0, 2, 1) + np.eye(3)
-    mixture = MixtureDensity(np.array([0.3, 0.7]), means, covariances, dof)
+    mixture = JointDensity(np.array([0.3, 0.7]), means, covariances, dof)
     parts = [
         multivariate_normal(*each) if dof == math.inf else multivariate_t(*each, df=dof)
         for each in zip(means, covariances, strict=True)

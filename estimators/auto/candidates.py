@@ -13,6 +13,9 @@ Family = Literal[
     "none", "linear", "mixture", "neighbours", "counts", "regression", "trees", "critic", "sum"
 ]
 
+EXACT = "the two variables agree as closely as these rows can show"
+"""A caveat about the data, which holds whichever model found it."""
+
 TRAINING_SHARE = 0.8
 NEEDED_LEAD = 1.5
 """To replace a simpler model, another must lead it by this many standard errors."""

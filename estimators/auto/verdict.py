@@ -8,7 +8,7 @@ from scipy.special import entr, ndtri, stdtr, stdtrit
 
 from mibench.core.results import Estimate
 from mibench.core.units import to_bits
-from mibench.estimators.auto.candidates import Candidate, best_of, standard_error
+from mibench.estimators.auto.candidates import EXACT, Candidate, best_of, standard_error
 from mibench.estimators.auto.problem import Problem
 from mibench.estimators.auto.search import Search
 
@@ -58,6 +58,8 @@ def verdict(problem: Problem, search: Search) -> Estimate:
 
 
 def _reasons_to_leave_open(best: Candidate, shown: list[Candidate], search: Search) -> list[str]:
+    if any(EXACT in each.caveats for each in shown):
+        return [EXACT]
     reasons = [*best.caveats]
     if best.doubt > _tolerance(FLAT_CURVE, best.nats):
         reasons.append(STILL_LEARNING)

@@ -11,7 +11,7 @@ from mibench.core.types import Array
 from mibench.estimators.auto.candidates import Candidate, floored, standard_error
 from mibench.estimators.auto.components import is_surely_gaussian
 from mibench.estimators.auto.models.marginals import check_ratios, log_mean_ratios
-from mibench.estimators.auto.models.mixtures import MixtureDensity, fit_gaussians, fit_student
+from mibench.estimators.auto.models.mixtures import JointDensity, fit_gaussians, fit_student
 from mibench.estimators.auto.models.normality import negentropy
 from mibench.estimators.auto.problem import Problem
 
@@ -26,7 +26,7 @@ MOST_FITTED_ROWS = 6000
 MOST_CHECKED_TERMS = 2e7
 MISFIT = "the dependence is too strong to verify with this many rows, and no density fits it well"
 
-Fitter = Callable[[Array], MixtureDensity]
+Fitter = Callable[[Array], JointDensity]
 
 
 def student_candidates(problem: Problem, to_beat: Candidate) -> Iterator[Candidate]:
@@ -80,10 +80,10 @@ def mixture_candidates(problem: Problem, to_beat: Candidate) -> Iterator[Candida
 
 def _choose_mixture(
     train: Array, test: Array, rng: np.random.Generator
-) -> tuple[Fitter, MixtureDensity] | None:
+) -> tuple[Fitter, JointDensity] | None:
     """By the likelihood of the test rows. None stands for a single Gaussian."""
     n, width = train.shape
-    trials: dict[tuple[int, float], tuple[float, MixtureDensity]] = {}
+    trials: dict[tuple[int, float], tuple[float, JointDensity]] = {}
 
     def best_after(count: int, prior_rows: float) -> tuple[int, float]:
         fitted = fit_gaussians(train, count, prior_rows, rng)
@@ -109,7 +109,7 @@ def _cross_fitted(
     problem: Problem,
     rows: Array,
     fitter: Fitter,
-    first: MixtureDensity,
+    first: JointDensity,
     to_beat: Candidate,
 ) -> Iterator[Candidate]:
     """Nothing, if the fit `first` to the first fold is clearly behind `to_beat` there."""
@@ -155,7 +155,7 @@ def _cross_fitted(
 
 
 def _log_given_each(
-    joint: MixtureDensity, rows: Array, reference: Array, log_x: Array, x_width: int, chunk: Array
+    joint: JointDensity, rows: Array, reference: Array, log_x: Array, x_width: int, chunk: Array
 ) -> Array:
     """(chunk, reference) values of log q(y|x′), with y from `chunk` and x′ from `reference`."""
     pairs = joint.log_density_of_all_pairs(rows[reference, :x_width], rows[chunk, x_width:])

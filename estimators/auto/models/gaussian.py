@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import digamma
 
 from mibench.core.types import Array
-from mibench.estimators.auto.candidates import Candidate, floored, training_shortfall
+from mibench.estimators.auto.candidates import EXACT, Candidate, floored, training_shortfall
 from mibench.estimators.auto.components import Components, principal_components
 from mibench.estimators.auto.models.marginals import CheckedRatios, check_ratios, log_mean_ratios
 from mibench.estimators.auto.models.normality import negentropy
@@ -27,7 +27,6 @@ TRIAL_SIZE = (400, 1500)
 
 MOST_CHECKED_PAIRS = 8e6
 ROWS_PER_COMPONENT = 3
-EXACT = "the two variables agree as closely as these rows can show"
 MISFIT = "the dependence is too strong to verify with this many rows, and is not Gaussian"
 
 

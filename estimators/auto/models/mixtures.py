@@ -17,7 +17,7 @@ STUDENT_ITERATIONS = 25
 
 
 @dataclass(frozen=True, eq=False)
-class MixtureDensity:
+class JointDensity:
     """K components, each a Student's t with `dof` degrees of freedom, or Gaussian at infinity."""
 
     weights: Array
@@ -70,7 +70,7 @@ class MixtureDensity:
         return np.asarray(heights[:, None] - (dof + d) / 2 * np.log1p(distances.clip(0) / dof))
 
 
-def fit_student(rows: Array, dof: float) -> MixtureDensity:
+def fit_student(rows: Array, dof: float) -> JointDensity:
     """One Student's t, by EM with the faster update of Kent, Tyler and Vardi (1994)."""
     width, mean = rows.shape[1], np.median(rows, axis=0)
     scatter = np.diag(np.quantile(np.abs(rows - mean), 0.75, axis=0) ** 2 + LEAST_VARIANCE)
@@ -83,12 +83,12 @@ def fit_student(rows: Array, dof: float) -> MixtureDensity:
         scatter += LEAST_VARIANCE * np.diag(scatter.diagonal()) + 1e-30 * np.eye(width)
         if np.abs(np.linalg.solve(before, scatter) - np.eye(width)).max() < 3e-3:
             break
-    return MixtureDensity(np.ones(1), mean[None], scatter[None], dof)
+    return JointDensity(np.ones(1), mean[None], scatter[None], dof)
 
 
 def fit_gaussians(
     rows: Array, count: int, prior_rows: float, rng: np.random.Generator
-) -> MixtureDensity:
+) -> JointDensity:
     """A mixture of `count` Gaussians, by EM from k-means++ seeds.
 
     Each covariance counts the pooled one as `prior_rows` more rows. Both steps are one matrix
@@ -119,7 +119,7 @@ def fit_gaussians(
         if abs(likelihood - last) < LEAST_IMPROVEMENT:
             break
         last = likelihood
-    return MixtureDensity(sizes / sizes.sum(), means, covariances)
+    return JointDensity(sizes / sizes.sum(), means, covariances)
 
 
 def _nearest_seed(rows: Array, count: int, rng: np.random.Generator) -> Array:

@@ -9,9 +9,8 @@ import numpy as np
 from scipy.linalg import eigh
 
 from mibench.core.types import Array
-from mibench.estimators.auto.candidates import Candidate, training_shortfall
+from mibench.estimators.auto.candidates import EXACT, Candidate, training_shortfall
 from mibench.estimators.auto.models.bases import bases_for, splines
-from mibench.estimators.auto.models.gaussian import EXACT
 from mibench.estimators.auto.models.neighbours import residual_candidate, surprisals
 from mibench.estimators.auto.problem import Problem
 
