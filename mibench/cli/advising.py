@@ -4,15 +4,14 @@ import json
 import math
 import time
 from argparse import Namespace
-from pathlib import Path
 
 from mibench.analysis.advice.trials import require_shannon, run_trials, usual_estimators
 from mibench.analysis.conversion import to_variable
+from mibench.cli.reading import read_columns
 from mibench.core.devices import resolve_device
 from mibench.core.errors import MibenchError
 from mibench.core.seeds import derive_rng
 from mibench.datasets_gen.pairing.planting import Planting
-from mibench.io.tables.reading import Reading, read_file
 from mibench.reports.terminal.advice import as_json, as_text
 
 
@@ -22,11 +21,8 @@ def advise(options: Namespace) -> int:
     deadline = time.monotonic() + options.budget
     resolve_device(options.device)
     require_shannon(specs := options.estimator or usual_estimators())
-    reading = Reading(
-        options.encoding, options.decimal, not options.no_header, options.drop_missing, ("label",)
-    )
     wanted = {"x": options.x or ["*"], "label": [options.label]}
-    data = read_file(Path(options.file), wanted, reading)
+    data = read_columns(options, wanted, as_text=["label"])
     features, labels = (to_variable(data[role], role) for role in ("x", "label"))
     if features.is_constant:
         raise MibenchError("the features are constant")

@@ -5,11 +5,10 @@ import json
 import sys
 import time
 from argparse import Namespace
-from pathlib import Path
 
 import mibench
 from mibench.cli.output import as_json
-from mibench.io.tables.reading import Reading, read_file
+from mibench.cli.reading import read_columns
 
 
 def estimate(options: Namespace) -> int:
@@ -19,14 +18,7 @@ def estimate(options: Namespace) -> int:
         **({"groups": [options.groups]} if options.groups else {}),
     }
     declared = {"both": ("x", "y")}.get(options.labels, (options.labels,))
-    reading = Reading(
-        options.encoding,
-        options.decimal,
-        not options.no_header,
-        options.drop_missing,
-        (*declared, "groups"),
-    )
-    data = read_file(Path(options.file), wanted, reading)
+    data = read_columns(options, wanted, as_text=(*declared, "groups"))
     began = time.perf_counter()
     with contextlib.redirect_stdout(sys.stderr):
         result = mibench.estimate(
