@@ -29,5 +29,6 @@ def advise(options: Namespace) -> int:
     rng = derive_rng("planting", options.seed)
     planting = Planting.of(features.as_measurements().values, labels.as_labels().values[:, 0], rng)
     advice = as_json(run_trials(planting, specs, deadline, options.seed, options.device))
-    print(json.dumps(advice, indent=2) if options.json else as_text(advice))
+    record = {**advice, "warnings": data.warnings}
+    print(json.dumps(record, indent=2) if options.json else as_text(advice))
     return 0 if advice["best"] else 1

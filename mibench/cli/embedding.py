@@ -11,6 +11,7 @@ from mibench.datasets_gen.sources.locations import Source
 from mibench.datasets_gen.text.corpus import read_corpus
 from mibench.datasets_gen.text.embedding import Embedder
 from mibench.io.archives import write_arrays
+from mibench.io.tables.options import Reading, parse_lines
 
 
 def embed(options: Namespace) -> int:
@@ -19,7 +20,11 @@ def embed(options: Namespace) -> int:
     out, device = Path(options.out), resolve_device(options.device)
     if out.suffix != ".npz":
         raise MibenchError(f"--out names an .npz file, unlike {out}")
-    corpus = read_corpus(Source(options.dataset, options.split, options.column, options.label))
+    source = Source(options.dataset, options.split, options.column, options.label)
+    skipped = parse_lines(options.skip_lines)
+    corpus = read_corpus(
+        source, Reading(options.encoding, sheet=options.sheet, skipped_lines=skipped)
+    )
     if options.rows is not None:
         corpus = corpus.subset(whole_number(options.rows, "--rows", least=1))
     features = embedder.embed(corpus.texts, device)

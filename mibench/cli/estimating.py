@@ -34,6 +34,7 @@ def estimate(options: Namespace) -> int:
     seconds = time.perf_counter() - began
     record = {
         **as_json(result, result.quantity, result.lower_bound, result.interval_covers, seconds),
+        "warnings": [*data.warnings, *result.warnings],
         "estimator": result.estimator,
         "method": result.method,
         "rows": result.rows,

@@ -17,6 +17,8 @@ from mibench.datasets_gen.text import IMDB_MODEL
 BAD_INPUT = 2
 INTERRUPTED = 130
 
+_TABLE_FORMATS = "CSV, TSV, XLSX, JSONL, Parquet, Feather, NPY, NPZ or MAT; - for standard input"
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -141,7 +143,7 @@ def _add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _add_embed_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("dataset", metavar="DATA", help="imdb, a Hub id, a folder, or CSV, TSV, JSONL or Parquet")
+    add("dataset", metavar="DATA", help="imdb, a Hub id, a folder, or a file such as a CSV")
     add("--out", required=True, metavar="FILE.npz")
     add("--model", default=IMDB_MODEL, metavar="ID|DIR", help="default: %(default)s")
     add("--layer", type=int, default=-1, metavar="N", help="0 is the input; default: the last")
@@ -151,6 +153,7 @@ def _add_embed_arguments(parser: argparse.ArgumentParser) -> None:
     add("--rows", type=int, metavar="N", help="a random subset, with the classes in proportion")
     for option, default in (("split", "train"), ("column", "text"), ("label", "label")):
         add(f"--{option}", default=default, metavar="NAME", help="default: %(default)s")
+    _add_file_arguments(parser)
 
 
 def _add_confidence_arguments(parser: argparse.ArgumentParser) -> None:
@@ -171,7 +174,7 @@ def _add_confidence_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _add_estimate_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", help="CSV, TSV, Parquet or NPZ")
+    add("file", metavar="FILE", help=_TABLE_FORMATS)
     for side in "xy":
         hint = "names such as age,'pixel_*'; repeat it for more"
         add(f"--{side}", required=True, action="append", metavar="COLUMNS", help=hint)
@@ -186,7 +189,7 @@ def _add_estimate_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _add_advise_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", help="CSV, TSV, Parquet or NPZ")
+    add("file", metavar="FILE", help=_TABLE_FORMATS)
     add("--label", required=True, metavar="COLUMN", help="each row's class")
     add("--x", action="append", metavar="COLUMNS", help="the features; default: all other columns")
     add("--budget", type=float, default=180, metavar="SECONDS", help="default: %(default)s")
@@ -198,5 +201,14 @@ def _add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--drop-missing", action="store_true", help="leave out rows that lack a value")
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file is ambiguous")
-    add("--encoding", default="utf-8", metavar="NAME", help="default: %(default)s")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2024")
+    add("--summary-rows", choices=["drop", "keep"], help="rows of totals, means or counts")
     add("--no-header", action="store_true", help="the columns are named 1, 2, 3, …")
+    _add_file_arguments(parser)
+
+
+def _add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--encoding", default="utf-8", metavar="NAME", help="default: %(default)s")
+    add("--sheet", metavar="NAME", help="of a workbook; default: the first with the columns")
+    add("--skip-lines", metavar="LINES", help="such as 2 for a row of units, or 2,10-12")

@@ -1,25 +1,57 @@
 """The reading options that every command on a user's table shares."""
 
+import logging
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from mibench.io.tables.reading import Reading, read_file
+from mibench.io.tables.options import Reading, parse_lines
+from mibench.io.tables.reading import read_file
 from mibench.io.tables.selection import Wanted
 
 
-def read_columns(options: Namespace, wanted: Wanted, as_text: Iterable[str] = ()) -> dict[str, Any]:
+class FileColumns(dict[str, Any]):
+    """The columns of each role. `warnings` are about the file, and belong in any JSON output."""
+
+    warnings: list[str]
+
+
+class _WarningCollector(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
+
+
+def read_columns(
+    options: Namespace, wanted: Wanted, as_text: Iterable[str] = (), keep_missing: bool = False
+) -> FileColumns:
     """Read `options.file` as the flags of `_add_reading_arguments` say.
 
     Args:
         as_text: The roles whose cells are labels, whatever they look like.
+        keep_missing: Leave missing values as NaN, unless `--drop-missing` is set.
     """
     reading = Reading(
-        options.encoding,
-        options.decimal,
-        not options.no_header,
-        options.drop_missing,
-        tuple(as_text),
+        encoding=options.encoding,
+        decimal=options.decimal,
+        has_header=not options.no_header,
+        drop_missing=options.drop_missing,
+        as_text=tuple(as_text),
+        keep_missing=keep_missing,
+        sheet=options.sheet,
+        skipped_lines=parse_lines(options.skip_lines),
+        summary_rows=options.summary_rows,
+        date_order=options.date_order,
     )
-    return read_file(Path(options.file), wanted, reading)
+    logger, collector = logging.getLogger("mibench.io"), _WarningCollector()
+    logger.addHandler(collector)
+    try:
+        columns = FileColumns(read_file(Path(options.file), wanted, reading))
+    finally:
+        logger.removeHandler(collector)
+    columns.warnings = list(dict.fromkeys(collector.messages))
+    return columns

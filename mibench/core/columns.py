@@ -34,8 +34,9 @@ def repeating_codes(variable: Array, name: str) -> Array:
     sizes = np.bincount(codes)
     if (alone := np.count_nonzero(sizes == 1)) > len(codes) / 2:
         raise UnsupportedError(
-            f"{name} does not repeat as labels do: its {len(sizes)} classes have sizes from "
-            f"{sizes.min()} to {sizes.max()}, and {alone} of {len(codes)} rows are alone in theirs"
+            f"{name} does not repeat as labels do; if it holds ids, leave it out "
+            f"(its {len(sizes)} classes have sizes from {sizes.min()} to {sizes.max()}, "
+            f"and {alone} of {len(codes)} rows are alone in theirs)"
         )
     return codes
 

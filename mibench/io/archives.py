@@ -34,6 +34,16 @@ def opened_archive(path: Path) -> Iterator[Arrays]:
         raise MibenchError(f"cannot read {path}: {cause}") from error
 
 
+def stored_shape(path: Path, name: str) -> tuple[int, ...]:
+    """The shape of an array, from its header alone. Call it within `opened_archive`."""
+    with zipfile.ZipFile(path) as archive:
+        member = name if name in archive.namelist() else f"{name}.npy"
+        with archive.open(member) as file:
+            if np.lib.format.read_magic(file) == (1, 0):
+                return np.lib.format.read_array_header_1_0(file)[0]
+            return np.lib.format.read_array_header_2_0(file)[0]
+
+
 def read_arrays(path: Path) -> Arrays | None:
     """None if the file is missing or damaged."""
     with contextlib.suppress(MibenchError), opened_archive(path) as archive:

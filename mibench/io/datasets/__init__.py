@@ -1,1 +1,1 @@
-"""Reading labelled images, vectors and texts for pairing tasks."""
+"""Reading labelled images and vectors for pairing tasks."""

@@ -1,1 +1,1 @@
-"""Reading chosen columns from CSV, TSV, Parquet and NPZ files."""
+"""Reading chosen columns from text files, workbooks, and files of typed columns or arrays."""

@@ -1,62 +1,74 @@
-"""Checks for likely mistakes in a table that was read without error."""
+"""Warnings about likely mistakes in a table that was read without error."""
 
+import itertools
 import logging
 import re
-from collections.abc import Iterable
+import unicodedata
 
 import numpy as np
 import pandas as pd
 
-from mibench.core.errors import MibenchError
+from mibench.core.types import Array
+from mibench.io.tables.cells import TEXT, Column
 
 logger = logging.getLogger(__name__)
 
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|summe|gesamt):?", re.IGNORECASE)
-_DATE = r"\d{1,4}[./ -](?:\d\d?|[A-Za-z]{3})[./ -]\d{1,4}\b"
+FEW_LABELS = 10
+"""So few labels that start with a digit are likely to be classes, such as the ages 0-9."""
 
-
-def refuse_totals(cells: pd.DataFrame, chosen: Iterable[pd.DataFrame]) -> None:
-    """Refuse a last row that is a total: it equals a column's sum, or has a name like Total."""
-    line = cells.index[-1]
-    for name, column in (each for table in chosen for each in table.items()):
-        if column.dtype.kind == "f" and column.nunique() > 5:
-            rest, last = column.iloc[:-1], column.iloc[-1]
-            largest = rest.abs().max()
-            tolerance = 0.01 if abs(last) > 3 * largest else 1e-6
-            if abs(last) > 1e-6 * largest and np.isclose(last, rest.sum(), tolerance, 0):
-                raise MibenchError(
-                    f"column {name!r}, line {line}: {last:g} is the total of the rows above it; "
-                    "remove that line"
-                )
-    for _, column in cells.items():
-        if _SUMMARY.fullmatch(word := column.iloc[-1]) and (column == word).sum() == 1:
-            raise MibenchError(f"line {line} is marked {word!r}, so it is no sample; remove it")
+_DATE = r"\d{1,4}[./ -]+(?:\d\d?|[^\d ]{3,9})[./ -]+\d{1,4}\b"
+_ID_NAME = re.compile(r"(.*[_ .])?(id|index|row|nr|no\.?)|#", re.IGNORECASE)
 
 
 def warn_about_labels(table: pd.DataFrame, is_declared: bool) -> None:
     """Warn of doubtful labels. `is_declared` says that the user called these columns labels."""
-    for name, column in table.select_dtypes(exclude=["float", "datetimetz"]).items():
-        counts = column.value_counts()
-        labels = counts.index.to_series().astype(str)
-        for _, alike in labels.groupby(labels.str.casefold()):
-            if len(alike) > 1:
-                logger.warning("column %r: %s count as different labels", name, list(alike))
-        if 0 < len(once := labels[counts == 1]) <= 3 and counts.max() >= 10:
-            shown = " or ".join(map(repr, once))
-            logger.warning("column %r: only one row has the label %s", name, shown)
-        if is_declared:
+    for position in np.flatnonzero([dtype.kind in "OU" for dtype in table.dtypes]):
+        column = table.iloc[:, position]
+        if pd.api.types.infer_dtype(column) != "string":
             continue
-        for label in labels[labels.str.fullmatch(r"(?i)#?n/?a|nan|null")]:
-            logger.warning("column %r: %r counts as a label, not as a missing value", name, label)
-        if len(dates := labels[labels.str.match(_DATE)]) > len(labels) / 2:
-            logger.warning(
-                "column %r: values such as %r count as labels; write dates as YYYY-MM-DD",
-                name,
-                dates.iloc[0],
-            )
-        elif len(numeric := labels[labels.str.contains(r"\d[.,]\d")]) > len(labels) / 2:
-            logger.warning(
-                "column %r: values such as %r are not numbers, so they count as labels",
-                name,
-                numeric.iloc[0],
-            )
+        counts = column.value_counts()
+        labels = pd.Series(counts.index, dtype=TEXT, name=column.name)
+        _warn_about_slips(labels, counts.to_numpy(int))
+        if not is_declared:
+            _warn_about_other_kinds(labels)
+
+
+def warn_about_ids(table: pd.DataFrame) -> None:
+    """Warn of row numbers, which a wildcard easily includes."""
+    for position, name in enumerate(table.columns.tolist()):
+        if _ID_NAME.fullmatch(str(name)):
+            column = table.iloc[:, position]
+            if column.dtype.kind in "iuf" and column.is_unique and not (column % 1).any():
+                logger.warning("column %r looks like ids; to leave it out, add !%s", name, name)
+
+
+def _warn_about_slips(labels: Column, counts: Array) -> None:
+    spellings = labels.map(lambda text: unicodedata.normalize("NFKC", text).casefold().strip())
+    has_twin = spellings.duplicated(keep=False)
+    for _, alike in itertools.islice(labels[has_twin].groupby(spellings[has_twin]), FEW_LABELS):
+        logger.warning("column %r: %s count as different labels", labels.name, list(alike))
+    if 0 < len(once := labels[counts == 1]) <= 3 and counts.max() >= 10:
+        shown = " or ".join(map(repr, once))
+        logger.warning("column %r: only one row has the label %s", labels.name, shown)
+
+
+def _warn_about_other_kinds(labels: Column) -> None:
+    """Warn of labels that may be meant as missing values, dates or numbers."""
+    name = labels.name
+    for label in labels[labels.str.lower().isin(["na", "n/a", "#n/a", "nan", "null"])]:
+        logger.warning("column %r: %r counts as a label, not as a missing value", name, label)
+    is_numeric = labels.str.contains(r"\d[.,]\d")
+    if len(labels) > FEW_LABELS:
+        is_numeric |= labels.str.match(r"[-+<>~≤≥ ]*\d")
+    if len(dates := labels[labels.str.match(_DATE)]) > len(labels) / 2:
+        logger.warning(
+            "column %r: values such as %r count as labels; write dates as YYYY-MM-DD",
+            name,
+            dates.iloc[0],
+        )
+    elif is_numeric.sum() > len(labels) / 2:
+        logger.warning(
+            "column %r: values such as %r count as labels, and not as numbers",
+            name,
+            labels[is_numeric].iloc[0],
+        )

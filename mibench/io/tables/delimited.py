@@ -1,109 +1,195 @@
-"""Finding the table in a CSV or TSV file, among titles, notes and empty rows."""
+"""Text files with a separator between cells, such as CSV and TSV.
 
-import csv
-import io
+The first lines give the layout, and pyarrow then reads the chosen columns.
+"""
+
 import itertools
 import re
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from mibench.core.errors import MibenchError
-from mibench.io.tables.selection import select
+from mibench.core.errors import MibenchError, one_line
+from mibench.core.limits import check_cells
+from mibench.io.tables.cells import MISSING, TEXT, tidy
+from mibench.io.tables.grids import CellGrid
+from mibench.io.tables.layout import Row
+from mibench.io.tables.numbers import decimal_mark
+from mibench.io.tables.options import Reading
+from mibench.io.tables.selection import Wanted
+from mibench.io.tables.text_files import TextFile
+from mibench.io.tables.text_layout import find_layout
 
-DELIMITERS = ",;\t|"
-HEADER_WITHIN_ROWS = 50
-
-Row = tuple[int, list[str]]
-"""A line number and its cells."""
+BLOCK_BYTES = 2**20
+ROWS_PER_BLOCK = 32
+"""pyarrow makes an array for each block and column, so a block should hold many rows."""
 
 
-def read_cells(
-    path: Path, wanted: Sequence[str], encoding: str, has_header: bool
-) -> tuple[pd.DataFrame, str]:
-    """The table as text, indexed by line number, and its delimiter."""
-    try:
-        text = path.read_text(encoding=encoding).removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise MibenchError(
-            f"{path} is not {encoding} text ({error}); set --encoding, such as cp1252 or utf-16"
-        ) from None
-    delimiter, start, names = _find_header(text, wanted, has_header)
-    rows = {}
-    for line, cells in itertools.islice(_rows(text, delimiter, is_certain=True), start, None):
-        if any(cells[len(names) :]):
-            raise MibenchError(
-                f"line {line} has {len(cells)} fields, and the table has {len(names)} columns; "
-                f"quote any value that holds {delimiter!r}"
+class DelimitedFile(CellGrid):
+    def __init__(self, path: Path, wanted: Wanted, reading: Reading) -> None:
+        self._file, self._reading = TextFile(path, reading.encoding), reading
+        self._dialect, self._lines_above, self.names, self.head = find_layout(
+            self._file, wanted, reading
+        )
+        shown = decimal_mark([row.cells for row in self.head])
+        self.usual_decimal = shown or ("." if self._dialect.separator == "," else None)
+        # A separator at the end of each line adds a field that the header may lack.
+        widths = [len(row.cells) for row in self.head] or [0]
+        self._width = max(len(self.names), statistics.mode(widths))
+
+    def cells(self, positions: Sequence[int], as_text: Collection[int]) -> pd.DataFrame:
+        if not self.head:
+            return pd.DataFrame(columns=positions, dtype=TEXT)
+        check_cells(self._file.line_count - self._lines_above, len(positions))
+        unnamed = range(len(self.names), self._width)
+        types = dict.fromkeys([*positions, *unnamed], pa.string())
+        odd_rows: dict[int, str] = {}
+        try:
+            table = self._read(types | self._numeric_types(set(positions) - set(as_text)))
+        except pa.ArrowInvalid:  # Some cell is not a plain number, or some row has another width.
+            table = self._read_as_text(types, odd_rows)
+        lines = self._line_numbers(len(table) + len(odd_rows))
+        cells = table.to_pandas(types_mapper={pa.string(): TEXT}.get, use_threads=False)
+        cells.columns = pd.Index(list(types))
+        cells.index = lines.delete(list(odd_rows)) if odd_rows else lines
+        for position in unnamed:
+            filled = cells.index[cells.pop(position).str.strip() != ""]
+            odd_lines = {line for line in filled if not self._reading.skips(line)}
+            for row in self.whole_rows(odd_lines):
+                self._fitted(row.line, row.cells)
+        return self._with_odd_rows(cells, {lines[i]: text for i, text in odd_rows.items()})
+
+    def whole_rows(self, lines: Collection[int]) -> list[Row]:
+        return [
+            Row(line, line, list(map(tidy, self._dialect.split(text))))
+            for line, text in self._file.lines_at(lines)
+        ]
+
+    def _read(self, types: dict[int, Any], on_odd_row: Any = None) -> Any:
+        """Read the columns at the positions in `types`, with an empty line as a row of its own."""
+        rows_per_block = ROWS_PER_BLOCK if len(types) > 100 else 4
+        block_bytes = max(BLOCK_BYTES, rows_per_block * self._file.longest_line)
+        with pa.OSFile(str(self._file.path)) as file:
+            return pyarrow.csv.read_csv(
+                file,
+                pyarrow.csv.ReadOptions(
+                    column_names=list(map(str, range(self._width))),
+                    skip_rows=self._lines_above,
+                    encoding=self._reading.encoding,
+                    block_size=min(block_bytes, 2**30),
+                    use_threads=False,  # Only then does an odd row come with its number.
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self._dialect.separator,
+                    quote_char=self._dialect.has_quotes and '"',
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=on_odd_row,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    include_columns=list(map(str, types)),
+                    column_types={str(position): kind for position, kind in types.items()},
+                    null_values=MISSING,
+                    decimal_point=self._reading.decimal or self.usual_decimal or ".",
+                ),
             )
-        cells = (cells + [""] * len(names))[: len(names)]
-        if cells != names or not has_header:  # Joined files and printed pages repeat the header.
-            rows[line] = cells
-    return pd.DataFrame(list(rows.values()), list(rows), names, dtype=object), delimiter
 
+    def _read_as_text(self, types: dict[int, Any], odd_rows: dict[int, str]) -> Any:
+        """Rows with another number of fields are put into `odd_rows`, by their position."""
 
-def _find_header(text: str, wanted: Sequence[str], has_header: bool) -> tuple[str, int, list[str]]:
-    """The delimiter, the rows before the data, and the names.
+        def set_aside(row: Any) -> str:
+            odd_rows[row.number - self._lines_above - 1] = row.text
+            return "skip"
 
-    The header is the first row that, under some delimiter, names all the wanted columns and is
-    as wide as the rows below it.
-    """
-    heads = {
-        each: [c for _, c in itertools.islice(_rows(text, each), HEADER_WITHIN_ROWS)]
-        for each in DELIMITERS
-    }
-    if not any(heads.values()):
-        raise MibenchError("the file is empty")
-    widths = {each: statistics.mode(map(_width, rows or [[]])) for each, rows in heads.items()}
-    # Decimal commas can make a file with another delimiter look comma-separated.
-    best_guess = max(DELIMITERS, key=lambda each: (widths[each] > 1, each != ",", widths[each]))
-    if not has_header:
-        return best_guess, 0, [str(n + 1) for n in range(widths[best_guess])]
-    for delimiter in dict.fromkeys([best_guess, *DELIMITERS]):
-        for index, names in enumerate(heads[delimiter]):
-            if _width(names) >= min(2, widths[delimiter]) and _has_all(wanted, names):
-                return delimiter, index + 1, names
-    # No row names all the wanted columns. Take the first full row, for `select` to report on.
-    # pandas and R leave the first column without a name.
-    index, names = next(
-        (i, row)
-        for i, row in enumerate(heads[best_guess])
-        if 1 + _width(row[1:]) >= widths[best_guess]
-    )
-    return best_guess, index + 1, names
+        try:
+            return self._read(types, set_aside)
+        except pa.ArrowInvalid as error:
+            self._first_lines_of_rows()  # It names the line, if the cause is an unclosed quote.
+            raise MibenchError(f"the file is not valid CSV: {one_line(error)}") from None
 
+    def _numeric_types(self, positions: Collection[int]) -> dict[int, Any]:
+        """A type for each column whose first cells are all plain numbers or missing.
 
-def _has_all(wanted: Sequence[str], names: list[str]) -> bool:
-    try:
-        return bool(select(wanted, names))
-    except MibenchError:
-        return False
-
-
-def _width(cells: list[str]) -> int:
-    return sum(map(bool, cells))
-
-
-def _rows(text: str, delimiter: str, is_certain: bool = False) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        last_line = 0
-        for raw in reader:
-            if is_certain and reader.line_num > last_line + 1:
-                _refuse_swallowed_rows(raw, delimiter, last_line + 1)
-            last_line = reader.line_num
-            if any(cells := [" ".join(cell.split()) for cell in raw]):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise MibenchError(f"line {reader.line_num} is not valid CSV: {error}") from None
-
-
-def _refuse_swallowed_rows(cells: list[str], delimiter: str, line: int) -> None:
-    """Refuse a quoted cell that spans lines which look like rows: its quote was not closed."""
-    for inner in (inner for cell in cells for inner in cell.split("\n")[1:]):
-        if inner.count(delimiter) >= max(1, len(cells) - 1) and re.search(r"\d", inner):
-            raise MibenchError(
-                f'line {line} opens a quote (") that swallows the rows below; remove it'
+        Where the decimal mark is unknown, only whole numbers are plain, as 1.250 has two readings.
+        """
+        mark = self._reading.decimal or self.usual_decimal
+        plain = r"-?(0|[1-9]\d{0,14})" + (rf"(\{mark}\d*)?([eE][-+]?\d+)?" if mark else "")
+        rows = [row.cells for row in self.head if len(row.cells) >= len(self.names)]
+        cells = pa.array([row[i] for row in rows for i in positions], pa.string())
+        is_plain, is_missing = (
+            found.to_numpy(False).reshape(len(rows), len(positions))
+            for found in (
+                pc.match_substring_regex(cells, f"^{plain}$"),
+                pc.is_in(cells, pa.array(MISSING)),
             )
+        )
+        is_numeric = is_plain.any(axis=0) & (is_plain | is_missing).all(axis=0)
+        kind = pa.float64() if mark else pa.int64()
+        return dict.fromkeys(itertools.compress(positions, is_numeric), kind)
+
+    def _line_numbers(self, rows: int) -> "pd.Index[int]":
+        """The line in which each row starts."""
+        if rows == self._file.line_count - self._lines_above:
+            return pd.RangeIndex(self._lines_above + 1, self._file.line_count + 1)
+        if len(lines := self._first_lines_of_rows()) != rows:
+            raise MibenchError('the file is not valid CSV: its quotes (") do not pair up')
+        return pd.Index(lines)
+
+    def _first_lines_of_rows(self) -> list[int]:
+        """For a file whose cells hold line breaks. It refuses a quote that was never closed."""
+        lines = []
+        with self._file.opened() as file:
+            below = itertools.chain(itertools.islice(file, self._lines_above, None), ["\n"])
+            for row in self._dialect.rows(below, self._lines_above + 1):
+                lines.append(row.line)
+                if row.last_line > row.line and self._swallows_rows(row):
+                    raise MibenchError(
+                        f'line {row.line} opens a quote (") that swallows the rows below; remove it'
+                    )
+        return lines[:-1]  # The empty line that was added is a row only if every quote is closed.
+
+    def _swallows_rows(self, row: Row) -> bool:
+        """Whether a cell runs past the end of the file, or over lines that look like rows."""
+        if row.last_line > self._file.line_count:
+            return True
+        least_separators = max(1, len(row.cells) - 1)
+        return not self._reading.is_corpus and any(
+            inner.count(self._dialect.separator) >= least_separators and re.search(r"\d", inner)
+            for cell in row.cells
+            for inner in cell.split("\n")[1:]
+        )
+
+    def _with_odd_rows(self, cells: pd.DataFrame, odd_rows: dict[int, str]) -> pd.DataFrame:
+        """Add the rows that pyarrow set aside, and unquote the cells that begin with a space."""
+        if self._dialect.has_quotes and not self._reading.is_corpus:
+            for position in cells.columns[cells.dtypes == TEXT]:
+                if cells[position].str.startswith(' "').any():
+                    cells[position] = cells[position].str.replace(
+                        r'^ +"(.*)" *$', r"\1", regex=True
+                    )
+        picked = {}
+        for line, text in odd_rows.items():
+            if not self._reading.skips(line):
+                fields = self._fitted(line, self._dialect.split(text))
+                picked[line] = [fields[position] for position in cells.columns]
+        if not picked:
+            return cells
+        added = pd.DataFrame(list(picked.values()), list(picked), cells.columns, TEXT)
+        return pd.concat([cells, added]).sort_index()
+
+    def _fitted(self, line: int, fields: list[str]) -> list[str]:
+        """The fields of a row, padded to the width of the table."""
+        width, separator = len(self.names), self._dialect.separator
+        problem = f"line {line} has {len(fields)} fields, and the table has {width} columns"
+        skipping = f"or set --skip-lines {line}"
+        if any(map(str.strip, fields[width:])):
+            raise MibenchError(f"{problem}; quote any value that holds {separator!r}, {skipping}")
+        if separator == " " and any(fields) and len(fields) < width:
+            raise MibenchError(f"{problem}; write NA for a missing value, {skipping}")
+        return fields + [""] * (width - len(fields))

@@ -1,102 +1,227 @@
-"""Reading numbers and dates as people write them, without guessing where two readings differ."""
+"""Reading numbers as people write them, without guessing where two readings differ."""
 
-import re
-from typing import Any
+from __future__ import annotations
+
+import contextlib
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from mibench.core.errors import MibenchError
+from mibench.core.types import Array
+from mibench.io.tables.cells import MISSING, TEXT, Column, cell_error, odd_cell_error, tidy
+from mibench.io.tables.options import DateOrder
+from mibench.io.tables.times import read_clock_times, read_dates
 
-MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?", "."])
+logger = logging.getLogger(__name__)
 
-_UNITS = re.compile(r"[$€£¥%]")
-_ACCOUNTANTS_NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
-_ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d.*)?"
-_SPACES = re.compile(r"[\s'’]")
-_PATTERNS = {
-    decimal: re.compile(
-        rf"[+-]?(inf(inity)?|((\d+|[1-9]\d{{0,2}}(\{group}\d{{2,3}})*\{group}\d{{3}})(\{decimal}\d*)?"
-        rf"|\{decimal}\d+)(e[+-]?\d+)?)"
-    )
-    for decimal, group in (".,", ",.")
-}
+LARGEST_EXACT_FLOAT = 2**53
+COLUMNS_FOR_DECIMAL_MARK = 100
+
+_MISSING = pa.array(MISSING)
+_CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY"
+_PARTS = (
+    rf"^(?P<before>[-+( ]*(?:{_CURRENCY})?[-+( ]*)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?[.,]?(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?)$)"
+    r"(?P<after>[-) ]*(?:[^-+\d ():.,][^ ()]*?)?[-) ]*)$"
+)
+_TO_ASCII = str.maketrans("０１２３４５６７８９．，－−’", "0123456789.,--'")
 
 
 def read_column(
-    cells: "pd.Series[Any]", decimal: str | None, usual: str | None
-) -> "pd.Series[Any]":
-    """Floats if the cells are numbers, times if they are dates, and else text. Gaps are NA.
+    cells: Column, decimal: str | None, usual: str | None, date_order: DateOrder | None = None
+) -> Column:
+    """Floats if the cells are numbers, times if they are dates, and else labels. Gaps are NA.
 
     Args:
         decimal: The only decimal mark to accept, if the user gave one.
         usual: The decimal mark to use if the column can be read with either.
     """
-    present = _present(cells)
-    if (is_date := present.str.fullmatch(_ISO_DATE)).sum() > len(present) / 2:
-        return _times(present, is_date).reindex(cells.index)
-    readings = {mark: _numbers(present, mark) for mark in ".,"}
-    allowed = [readings[mark] for mark in decimal or ".,"]
-    whole = [values for values in allowed if values.notna().all()]
-    if len(whole) == 2 and usual:
-        whole = [readings[usual]]
-    if len(whole) == 2 and not whole[0].equals(whole[1]):
-        line = present.index[whole[0] != whole[1]][0]
-        raise MibenchError(
-            f"column {cells.name!r}, line {line}: {cells[line]!r} is {whole[0][line]:g} or "
-            f"{whole[1][line]:g}; set --decimal . or --decimal ,"
+    cells = cells.astype(TEXT)
+    if (plain := _plain_numbers(cells, decimal or usual)) is not None:
+        return plain
+    labels = read_labels(cells)
+    present = labels.dropna()
+    present = present[~present.str.lower().isin(MISSING)]
+    if present.empty:
+        return labels
+    # Each distinct cell is parsed once, under the number of the first line that holds it.
+    codes, distinct = pd.factorize(present)[0], present.drop_duplicates()
+    shares = np.bincount(codes) / len(codes)
+    values = read_dates(distinct, shares, date_order)
+    if values is None:
+        values = read_clock_times(distinct)
+    if values is None:
+        values = _read_numbers(distinct, shares, decimal, usual)
+    if values is None:
+        return labels
+    return values.iloc[codes].set_axis(present.index).reindex(cells.index).rename(cells.name)
+
+
+def read_labels(cells: Column) -> Column:
+    """The cells as tidy text. Only an empty one is missing."""
+    codes, distinct = pd.factorize(cells)
+    labels = pd.array([tidy(cell) or None for cell in distinct.tolist()], TEXT)
+    return pd.Series(labels.take(codes, allow_fill=True), cells.index, name=cells.name)
+
+
+def decimal_mark(rows: Sequence[Sequence[str]]) -> str | None:
+    """The file's decimal mark, if some columns of numbers fit only one, and they all agree."""
+    grid = pd.DataFrame([row[:COLUMNS_FOR_DECIMAL_MARK] for row in rows], dtype=object).fillna("")
+    if grid.empty:
+        return None
+    cells = grid.to_numpy()
+    written = _WrittenNumbers.of(cells.ravel().tolist())
+    present = np.count_nonzero(~grid.isin(MISSING), axis=0)
+    with_point, with_comma = (
+        np.count_nonzero(~np.isnan(written.values(mark)).reshape(cells.shape), axis=0)
+        for mark in ".,"
+    )
+    shows_point = ((with_point > with_comma) & (with_point > present / 2)).any()
+    shows_comma = ((with_comma > with_point) & (with_comma > present / 2)).any()
+    return None if shows_point == shows_comma else "." if shows_point else ","
+
+
+def _plain_numbers(cells: Column, decimal: str | None) -> Column | None:
+    """The column as numbers, if pyarrow can convert every cell as it stands."""
+    text = pc.utf8_trim_whitespace(pa.array(cells))
+    text = pc.if_else(pc.is_in(text, _MISSING), None, text)
+    if text.null_count == len(text):
+        return None
+    try:
+        values = pd.Series(
+            pc.cast(text, pa.float64()).to_numpy(False), cells.index, name=cells.name
         )
-    if whole and len(present):
-        return whole[0].reindex(cells.index)
-    best = max(allowed, key=lambda values: values.count())
-    numeric = readings["."].notna() | readings[","].notna()
-    if numeric.sum() <= len(present) / 2:
-        return cells.where(cells != "")
-    line = present.index[best.isna()][0]
-    raise MibenchError(
-        f"column {cells.name!r}, line {line}: {cells[line]!r} is not a number like the others; "
-        "mend it, check --decimal, or set --labels to read the column as labels"
+    except pa.ArrowInvalid:
+        return None
+    if decimal != "." and pc.any(pc.match_substring(text, ".")).as_py():
+        return None
+    if (padded := pc.index(pc.match_substring_regex(text, r"^0\d\d+$"), True).as_py()) >= 0:
+        logger.warning(
+            "column %r: values such as %r are read as numbers; if they are codes, set --labels",
+            cells.name,
+            cells.iloc[padded],
+        )
+    is_rounded = np.abs(values.to_numpy()) >= LARGEST_EXACT_FLOAT
+    if not is_rounded.any() or not pc.all(pc.match_substring_regex(text, r"^-?\d+$")).as_py():
+        return values
+    with contextlib.suppress(pa.ArrowInvalid):
+        exact = pd.array(pc.cast(text, pa.int64()).to_pylist(), "Int64")
+        return pd.Series(exact, cells.index, name=cells.name)
+    if values.nunique() == pc.count_distinct(text).as_py():
+        return values
+    raise cell_error(
+        cells,
+        cells.index[is_rounded][0],
+        "has too many digits to be told apart as a number; set --labels, or leave the column out",
     )
 
 
-def decimal_mark(table: pd.DataFrame) -> str | None:
-    """The file's decimal mark, if some columns can be read with only one and they all agree."""
-    shown = set()
-    for _, cells in table.head(200).items():
-        present = _present(cells)
-        marks = [mark for mark in ".," if _numbers(present, mark).notna().all()]
-        shown |= set(marks if len(marks) == 1 else [])
-    return shown.pop() if len(shown) == 1 else None
+class _WrittenNumbers(NamedTuple):
+    """Cells such as `-$1,250.50`, `(35)` or `35 mg`, split into their parts.
 
+    Attributes:
+        digits: With any decimal mark, group separators and exponent.
+        signs: 1 or −1, and NaN for a cell that is not written like a number.
+        is_accounting: Whether a minus is written as brackets, or after the number.
+        units: A currency, `%`, any other text after the number, or the empty string.
+    """
 
-def _present(cells: "pd.Series[Any]") -> "pd.Series[Any]":
-    return cells[~cells.str.lower().isin(MISSING)]
+    digits: pa.Array
+    signs: Array
+    is_accounting: Array
+    units: Array
 
-
-def _times(cells: "pd.Series[Any]", is_date: "pd.Series[bool]") -> "pd.Series[pd.Timestamp]":
-    times = pd.to_datetime(cells.where(is_date), format="ISO8601", utc=True, errors="coerce")
-    if times.isna().any():
-        line = cells.index[times.isna()][0]
-        raise MibenchError(
-            f"column {cells.name!r}, line {line}: {cells[line]!r} is not a date like the others; "
-            "mend it, or set --labels to read the column as labels"
+    @classmethod
+    def of(cls, cells: list[str]) -> Self:
+        text = pa.array([each if each.isascii() else each.translate(_TO_ASCII) for each in cells])
+        parts = pc.extract_regex(text, _PARTS).flatten()
+        before, digits, after = (pc.fill_null(part, "") for part in parts)
+        # The cell with # in place of its digits, and then without its unit: `(#)`, `-#`, `#-`.
+        outline = pc.binary_join_element_wise(before, after, "#")
+        units = pc.replace_substring_regex(outline, r"^[-+( #]+|[-+() #]+$", "")
+        form = pc.replace_substring_regex(outline, r"[^-+()#]", "").to_numpy(False)
+        is_accounting = np.isin(form, ["(#)", "#-"])
+        signs = np.select(
+            [np.isin(form, ["#", "+#"]), is_accounting | (form == "-#")], [1, -1], np.nan
         )
-    return times
+        return cls(digits, signs, is_accounting, units.to_numpy(False))
+
+    def values(self, decimal: str) -> Array:
+        """Floats, with NaN for a cell that is not a number with this decimal mark."""
+        group = "," if decimal == "." else "."
+        digits = pc.replace_substring_regex(self.digits, "[ ']", group)
+        whole = rf"\d+|[1-9]\d{{0,2}}(\{group}\d{{2,3}})*\{group}\d{{3}}"
+        valid = rf"(?i)^(inf(inity)?|(({whole})(\{decimal}\d*)?|\{decimal}\d+)(e[-+]?\d+)?)$"
+        plain = pc.replace_substring(pc.replace_substring(digits, group, ""), decimal, ".")
+        plain = pc.if_else(pc.match_substring_regex(digits, valid), plain, None)
+        return np.asarray(self.signs * pc.cast(plain, pa.float64()).to_numpy(False))
 
 
-def _numbers(cells: "pd.Series[Any]", decimal: str) -> "pd.Series[float]":
-    """The cells as floats, with NaN for a cell that is not a number with this decimal mark."""
-    values = {cell: _number(cell, decimal) for cell in cells.unique()}
-    return cells.map(values).astype(float)
+def _read_numbers(
+    cells: Column, shares: Array, decimal: str | None, usual: str | None
+) -> Column | None:
+    """The distinct cells as floats, or None if most rows hold no number."""
+    written = _WrittenNumbers.of(cells.tolist())
+    units = pd.Series(written.units, cells.index, TEXT)
+    is_symbol = units.str.fullmatch(f"(?:{_CURRENCY}|%|)").to_numpy(bool)
+    readings = {mark: written.values(mark) for mark in ".,"}
+    is_number = ~np.isnan(readings["."]) | ~np.isnan(readings[","])
+    # A unit such as mg counts only if every cell has it, as labels like 1a and 1b look the same.
+    has_unit = len(cells) > 1 and is_number.all() and units.nunique() == 1 and not is_symbol[0]
+    if not has_unit:
+        readings = {mark: np.where(is_symbol, found, np.nan) for mark, found in readings.items()}
+        if shares[is_number & is_symbol].sum() <= 0.5:
+            return None
+    values = _only_reading(cells, readings, decimal, usual)
+    _refuse_mixed_units(cells[values != 0], units[values != 0])
+    could_be_grades = (
+        (units == "").all() and (np.abs(values) < 100).all() and not (values % 1).any()
+    )
+    if written.is_accounting.any() and could_be_grades:
+        raise cell_error(
+            cells,
+            cells.index[written.is_accounting][0],
+            "is a negative number or a label; write the minus sign first, or set --labels",
+        )
+    if has_unit:
+        logger.warning(
+            "column %r: values such as %r are read as numbers", cells.name, cells.iloc[0]
+        )
+    return pd.Series(np.where(units == "%", values / 100, values), cells.index)
 
 
-def _number(cell: str, decimal: str) -> float:
-    plain = _UNITS.sub("", cell).strip().lower().replace("−", "-")
-    if negative := _ACCOUNTANTS_NEGATIVE.fullmatch(plain):
-        plain = f"-{(negative[1] or negative[2]).strip()}"
-    group = "," if decimal == "." else "."
-    plain = _SPACES.sub(group, plain)
-    if not _PATTERNS[decimal].fullmatch(plain):
-        return np.nan
-    value = float(plain.replace(group, "").replace(decimal, "."))
-    return value / 100 if "%" in cell else value
+def _only_reading(
+    cells: Column, readings: dict[str, Array], decimal: str | None, usual: str | None
+) -> Array:
+    """The values under the one decimal mark that fits all cells."""
+    allowed = [readings[mark] for mark in decimal or ".,"]
+    complete = [values for values in allowed if not np.isnan(values).any()]
+    if not complete:
+        is_odd = min(map(np.isnan, allowed), key=np.count_nonzero)
+        first = int(is_odd.argmax())
+        if any(not np.isnan(values[first]) for values in readings.values()):
+            problem = "does not fit the column's decimal mark; mend it, or check --decimal"
+            raise cell_error(cells, cells.index[first], problem)
+        raise odd_cell_error(cells, cells.index[first], "a number")
+    if len(complete) == 2 and usual:
+        return readings[usual]
+    if (differs := complete[0] != complete[-1]).any():
+        first = int(differs.argmax())
+        both = f"{complete[0][first]:g} or {complete[1][first]:g}"
+        raise cell_error(cells, cells.index[first], f"is {both}; set --decimal . or --decimal ,")
+    return complete[0]
+
+
+def _refuse_mixed_units(cells: Column, units: Column) -> None:
+    """Amounts with and without one currency sign can be compared. Other mixtures cannot."""
+    if not (units == "%").any():
+        units = units[units != ""]
+    if len(kinds := units.drop_duplicates()) > 1:
+        other = f"{cells[kinds.index[0]]!r} in line {kinds.index[0]}"
+        problem = f"is not in the unit of {other}; use one unit, or set --labels"
+        raise cell_error(cells, kinds.index[1], problem)

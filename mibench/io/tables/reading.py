@@ -1,125 +1,121 @@
-"""Reading the chosen columns of a CSV, TSV, Parquet or NPZ file."""
+"""Reading the chosen columns of a user's file, whatever its format."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mibench.core.errors import MibenchError, one_line
-from mibench.io.archives import opened_archive
-from mibench.io.tables.checks import refuse_totals, warn_about_labels
-from mibench.io.tables.delimited import read_cells
-from mibench.io.tables.numbers import decimal_mark, read_column
-from mibench.io.tables.selection import Wanted, select_all
+from mibench.core.errors import MibenchError
+from mibench.io.tables.arrays import read_mat, read_npz
+from mibench.io.tables.checks import warn_about_ids, warn_about_labels
+from mibench.io.tables.delimited import DelimitedFile
+from mibench.io.tables.grids import read_grid
+from mibench.io.tables.options import Reading
+from mibench.io.tables.selection import Wanted
+from mibench.io.tables.text_files import UndecodableError
+from mibench.io.tables.typed import read_feather, read_json_lines, read_npy, read_parquet
+from mibench.io.tables.unpacking import unpacked
+from mibench.io.tables.workbooks import open_sheet
+
+__all__ = ["Reading", "read_file"]
 
 logger = logging.getLogger(__name__)
 
+Reader = Callable[[Path, Wanted, Reading], dict[str, Any]]
 
-@dataclass(frozen=True)
-class Reading:
-    """How to read a file.
-
-    Attributes:
-        as_text: The roles, such as `y`, whose cells are labels, to be compared as text.
-    """
-
-    encoding: str = "utf-8"
-    decimal: str | None = None
-    has_header: bool = True
-    drop_missing: bool = False
-    as_text: tuple[str, ...] = ()
+_TEXT_SUFFIXES = ("", ".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".psv")
+_OTHER_FORMATS = {
+    "JSON": ".json",
+    "pickle": ".pkl .pickle .joblib",
+    "PyTorch": ".pt .pth",
+    "HDF5": ".h5 .hdf5 .hdf .h5ad",
+    "R": ".rds .rdata .rda",
+    "SPSS": ".sav",
+    "Stata": ".dta",
+    "SAS": ".sas7bdat .xpt",
+    "SQLite": ".sqlite .sqlite3 .db",
+    "ARFF": ".arff",
+    "HTML": ".html .htm",
+    "XML": ".xml",
+    "PDF": ".pdf",
+    "archive": ".tar .tgz .7z .rar",
+}
 
 
 def read_file(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
-    """Read the columns that `wanted` names for each role, such as `x`."""
-    if not path.is_file():
-        raise MibenchError(f"there is no file {path}")
-    suffix = path.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".ods", ".npy", ".json", ".pkl", ".pt", ".gz", ".zip"):
-        raise MibenchError(f"cannot read {suffix} files; save it as CSV, TSV, Parquet or NPZ")
-    if suffix == ".npz":
-        data = _read_archive(path, wanted)
-    elif suffix in (".parquet", ".pq"):
-        data = _read_parquet(path, wanted)
-    else:
-        data = _read_text(path, wanted, reading)
+    """Read the columns that `wanted` names for each role, such as `x`.
+
+    Each role gets a DataFrame, or an array if it is a stack of images. Warnings are logged.
+    """
+    with unpacked(path) as plain:
+        data = _reader_for(plain, reading)(plain, wanted, reading)
+    for role, table in data.items():
+        if role != "groups" and isinstance(table, pd.DataFrame) and not reading.is_corpus:
+            warn_about_labels(table, is_declared=role in reading.as_text)
+            warn_about_ids(table)
+    if reading.keep_missing and not reading.drop_missing:
+        return data
     return _without_missing(data, reading.drop_missing)
 
 
 def _read_text(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
-    given = [each for own in wanted.values() for each in own]
-    table, delimiter = read_cells(path, given, reading.encoding, reading.has_header)
-    chosen = select_all(wanted, list(table.columns))
-    if table.empty:
-        raise MibenchError(f"{path} has a header and 0 rows")
-    usual = decimal_mark(table) or ("." if delimiter == "," else None)
-
-    def read(cells: "pd.Series[Any]", role: str) -> "pd.Series[Any]":
-        if role in reading.as_text:
-            return cells.where(cells != "")
-        return read_column(cells, reading.decimal, usual)
-
-    data = {
-        role: pd.concat([read(table.iloc[:, i], role) for i in own], axis=1)
-        for role, own in chosen.items()
-    }
-    refuse_totals(table, data.values())
-    for role in data.keys() - {"groups"}:
-        warn_about_labels(data[role], is_declared=role in reading.as_text)
-    return data
-
-
-def _chosen_names(wanted: Wanted, names: list[str]) -> dict[str, list[str]]:
-    return {role: [names[i] for i in own] for role, own in select_all(wanted, names).items()}
-
-
-def _read_parquet(path: Path, wanted: Wanted) -> dict[str, Any]:
-    import pyarrow.parquet
-
     try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            names = file.schema_arrow.names
-            chosen = _chosen_names(wanted, names)
-            return {r: file.read(own).to_pandas(ignore_metadata=True) for r, own in chosen.items()}
-    except pyarrow.ArrowException as error:
-        raise MibenchError(f"cannot read {path} as Parquet: {one_line(error)}") from None
+        return read_grid(DelimitedFile(path, wanted, reading), wanted, reading)
+    except UndecodableError:
+        if path.suffix.lower() in _TEXT_SUFFIXES:
+            raise
+        raise _other_format_error(path.suffix) from None
 
 
-def _read_archive(path: Path, wanted: Wanted) -> dict[str, Any]:
-    """Read an NPZ file. Each name selects a whole array, and a role's arrays are joined."""
-    with opened_archive(path) as archive:
-        chosen = _chosen_names(wanted, list(archive))
-        arrays = {name: np.atleast_1d(archive[name]) for own in chosen.values() for name in own}
-    if len(lengths := {len(array) for array in arrays.values()}) > 1 or lengths == {0}:
-        counts = ", ".join(f"{name} has {len(array)}" for name, array in arrays.items())
-        raise MibenchError(f"the arrays must have the same number of rows, and some: {counts}")
+def _read_workbook(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
+    return read_grid(open_sheet(path, wanted, reading), wanted, reading)
 
-    def table(name: str) -> pd.DataFrame:
-        flat = pd.DataFrame(arrays[name].reshape(len(arrays[name]), -1))
-        return flat.rename(columns=lambda i: name if flat.shape[1] == 1 else f"{name}[{i}]")
 
-    return {
-        role: arrays[own[0]]
-        if len(own) == 1 and arrays[own[0]].ndim == 4
-        else pd.concat(map(table, own), axis=1)
-        for role, own in chosen.items()
-    }
+_READERS: dict[str, Reader] = {
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], _read_workbook),
+    **dict.fromkeys([".parquet", ".pq"], read_parquet),
+    **dict.fromkeys([".feather", ".arrow"], read_feather),
+    **dict.fromkeys([".jsonl", ".ndjson"], read_json_lines),
+    ".npy": read_npy,
+    ".npz": read_npz,
+    ".mat": read_mat,
+}
+
+
+def _reader_for(path: Path, reading: Reading) -> Reader:
+    """A file with an unknown suffix is read as text."""
+    suffix = path.suffix.lower()
+    reader = read_parquet if path.is_dir() else _READERS.get(suffix, _read_text)
+    for name, suffixes in _OTHER_FORMATS.items():
+        if reader is _read_text and suffix in suffixes.split():
+            raise _other_format_error(f"{name} ({suffix})")
+    if reading.sheet is not None and reader is not _read_workbook:
+        raise MibenchError(f"--sheet is for a workbook, unlike {path.name}")
+    if reading.skipped_lines and reader not in (_read_text, _read_workbook):
+        raise MibenchError(f"--skip-lines is for a CSV file or a workbook, unlike {path.name}")
+    return reader
+
+
+def _other_format_error(name: str) -> MibenchError:
+    return MibenchError(
+        f"cannot read {name} files; save it as CSV, TSV, XLSX, JSON Lines (.jsonl), Parquet, "
+        "Feather, NPY, NPZ or MAT"
+    )
 
 
 def _without_missing(data: dict[str, Any], drop: bool) -> dict[str, Any]:
-    tables = [own for own in data.values() if isinstance(own, pd.DataFrame)]
-    gaps = pd.concat([table.isna() for table in tables], axis=1) if tables else pd.DataFrame()
-    if not (is_gap := gaps.any(axis=1).to_numpy()).any():
+    gaps = [table.isna() for table in data.values() if isinstance(table, pd.DataFrame)]
+    if not (gaps := [gap for gap in gaps if gap.to_numpy().any()]):
         return data
     if not drop:
-        name, gap = next((name, gap) for name, gap in gaps.items() if gap.any())
-        place = "row" if isinstance(gaps.index, pd.RangeIndex) else "line"
+        gap = gaps[0].iloc[:, gaps[0].to_numpy().any(axis=0).argmax()]
         raise MibenchError(
-            f"column {name!r} lacks {gap.sum()} of its values, first in {place} {gap.idxmax()}; "
-            "set --drop-missing to leave such rows out"
+            f"column {gap.name!r} lacks {gap.sum()} of its values, first in "
+            f"{gap.index.name or 'row'} {gap.idxmax()}; set --drop-missing to leave such rows out"
         )
+    is_gap = np.any([gap.to_numpy().any(axis=1) for gap in gaps], axis=0)
     logger.warning("left out %d of %d rows, which have missing values", is_gap.sum(), len(is_gap))
-    return {role: own[~is_gap] for role, own in data.items()}
+    return {role: values[~is_gap] for role, values in data.items()}

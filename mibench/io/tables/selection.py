@@ -1,7 +1,9 @@
-"""Choosing columns by comma-separated names, with * and ? as wildcards."""
+"""Choosing columns by comma-separated names, with * and ? as wildcards and ! to leave out."""
 
 import fnmatch
+import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 
 from mibench.core.errors import MibenchError, unknown
@@ -11,52 +13,79 @@ Wanted = Mapping[str, Sequence[str]]
 
 
 def select_all(wanted: Wanted, names: Sequence[str]) -> dict[str, list[int]]:
-    """The columns of each role. A wildcard leaves out those that another role names in full.
+    """The positions of each role's columns.
+
+    A wildcard leaves out the columns that another role names in full.
 
     >>> select_all({"x": ["*"], "y": ["b"]}, ["a", "b", "c"])
     {'x': [0, 2], 'y': [1]}
+    >>> select_all({"x": ["age, f*, !f2"]}, ["f1", "age", "f2", "size"])
+    {'x': [1, 0]}
     """
-    given = [each for own in wanted.values() for each in own]
-    named = {i for each in given for name in _patterns(each, names) for i in _named(name, names)}
-    return {role: select(own, names, named) for role, own in wanted.items()}
+    header = _ColumnNames(names)
+    patterns = {role: header.patterns(texts) for role, texts in wanted.items()}
+    named = {i for texts in patterns.values() for text in texts for i in header.named(text)}
+    return {role: header.select(texts, named) for role, texts in patterns.items()}
 
 
-def select(wanted: Sequence[str], names: Sequence[str], taken: Container[int] = ()) -> list[int]:
-    """The positions of the wanted columns.
+def chosen_names(wanted: Wanted, names: Sequence[str]) -> dict[str, list[str]]:
+    return {role: [names[i] for i in found] for role, found in select_all(wanted, names).items()}
 
-    >>> select(["age, f*"], ["f1", "age", "f2", "size"])
-    [1, 0, 2]
-    """
-    found: list[int] = []
-    for pattern in (pattern for each in wanted for pattern in _patterns(each, names)):
-        positions = _named(pattern, names)
-        if len(positions) > 1:
-            raise MibenchError(
-                f"{len(positions)} columns are named {pattern.strip()!r}; rename one"
-            )
-        literal = _normalized(pattern).replace("[", "[[]")
-        positions = positions or [
-            i
-            for i, name in enumerate(names)
-            if name and i not in taken and fnmatch.fnmatchcase(_normalized(name), literal)
+
+def has_all(wanted: Wanted, names: Sequence[str]) -> bool:
+    """Whether every wanted name or wildcard matches some column."""
+    header = _ColumnNames(names)
+    patterns = (pattern for texts in wanted.values() for pattern in header.patterns(texts))
+    return all(header.matching(each) for each in patterns if not header.is_exclusion(each))
+
+
+class _ColumnNames:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._positions: dict[str, list[int]] = defaultdict(list)
+        for position, name in enumerate(names):
+            if name:
+                self._positions[_normalized(name)].append(position)
+
+    def patterns(self, texts: Sequence[str]) -> list[str]:
+        """Split each text at commas, unless all of it is the name of a column."""
+        return [
+            pattern.strip()
+            for text in texts
+            for pattern in ([text] if self.named(text) else text.split(","))
         ]
-        if not positions:
-            raise unknown("column", pattern.strip(), filter(None, names))
-        found += positions
-    return list(dict.fromkeys(found))
 
+    def named(self, name: str) -> list[int]:
+        """The columns with exactly this name, or else those that match but for case and spacing."""
+        alike = self._positions.get(_normalized(name), [])
+        return [i for i in alike if self._names[i] == name.strip()] or alike
 
-def _patterns(wanted: str, names: Sequence[str]) -> list[str]:
-    """Split at commas, unless the whole text is the name of a column."""
-    return [wanted] if _named(wanted, names) else wanted.split(",")
+    def matching(self, pattern: str) -> list[int]:
+        if (named := self.named(pattern)) or not re.search(r"[*?]", pattern):
+            return named
+        matched = fnmatch.filter(self._positions, _normalized(pattern).replace("[", "[[]"))
+        return sorted(i for name in matched for i in self._positions[name])
 
+    def is_exclusion(self, pattern: str) -> bool:
+        return pattern.startswith("!") and not self.named(pattern)
 
-def _named(wanted: str, names: Sequence[str]) -> list[int]:
-    """The columns with exactly this name, or else those that match but for case and spacing."""
-    exact = [i for i, name in enumerate(names) if name and name == wanted.strip()]
-    return exact or [
-        i for i, name in enumerate(names) if name and _normalized(name) == _normalized(wanted)
-    ]
+    def select(self, patterns: Sequence[str], taken: Container[int]) -> list[int]:
+        included: list[int] = []
+        excluded: set[int] = set()
+        for pattern in patterns:
+            if self.is_exclusion(pattern):
+                excluded.update(self.matching(pattern[1:]) or self._refuse_unknown(pattern[1:]))
+            elif len(named := self.named(pattern)) > 1:
+                raise MibenchError(f"{len(named)} columns are named {pattern!r}; rename one")
+            else:
+                found = named or [i for i in self.matching(pattern) if i not in taken]
+                included += found or self._refuse_unknown(pattern)
+        if not (selected := [i for i in dict.fromkeys(included) if i not in excluded]):
+            raise MibenchError(f"{','.join(patterns)!r} leaves no column; write it as '*,!name'")
+        return selected
+
+    def _refuse_unknown(self, pattern: str) -> list[int]:
+        raise unknown("column", pattern, filter(None, self._names))
 
 
 def _normalized(name: str) -> str:

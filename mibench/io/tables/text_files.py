@@ -1,0 +1,96 @@
+"""The lines of a text file, and the cells in a few of them."""
+
+import csv
+import zipfile
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from mibench.core.errors import MibenchError
+from mibench.io.tables.layout import HEAD_ROWS, Row
+from mibench.io.tables.summaries import LAST_ROWS
+
+HEAD_CHARACTERS = 2**18
+"""The head of a wide file ends after this many, once it has `FEWEST_LONG_LINES` long lines."""
+
+FEWEST_LONG_LINES = 3
+LONGEST_CELL = 2**31 - 1
+
+
+class UndecodableError(MibenchError):
+    """A file is not text in the chosen encoding."""
+
+
+class Dialect(NamedTuple):
+    """A space as separator stands for any run of spaces and tabs."""
+
+    separator: str
+    has_quotes: bool = True
+
+    def rows(self, lines: Iterable[str], first_line: int = 1) -> Iterator[Row]:
+        csv.field_size_limit(LONGEST_CELL)
+        if self.separator == " ":
+            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        quoting = csv.QUOTE_MINIMAL if self.has_quotes else csv.QUOTE_NONE
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, quoting=quoting)
+        line = first_line
+        for cells in reader:
+            yield Row(line, last_line := first_line + reader.line_num - 1, cells)
+            line = last_line + 1
+
+    def split(self, text: str) -> list[str]:
+        """The cells of one row."""
+        return next(self.rows([text])).cells
+
+
+class TextFile:
+    """It reads the file once, to check the encoding and to keep the first and last lines."""
+
+    def __init__(self, path: Path, encoding: str) -> None:
+        self.path, self._encoding = path, encoding
+        self.line_count = self.longest_line = 0
+        self._tail: deque[str] = deque(maxlen=LAST_ROWS + 2)
+        try:
+            with self.opened() as file:
+                self.head = lines = _first_lines(file)
+                while lines:
+                    self.line_count += len(lines)
+                    self.longest_line = max(self.longest_line, *map(len, lines))
+                    self._tail.extend(lines)
+                    lines = file.readlines(HEAD_CHARACTERS)
+        except LookupError:
+            raise MibenchError(f"unknown encoding {encoding!r}; try cp1252 or utf-16") from None
+        except UnicodeError as error:
+            if zipfile.is_zipfile(path):
+                problem = "is a workbook or a ZIP archive; end its name in .xlsx or .zip"
+                raise MibenchError(f"the file {problem}") from None
+            raise UndecodableError(
+                f"the file is not {encoding} text ({error}); "
+                "set --encoding, such as cp1252 or utf-16"
+            ) from None
+        if self.head:
+            self.head[0] = self.head[0].removeprefix("\ufeff")
+
+    def opened(self) -> TextIO:
+        return self.path.open(encoding=self._encoding)
+
+    def lines_at(self, numbers: Collection[int]) -> list[tuple[int, str]]:
+        """The lines with these numbers, counted from 1."""
+        first_in_tail = self.line_count - len(self._tail) + 1
+        if min(numbers, default=first_in_tail) >= first_in_tail:
+            return [each for each in enumerate(self._tail, first_in_tail) if each[0] in numbers]
+        with self.opened() as file:
+            return [each for each in enumerate(file, 1) if each[0] in numbers]
+
+
+def _first_lines(file: TextIO) -> list[str]:
+    lines: list[str] = []
+    characters = long_lines = 0
+    while len(lines) < HEAD_ROWS and (line := file.readline()):
+        lines.append(line)
+        characters += len(line)
+        long_lines += len(line) > HEAD_CHARACTERS / HEAD_ROWS
+        if characters > HEAD_CHARACTERS and long_lines >= FEWEST_LONG_LINES:
+            break
+    return lines
