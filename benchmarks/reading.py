@@ -1,9 +1,9 @@
-"""Reading chosen columns of a CSV file, beside `pandas.read_csv` with the same `usecols`.
+"""Reading chosen columns of a CSV file, beside `pandas.read_csv` without and with `usecols`.
 
     python benchmarks/reading.py [--repeats N] [long] [wide]
 
 Each reading runs in a new process. The time is CPU time after the imports, and the least of the
-repeats. The memory is the peak of the whole process. The largest file takes 1.5 GB on disk.
+repeats. The memory is the peak of the whole process.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import resource
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -20,9 +21,10 @@ import numpy as np
 import pandas as pd
 
 SHAPES = {
-    "long": [(100_000, 20), (1_000_000, 20), (10_000_000, 20)],
+    "long": [(100_000, 20), (1_000_000, 20)],
     "wide": [(200, 7_000), (2_000, 7_000), (200, 70_000)],
 }
+CHOICES = {"2": ("c1", "label"), "all": ("*", "label")}
 DISTINCT_CELLS = 500_000
 
 
@@ -58,35 +60,30 @@ def in_new_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def compare(path: Path, x: str, y: str, repeats: int) -> str:
-    ours, theirs = (
-        np.min([in_new_process(measure, reader, path, x, y) for _ in range(repeats)], axis=0)
-        for reader in ("mibench", "pandas")
-    )
-    time_ratio, memory_ratio = ours / theirs
-    return (
-        f"{ours[0]:.2f} | {theirs[0]:.2f} | {time_ratio:.2f} | "
-        f"{ours[1]:,.0f} | {theirs[1]:,.0f} | {memory_ratio:.2f}"
-    )
+def compare(path: Path, choices: list[str], repeats: int) -> Iterator[str]:
+    def best(reader: str, choice: str) -> np.ndarray:
+        runs = [in_new_process(measure, reader, path, *CHOICES[choice]) for _ in range(repeats)]
+        return np.min(runs, axis=0)
+
+    whole = best("pandas", "all")
+    for choice in choices:
+        ours, chosen = best("mibench", choice), whole if choice == "all" else best("pandas", choice)
+        ratios = " | ".join(f"{ratio:.2f}" for ratio in [*ours / whole, *ours / chosen])
+        yield f"{choice} | {ours[0]:.2f} | {ours[1]:,.0f} | {ratios}"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("shapes", nargs="*", default=list(SHAPES))
     parser.add_argument("--repeats", type=int, default=2)
-    parser.add_argument("--most-cells", type=float, default=np.inf)
     options = parser.parse_args()
-    print("| Rows × columns | Chosen | Seconds | pandas | Ratio | Peak MB | pandas | Ratio |")
-    print("|---|---|---|---|---|---|---|---|")
+    print(
+        "| Rows × columns | Chosen | Seconds | Peak MB | Time ÷ `read_csv` | Memory ÷ `read_csv` "
+        "| Time ÷ `usecols` | Memory ÷ `usecols` |\n" + "|---" * 8 + "|"
+    )
     for shape in options.shapes:
-        choices = {"2 of numbers": ("c1", "c2"), "all": ("*", "label")}
-        if shape == "long":
-            choices = {"2 of numbers": ("c1", "c2"), "numbers and labels": ("c1", "label")}
         for rows, columns in SHAPES[shape]:
-            if rows * columns > options.most_cells:
-                continue
             with tempfile.TemporaryDirectory() as folder:
                 in_new_process(write_table, path := Path(folder, "table.csv"), rows, columns)
-                for name, (x, y) in choices.items():
-                    figures = compare(path, x, y, options.repeats)
-                    print(f"| {rows:,} × {columns:,} | {name} | {figures} |", flush=True)
+                for figures in compare(path, list(CHOICES), options.repeats):
+                    print(f"| {rows:,} × {columns:,} | {figures} |", flush=True)

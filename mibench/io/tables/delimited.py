@@ -17,7 +17,7 @@ import pyarrow.csv
 
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.limits import check_cells
-from mibench.io.tables.cells import MISSING, TEXT, tidy
+from mibench.io.tables.cells import MISSING, TEXT, text_columns, tidy_row
 from mibench.io.tables.grids import CellGrid
 from mibench.io.tables.layout import Row
 from mibench.io.tables.numbers import decimal_mark
@@ -27,7 +27,8 @@ from mibench.io.tables.text_files import TextFile
 from mibench.io.tables.text_layout import find_layout
 
 BLOCK_BYTES = 2**20
-ROWS_PER_BLOCK = 32
+START_CHARACTERS = 2000
+ROWS_PER_BLOCK = 128
 """pyarrow makes an array for each block and column, so a block should hold many rows."""
 
 
@@ -37,8 +38,12 @@ class DelimitedFile(CellGrid):
         self._dialect, self._lines_above, self.names, self.head = find_layout(
             self._file, wanted, reading
         )
-        shown = decimal_mark([row.cells for row in self.head])
-        self.usual_decimal = shown or ("." if self._dialect.separator == "," else None)
+        if self._dialect.separator != ",":
+            self.usual_decimal = decimal_mark([row.cells for row in self.head])
+        elif any('"' in line for line in self._file.head):  # A decimal comma would be quoted.
+            self.usual_decimal = decimal_mark([row.cells for row in self.head]) or "."
+        else:
+            self.usual_decimal = "."
         # A separator at the end of each line adds a field that the header may lack.
         widths = [len(row.cells) for row in self.head] or [0]
         self._width = max(len(self.names), statistics.mode(widths))
@@ -56,6 +61,8 @@ class DelimitedFile(CellGrid):
             table = self._read_as_text(types, odd_rows)
         lines = self._line_numbers(len(table) + len(odd_rows))
         cells = table.to_pandas(types_mapper={pa.string(): TEXT}.get, use_threads=False)
+        del table
+        pa.default_memory_pool().release_unused()
         cells.columns = pd.Index(list(types))
         cells.index = lines.delete(list(odd_rows)) if odd_rows else lines
         for position in unnamed:
@@ -66,14 +73,18 @@ class DelimitedFile(CellGrid):
         return self._with_odd_rows(cells, {lines[i]: text for i, text in odd_rows.items()})
 
     def whole_rows(self, lines: Collection[int]) -> list[Row]:
-        return [
-            Row(line, line, list(map(tidy, self._dialect.split(text))))
-            for line, text in self._file.lines_at(lines)
-        ]
+        return [self._row(line, text) for line, text in self._file.lines_at(lines)]
+
+    def starts_of_rows(self, lines: Collection[int]) -> list[Row]:
+        found = self._file.lines_at(lines)
+        return [self._row(line, text[:START_CHARACTERS]) for line, text in found]
+
+    def _row(self, line: int, text: str) -> Row:
+        return Row(line, line, tidy_row(self._dialect.split(text)))
 
     def _read(self, types: dict[int, Any], on_odd_row: Any = None) -> Any:
         """Read the columns at the positions in `types`, with an empty line as a row of its own."""
-        rows_per_block = ROWS_PER_BLOCK if len(types) > 100 else 4
+        rows_per_block = ROWS_PER_BLOCK if len(types) > 100 else 6
         block_bytes = max(BLOCK_BYTES, rows_per_block * self._file.longest_line)
         with pa.OSFile(str(self._file.path)) as file:
             return pyarrow.csv.read_csv(
@@ -95,10 +106,14 @@ class DelimitedFile(CellGrid):
                 pyarrow.csv.ConvertOptions(
                     include_columns=list(map(str, types)),
                     column_types={str(position): kind for position, kind in types.items()},
-                    null_values=MISSING,
+                    null_values=self._missing_in_head(),
                     decimal_point=self._reading.decimal or self.usual_decimal or ".",
                 ),
             )
+
+    def _missing_in_head(self) -> list[str]:
+        """pyarrow keeps a search tree of these words for each column, so they should be few."""
+        return sorted({""}.union(*(set(MISSING).intersection(row.cells) for row in self.head)))
 
     def _read_as_text(self, types: dict[int, Any], odd_rows: dict[int, str]) -> Any:
         """Rows with another number of fields are put into `odd_rows`, by their position."""
@@ -168,7 +183,7 @@ class DelimitedFile(CellGrid):
     def _with_odd_rows(self, cells: pd.DataFrame, odd_rows: dict[int, str]) -> pd.DataFrame:
         """Add the rows that pyarrow set aside, and unquote the cells that begin with a space."""
         if self._dialect.has_quotes and not self._reading.is_corpus:
-            for position in cells.columns[cells.dtypes == TEXT]:
+            for position in text_columns(cells):
                 if cells[position].str.startswith(' "').any():
                     cells[position] = cells[position].str.replace(
                         r'^ +"(.*)" *$', r"\1", regex=True

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mibench.core.errors import MibenchError
-from mibench.io.tables.cells import TEXT, Column
+from mibench.io.tables.cells import TEXT, Column, text_columns
 from mibench.io.tables.layout import Row
 from mibench.io.tables.numbers import read_column, read_labels
 from mibench.io.tables.options import Reading
@@ -35,6 +35,10 @@ class CellGrid(ABC):
     def whole_rows(self, lines: Collection[int]) -> list[Row]:
         """All cells of the rows that start in these lines, in order."""
 
+    def starts_of_rows(self, lines: Collection[int]) -> list[Row]:
+        """As `whole_rows`, but very long rows may be cut short, to save time."""
+        return self.whole_rows(lines)
+
 
 def read_grid(grid: CellGrid, wanted: Wanted, reading: Reading) -> dict[str, pd.DataFrame]:
     chosen = select_all(wanted, grid.names)
@@ -46,7 +50,7 @@ def read_grid(grid: CellGrid, wanted: Wanted, reading: Reading) -> dict[str, pd.
     if not len(cells):
         raise MibenchError("the table has a header and 0 rows")
     finds_summaries = not reading.is_corpus and reading.summary_rows != "keep"
-    last_rows = grid.whole_rows(set(cells.index[-LAST_ROWS:])) if finds_summaries else []
+    last_rows = grid.starts_of_rows(set(cells.index[-LAST_ROWS:])) if finds_summaries else []
     cells = without_summaries(cells, marked_rows(grid.head, last_rows), reading)
 
     def read(column: Column, role: str) -> Column:
@@ -59,7 +63,7 @@ def read_grid(grid: CellGrid, wanted: Wanted, reading: Reading) -> dict[str, pd.
     data = {}
     for role in chosen:
         table = cells[chosen[role]]
-        if text := list(table.columns[table.dtypes == TEXT]):
+        if text := text_columns(table):
             parsed = [read(table[i].rename(grid.names[i]), role).rename(i) for i in text]
             table = pd.concat([table.drop(columns=text), *parsed], axis=1)[chosen[role]]
         table.columns = pd.Index([grid.names[position] for position in chosen[role]])

@@ -41,42 +41,49 @@ def read_column(
         decimal: The only decimal mark to accept, if the user gave one.
         usual: The decimal mark to use if the column can be read with either.
     """
-    cells = cells.astype(TEXT)
+    cells = cells.astype(TEXT).fillna("")
     if (plain := _plain_numbers(cells, decimal or usual)) is not None:
         return plain
-    labels = read_labels(cells)
-    present = labels.dropna()
-    present = present[~present.str.lower().isin(MISSING)]
-    if present.empty:
-        return labels
-    # Each distinct cell is parsed once, under the number of the first line that holds it.
-    codes, distinct = pd.factorize(present)[0], present.drop_duplicates()
-    shares = np.bincount(codes) / len(codes)
-    values = read_dates(distinct, shares, date_order)
-    if values is None:
-        values = read_clock_times(distinct)
-    if values is None:
-        values = _read_numbers(distinct, shares, decimal, usual)
-    if values is None:
-        return labels
-    return values.iloc[codes].set_axis(present.index).reindex(cells.index).rename(cells.name)
+    codes, distinct = _distinct(cells)
+    is_present = ~distinct.str.lower().isin(MISSING).to_numpy(bool)
+    present, counts = distinct[is_present], np.bincount(codes)[is_present]
+    values = None
+    if len(present):
+        shares = counts / counts.sum()
+        values = read_dates(present, shares, date_order)
+        if values is None:
+            values = read_clock_times(present)
+        if values is None:
+            values = _read_numbers(present, shares, decimal, usual)
+    values = distinct.where(distinct != "") if values is None else values.reindex(distinct.index)
+    return pd.Series(values.array.take(codes), cells.index, name=cells.name)
 
 
 def read_labels(cells: Column) -> Column:
     """The cells as tidy text. Only an empty one is missing."""
-    codes, distinct = pd.factorize(cells)
-    labels = pd.array([tidy(cell) or None for cell in distinct.tolist()], TEXT)
-    return pd.Series(labels.take(codes, allow_fill=True), cells.index, name=cells.name)
+    codes, distinct = _distinct(cells)
+    return pd.Series(distinct.where(distinct != "").array.take(codes), cells.index, name=cells.name)
+
+
+def _distinct(cells: Column) -> tuple[Array, Column]:
+    """A code for each cell, and each code's tidy text under the first line that holds it."""
+    encoded = pc.dictionary_encode(pa.table({"cells": cells})["cells"]).combine_chunks()
+    codes = encoded.indices.to_numpy()
+    # Codes are numbered in the order in which they first appear.
+    first = np.maximum.accumulate(codes).searchsorted(
+        np.arange(len(encoded.dictionary), dtype=codes.dtype)
+    )
+    texts = list(map(tidy, encoded.dictionary.to_pylist()))
+    return codes, pd.Series(texts, cells.index[first], TEXT, cells.name)
 
 
 def decimal_mark(rows: Sequence[Sequence[str]]) -> str | None:
     """The file's decimal mark, if some columns of numbers fit only one, and they all agree."""
-    grid = pd.DataFrame([row[:COLUMNS_FOR_DECIMAL_MARK] for row in rows], dtype=object).fillna("")
-    if grid.empty:
+    if not (width := min(max(map(len, rows), default=0), COLUMNS_FOR_DECIMAL_MARK)):
         return None
-    cells = grid.to_numpy()
+    cells = np.array([[*row[:width], *[""] * (width - len(row))] for row in rows], object)
     written = _WrittenNumbers.of(cells.ravel().tolist())
-    present = np.count_nonzero(~grid.isin(MISSING), axis=0)
+    present = np.count_nonzero(~pd.DataFrame(cells).isin(MISSING), axis=0)
     with_point, with_comma = (
         np.count_nonzero(~np.isnan(written.values(mark)).reshape(cells.shape), axis=0)
         for mark in ".,"
@@ -88,16 +95,14 @@ def decimal_mark(rows: Sequence[Sequence[str]]) -> str | None:
 
 def _plain_numbers(cells: Column, decimal: str | None) -> Column | None:
     """The column as numbers, if pyarrow can convert every cell as it stands."""
-    text = pc.utf8_trim_whitespace(pa.array(cells))
-    text = pc.if_else(pc.is_in(text, _MISSING), None, text)
-    if text.null_count == len(text):
-        return None
     try:
-        values = pd.Series(
-            pc.cast(text, pa.float64()).to_numpy(False), cells.index, name=cells.name
-        )
+        _as_floats(cells.head(100))  # Labels fail here, at little cost.
+        text, floats = _as_floats(cells)
     except pa.ArrowInvalid:
         return None
+    if text.null_count == len(text):
+        return None
+    values = pd.Series(floats, cells.index, name=cells.name)
     if decimal != "." and pc.any(pc.match_substring(text, ".")).as_py():
         return None
     if (padded := pc.index(pc.match_substring_regex(text, r"^0\d\d+$"), True).as_py()) >= 0:
@@ -119,6 +124,13 @@ def _plain_numbers(cells: Column, decimal: str | None) -> Column | None:
         cells.index[is_rounded][0],
         "has too many digits to be told apart as a number; set --labels, or leave the column out",
     )
+
+
+def _as_floats(cells: Column) -> tuple[pa.Array, Array]:
+    """The cells without spaces around them and with null for a missing value, and their values."""
+    text = pc.utf8_trim_whitespace(pa.array(cells))
+    text = pc.if_else(pc.is_in(text, _MISSING), None, text)
+    return text, pc.cast(text, pa.float64()).to_numpy(False)
 
 
 class _WrittenNumbers(NamedTuple):

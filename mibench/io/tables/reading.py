@@ -112,9 +112,13 @@ def _without_missing(data: dict[str, Any], drop: bool) -> dict[str, Any]:
         return data
     if not drop:
         gap = gaps[0].iloc[:, gaps[0].to_numpy().any(axis=0).argmax()]
+        may_be_units = gap.index.name == "line" and gap.iloc[0] and gap.sum() == 1
+        skipping = (
+            f", or --skip-lines {gap.idxmax()} if it is a row of units" if may_be_units else ""
+        )
         raise MibenchError(
             f"column {gap.name!r} lacks {gap.sum()} of its values, first in "
-            f"{gap.index.name or 'row'} {gap.idxmax()}; set --drop-missing to leave such rows out"
+            f"{gap.index.name or 'row'} {gap.idxmax()}; set --drop-missing to leave such rows out{skipping}"
         )
     is_gap = np.any([gap.to_numpy().any(axis=1) for gap in gaps], axis=0)
     logger.warning("left out %d of %d rows, which have missing values", is_gap.sum(), len(is_gap))

@@ -1,6 +1,7 @@
 """Choosing columns by comma-separated names, with * and ? as wildcards and ! to leave out."""
 
 import fnmatch
+import functools
 import re
 import unicodedata
 from collections import defaultdict
@@ -22,7 +23,7 @@ def select_all(wanted: Wanted, names: Sequence[str]) -> dict[str, list[int]]:
     >>> select_all({"x": ["age, f*, !f2"]}, ["f1", "age", "f2", "size"])
     {'x': [1, 0]}
     """
-    header = _ColumnNames(names)
+    header = _indexed(tuple(names))
     patterns = {role: header.patterns(texts) for role, texts in wanted.items()}
     named = {i for texts in patterns.values() for text in texts for i in header.named(text)}
     return {role: header.select(texts, named) for role, texts in patterns.items()}
@@ -34,7 +35,7 @@ def chosen_names(wanted: Wanted, names: Sequence[str]) -> dict[str, list[str]]:
 
 def has_all(wanted: Wanted, names: Sequence[str]) -> bool:
     """Whether every wanted name or wildcard matches some column."""
-    header = _ColumnNames(names)
+    header = _indexed(tuple(names))
     patterns = (pattern for texts in wanted.values() for pattern in header.patterns(texts))
     return all(header.matching(each) for each in patterns if not header.is_exclusion(each))
 
@@ -86,6 +87,12 @@ class _ColumnNames:
 
     def _refuse_unknown(self, pattern: str) -> list[int]:
         raise unknown("column", pattern, filter(None, self._names))
+
+
+@functools.lru_cache(maxsize=1)
+def _indexed(names: tuple[str, ...]) -> _ColumnNames:
+    """Kept, because a header is searched twice, and may have 100,000 names."""
+    return _ColumnNames(names)
 
 
 def _normalized(name: str) -> str:

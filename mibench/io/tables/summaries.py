@@ -19,8 +19,9 @@ logger = logging.getLogger(__name__)
 LAST_ROWS = 12
 """Summary rows are looked for in the first row, and in this many at the end."""
 
+COLUMNS_WITH_MARKS = 100
 COLUMNS_COMPARED = 10
-"""At each end of a row for a mark such as Total, and among the chosen ones for their values."""
+"""A mark such as Total is looked for in the first columns, and values in the first chosen ones."""
 
 _TOTAL = r"(grand |sub-?)?totals?|sum|summe|gesamt|somme|suma|totale"
 _MEAN = r"mean|average|avg|mittelwert|durchschnitt|moyenne|promedio"
@@ -104,9 +105,8 @@ def without_summaries(
 
 def _mark(row: Row, head: Sequence[Row], last_rows: Sequence[Row]) -> str:
     """The row's word such as Total, unless that is a label that other rows have as well."""
-    positions = range(len(row.cells))
-    for position in [*positions[:COLUMNS_COMPARED], *positions[-COLUMNS_COMPARED:]]:
-        if _MARK.fullmatch(word := row.cells[position]):
+    for position, word in enumerate(row.cells[:COLUMNS_WITH_MARKS]):
+        if _MARK.fullmatch(word):
             others = (other for other in [*head, *last_rows] if other.line != row.line)
             if all(other.cells[position : position + 1] != [word] for other in others):
                 return word
@@ -122,7 +122,7 @@ def _numeric_columns(tables: Iterable[pd.DataFrame]) -> Iterator["pd.Series[floa
 
 def _summarises(column: Array, row: int, others: slice, mark: str) -> bool:
     value, values = column[row], column[others]
-    nearby = np.nan_to_num(values[-1000:])
+    nearby = np.nan_to_num(values[-1000:], posinf=0, neginf=0)
     stands_out = abs(value) > 3 * np.abs(nearby).max()
     # Without a mark, only a value that stands out, or an exact sum in the last row, is evidence.
     could_be_exact = row == len(column) - 1 and value % 1 != 0

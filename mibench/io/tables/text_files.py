@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+import numpy as np
+
 from mibench.core.errors import MibenchError
 from mibench.io.tables.layout import HEAD_ROWS, Row
 from mibench.io.tables.summaries import LAST_ROWS
@@ -15,6 +17,7 @@ HEAD_CHARACTERS = 2**18
 """The head of a wide file ends after this many, once it has `FEWEST_LONG_LINES` long lines."""
 
 FEWEST_LONG_LINES = 3
+BLOCK_CHARACTERS = 2**17
 LONGEST_CELL = 2**31 - 1
 
 
@@ -45,20 +48,26 @@ class Dialect(NamedTuple):
 
 
 class TextFile:
-    """It reads the file once, to check the encoding and to keep the first and last lines."""
+    """It reads the file once, to check the encoding and to keep the first and last lines.
+
+    Attributes:
+        longest_line: In characters. A line below the head may be `BLOCK_CHARACTERS` longer.
+    """
 
     def __init__(self, path: Path, encoding: str) -> None:
         self.path, self._encoding = path, encoding
-        self.line_count = self.longest_line = 0
-        self._tail: deque[str] = deque(maxlen=LAST_ROWS + 2)
+        self.line_count = 0
+        self._last_blocks: deque[tuple[int, str]] = deque(maxlen=LAST_ROWS + 2)
         try:
             with self.opened() as file:
-                self.head = lines = _first_lines(file)
-                while lines:
-                    self.line_count += len(lines)
-                    self.longest_line = max(self.longest_line, *map(len, lines))
-                    self._tail.extend(lines)
-                    lines = file.readlines(HEAD_CHARACTERS)
+                self.head = _first_lines(file)
+                self.longest_line = max(map(len, self.head), default=0)
+                block = "".join(self.head)
+                while block:
+                    self._last_blocks.append((self.line_count + 1, block))
+                    self.line_count += _count_lines(block)
+                    block = file.read(BLOCK_CHARACTERS) + (rest_of_line := file.readline())
+                    self.longest_line = max(self.longest_line, len(rest_of_line))
         except LookupError:
             raise MibenchError(f"unknown encoding {encoding!r}; try cp1252 or utf-16") from None
         except UnicodeError as error:
@@ -77,11 +86,23 @@ class TextFile:
 
     def lines_at(self, numbers: Collection[int]) -> list[tuple[int, str]]:
         """The lines with these numbers, counted from 1."""
-        first_in_tail = self.line_count - len(self._tail) + 1
-        if min(numbers, default=first_in_tail) >= first_in_tail:
-            return [each for each in enumerate(self._tail, first_in_tail) if each[0] in numbers]
+        first = min(numbers, default=self.line_count + 1)
+        if self._last_blocks and first >= self._last_blocks[0][0]:
+            return [
+                (number, line)
+                for start, block in self._last_blocks
+                if start + _count_lines(block) > first
+                for number, line in enumerate(block.removesuffix("\n").split("\n"), start)
+                if number in numbers
+            ]
         with self.opened() as file:
             return [each for each in enumerate(file, 1) if each[0] in numbers]
+
+
+def _count_lines(block: str) -> int:
+    """NumPy counts several times faster than `str.count`."""
+    line_ends = np.count_nonzero(np.frombuffer(block.encode(), np.uint8) == ord("\n"))
+    return int(line_ends) + (not block.endswith("\n"))
 
 
 def _first_lines(file: TextIO) -> list[str]:

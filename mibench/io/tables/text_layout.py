@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mibench.core.errors import MibenchError
-from mibench.io.tables.cells import tidy
+from mibench.io.tables.cells import tidy_row
 from mibench.io.tables.layout import Row, find_header, first_full_row, is_number, usual_width
 from mibench.io.tables.options import Reading
 from mibench.io.tables.selection import Wanted
@@ -68,7 +68,7 @@ def find_layout(file: TextFile, wanted: Wanted, reading: Reading) -> TextLayout:
 
 
 def _filled_rows(dialect: Dialect, lines: Sequence[str]) -> list[Row]:
-    rows = (row._replace(cells=list(map(tidy, row.cells))) for row in dialect.rows(lines))
+    rows = (row._replace(cells=tidy_row(row.cells)) for row in dialect.rows(lines))
     return [row for row in rows if row.filled]
 
 

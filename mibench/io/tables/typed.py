@@ -1,5 +1,6 @@
 """Tables whose columns have types: Parquet, Feather, JSON Lines and .npy."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,9 @@ def read_json_lines(path: Path, wanted: Wanted, reading: Reading) -> Tables:
     # As utf-8-sig, a file may start with a byte order mark.
     encoding = "utf-8-sig" if reading.encoding == "utf-8" else reading.encoding
     try:
-        with path.open(encoding=encoding) as file:
+        with path.open(encoding=encoding) as file, warnings.catch_warnings():
+            # pandas 2 needs the options that switch off guessing, and pandas 3 deprecates some.
+            warnings.filterwarnings("ignore", "The 'convert_")
             table = pd.read_json(
                 file,
                 lines=True,
@@ -56,7 +59,7 @@ def read_json_lines(path: Path, wanted: Wanted, reading: Reading) -> Tables:
         ) from None
     if table.empty:
         raise MibenchError("the file is empty")
-    table.index = pd.RangeIndex(1, len(table) + 1, name="line")
+    table.index = pd.RangeIndex(1, len(table) + 1, name="record")
 
     def read(name: str, role: str) -> Column:
         column = table[name]

@@ -72,7 +72,10 @@ def open_sheet(path: Path, wanted: Wanted, reading: Reading) -> Sheet:
                 names = _likely_sheets({name: sheet(name, HEAD_ROWS) for name in names})
             chosen = sheet(names[0])
     except CalamineError as error:
-        raise MibenchError(f"cannot read {path.name} as a workbook: {one_line(error)}") from None
+        raise MibenchError(
+            f"cannot read {path.name} as a workbook ({one_line(error)}); "
+            "if a spreadsheet program opens it, save it as CSV"
+        ) from None
     if chosen.is_empty:
         raise MibenchError(f"the sheet {names[0]!r} is empty")
     return chosen
