@@ -31,7 +31,7 @@ class Auto(Estimator):
     upper end only where the models support one. On a stream it is a contrastive critic.
 
     Settings:
-        max_steps: On a fixed sample, the most steps for which each network trains.
+        max_steps: On a fixed sample, the most training steps for the networks of one fold.
     """
 
     outlier_sensitive = False

@@ -56,7 +56,11 @@ def search(problem: Problem, max_steps: int) -> Search:
     if len(blocks) > 1:
         found.append(_by_blocks(whole, blocks))
     if relevant.width < whole.width:
-        found += candidates(whole, is_thorough=whole.has_labels)
+        unscreened = candidates(whole, is_thorough=whole.has_labels)
+        if is_simple and (leader := best_of(unscreened)).leads(best_of(found)):
+            # The screening has missed columns, so its structure says nothing about the whole.
+            is_simple = leader.family == "linear" and is_gaussian(whole)
+        found += unscreened
     if blocks and sum(map(len, linked)) < relevant.width:
         narrow = _on_block(whole, linked)
         found += _named(candidates(narrow, narrow.width <= 8), narrow, whole)

@@ -17,7 +17,11 @@ def relevant_columns(problem: Problem) -> tuple[Block, list[Block]]:
     A block also holds the columns that depend on its others, since those may add information.
     """
     x, y, groups = problem.x, problem.y, problem.groups
-    across = links(x, y, groups) | joint_links(x, y, groups) | joint_links(y, x, groups).T
+    across = links(x, y, groups)
+    if _joins_all_columns(across):  # No further link could change the answer.
+        every = np.arange(x.width), np.arange(y.width)
+        return every, [every]
+    across |= joint_links(x, y, groups) | joint_links(y, x, groups).T
     linked = _linked(problem, across)
     if not across.any():
         return linked, []
@@ -34,6 +38,11 @@ def relevant_columns(problem: Problem) -> tuple[Block, list[Block]]:
         if [tuple(map(len, each)) for each in blocks] == [tuple(map(len, each)) for each in before]:
             break
     return linked, blocks
+
+
+def _joins_all_columns(across: Array) -> bool:
+    in_x, in_y = (np.eye(width, dtype=bool) for width in across.shape)
+    return len(_connected(np.block([[in_x, across], [across.T, in_y]]), 0)) == sum(across.shape)
 
 
 def _linked(problem: Problem, across: Array) -> Block:

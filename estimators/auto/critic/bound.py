@@ -120,15 +120,21 @@ class Bound(NamedTuple):
         return best
 
 
-def ceiling_warning(readings: Sequence[tuple[Bound, RowScores]]) -> tuple[str, ...]:
+def ceiling_nats(readings: Sequence[tuple[Bound, RowScores]]) -> float | None:
+    """The most that the bound can show on this many rows, if it comes near that."""
     ceilings, shares = [], []
     for bound, terms in readings:
         ceilings.append(math.log(terms.size / bound.share))
         shares.append(np.exp(np.minimum(bound.values(terms) - ceilings[-1], 0)).mean())
     # Among a few rows, the own pair has a large share even without any dependence.
-    if np.mean(shares) < SATURATED + 1 / readings[0][1].size:
+    is_near = np.mean(shares) >= SATURATED + 1 / readings[0][1].size
+    return float(np.mean(ceilings)) if is_near else None
+
+
+def ceiling_warning(readings: Sequence[tuple[Bound, RowScores]]) -> tuple[str, ...]:
+    if (ceiling := ceiling_nats(readings)) is None:
         return ()
     return (
-        f"the estimate is near its ceiling of about {to_bits(np.mean(ceilings).item()):.1f} bits "
+        f"the estimate is near its ceiling of about {to_bits(ceiling):.1f} bits "
         "for this many rows, so the true value may be far higher or infinite",
     )

@@ -83,13 +83,17 @@ class Design(NamedTuple):
 
     @classmethod
     def for_sides(cls, x: PreparedVariable, y: PreparedVariable, max_steps: int) -> Self:
-        """Against labels the Gaussian critic is too crude to build on, though its variates help."""
+        """Against labels the Gaussian critic is too crude to build on, though its variates help.
+
+        The networks share `max_steps` equally.
+        """
         wanted = {
             "summaries": any(side.summary is not None for side in (x, y)),
             "added": not any(isinstance(side.inputs, Indicators) for side in (x, y)),
             "alone": True,
         }
-        return cls(tuple(kind for kind in wanted if wanted[kind]), max_steps)
+        kinds = tuple(kind for kind in wanted if wanted[kind])
+        return cls(kinds, math.ceil(max_steps / len(kinds)))
 
 
 class Fold(NamedTuple):

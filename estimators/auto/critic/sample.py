@@ -6,20 +6,22 @@ import torch
 
 from mibench.core.errors import DivergedError
 from mibench.core.types import Array
+from mibench.core.units import to_bits
 from mibench.estimators import intervals
 from mibench.estimators.auto.candidates import Candidate, standard_error
-from mibench.estimators.auto.critic.bound import ceiling_warning
+from mibench.estimators.auto.critic.bound import ceiling_nats
 from mibench.estimators.auto.critic.folds import Design, Fold, PreparedVariable, fit_fold
 from mibench.estimators.auto.problem import Problem
 from mibench.estimators.splits import split, take, validation_split
 
-FOLDS = 4
+FOLDS, FOLDS_FOR_MANY_ROWS = 4, 3
+MANY_ROWS = 5000
 VALIDATION_SHARE = 1 / 6
 MOST_VALIDATION_ROWS = 2048
 MOST_COLUMNS_ON_ONE_THREAD = 64
 """Threads gain little on so few, and on a busy machine they wait for each other at every step."""
 
-NOT_CONVERGED = "the critic may still be improving; raise max_steps"
+NOT_CONVERGED = "the critic was still improving when its training ended (raise max_steps)"
 
 
 @torch.inference_mode(False)
@@ -40,7 +42,7 @@ def _cross_fitted(problem: Problem, max_steps: int, to_beat: Candidate) -> list[
     design = Design.for_sides(x, y, max_steps)
     folds: list[Fold] = []
     held_out, readings, leads, rise = np.empty(n), [], [], 0.0
-    for test in split(n, [1] * FOLDS, rng, groups):
+    for test in split(n, [1] * (FOLDS if n < MANY_ROWS else FOLDS_FOR_MANY_ROWS), rng, groups):
         rest = np.setdiff1d(np.arange(n), test)
         parts = validation_split(
             len(rest), rng, take(groups, rest), VALIDATION_SHARE, MOST_VALIDATION_ROWS
@@ -58,12 +60,16 @@ def _cross_fitted(problem: Problem, max_steps: int, to_beat: Candidate) -> list[
         if not fold.design.kinds or ahead.mean() + to_beat.overshoot < 0.5 * standard_error(ahead):
             return []
         design = fold.design  # Later folds fit the kind of network that won the first.
-        if len(half := _half(train, rng, groups)) > 1:
+        # The learning curve matters only where nothing else leaves the upper end open.
+        is_open = not fold.has_settled or ceiling_nats(readings) is not None
+        if not is_open and len(half := _half(train, rng, groups)) > 1:
             smaller = fit_fold(x, y, half, validation, design, rng)
             gains = values - smaller.bound.values(smaller.terms(test))
             rise = _clear_mean(gains, take(groups, test))
     lead = max(0.0, float(np.mean(leads)))
-    caveats = [*ceiling_warning(readings)]
+    caveats = []
+    if (ceiling := ceiling_nats(readings)) is not None:
+        caveats.append(f"the critic is near its ceiling of about {to_bits(ceiling):.1f} bits")
     if not all(fold.has_settled for fold in folds):
         caveats.append(NOT_CONVERGED)
     shortfall = min(lead / 2, 0.15 * max(0.0, held_out.mean()))

@@ -13,6 +13,8 @@ from mibench.core.types import Array
 LEAST_VARIANCE = 1e-9
 MOST_ITERATIONS = 80
 LEAST_IMPROVEMENT = 5e-4
+"""In nats a row, for every four columns. EM stops when an iteration gains less."""
+
 STUDENT_ITERATIONS = 25
 
 
@@ -116,7 +118,7 @@ def fit_gaussians(
         shares = np.exp(np.maximum(log_joint - largest, -60, dtype=np.float32))
         totals = shares.sum(axis=0)
         shares, likelihood = shares / totals, (largest + np.log(totals)).mean()
-        if abs(likelihood - last) < LEAST_IMPROVEMENT:
+        if abs(likelihood - last) < LEAST_IMPROVEMENT * max(1, d / 4):
             break
         last = likelihood
     return JointDensity(sizes / sizes.sum(), means, covariances)
