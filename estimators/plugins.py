@@ -26,6 +26,9 @@ MARK = "__mibench_estimator__"
 SUPPLIED = ("rng", "groups")
 """Arguments that a plug-in gets if it asks for them. All others are its settings."""
 
+GIVEN = "given"
+"""So is the condition of a conditional MI, unless this argument's default makes it a setting."""
+
 INTERVAL = "interval"
 """A setting that each plug-in gets. It costs ten more calls, on parts of the rows."""
 
@@ -57,6 +60,9 @@ def adapt(
             f"{plugin!r} is neither a function of (x, y) nor a dataclass with estimate(x, y)"
         )
 
+    given = inspect.signature(plugin.estimate if is_class else plugin).parameters.get(GIVEN)
+    takes_condition = given is not None and any(given.default is each for each in (None, given.empty))
+
     def estimate(
         self: Estimator, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
@@ -67,6 +73,7 @@ def adapt(
             call = plugin(**settings).estimate if is_class else plugin
             wanted = inspect.signature(call).parameters
             supplied = {k: v for k, v in zip(SUPPLIED, (rng, groups), strict=True) if k in wanted}
+            supplied |= {GIVEN: _condition_array(rows)} if takes_condition else {}
             answer = call(x, y, **supplied, **({} if is_class else settings))
             return _read_answer(answer, len(x), groups, ignores_groups="groups" not in wanted)
 
@@ -82,10 +89,18 @@ def adapt(
         return dataclasses.replace(found, interval_nats=ends)
 
     fields = _class_settings(plugin) if is_class else function_settings(plugin, data_arguments=2)
+    fields = [field for field in fields if not (takes_condition and field[0] == GIVEN)]
     if not (has_own_interval := any(name == INTERVAL for name, *_ in fields)):
         fields.append((INTERVAL, bool, dataclasses.field(default=False, metadata=STORED_IF_SET)))
     members = {"estimate": estimate, "quantity": quantity, "lower_bound": lower_bound}
-    return define(plugin, Estimator, fields, members)
+    return define(plugin, Estimator, fields, {**members, "takes_condition": takes_condition})
+
+
+def _condition_array(data: PairedData) -> Array | None:
+    """One column of integers for labels alone, and otherwise floats, with indicators for labels."""
+    if data.given and not data.given.width and data.given.classes is not None:
+        return data.given.classes[:, None]
+    return data.given and data.given.with_indicators
 
 
 def define(

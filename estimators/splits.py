@@ -50,6 +50,22 @@ def three_way_split(n: int, rng: np.random.Generator, groups: Array | None) -> l
     return [*(rest[rows] for rows in validation_split(len(rest), rng, take(groups, rest))), test]
 
 
+def shuffled_within(classes: Array | None, n: int, rng: np.random.Generator) -> Array:
+    """A random order of `n` rows, in which each row is replaced by one of its own class."""
+    order = rng.permutation(n)
+    if classes is None:
+        return order
+    rows = np.empty(n, int)
+    rows[classes.argsort(kind="stable")] = order[classes[order].argsort(kind="stable")]
+    return rows
+
+
+def rows_by_class(classes: Array) -> list[Array]:
+    """The numbers of the rows in each class that occurs, in their order."""
+    order = np.argsort(classes, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(classes[order])) + 1)
+
+
 def require_rows(n: int) -> None:
     if n < FEWEST_ROWS:
         raise UnsupportedError(f"a trained estimator needs at least {FEWEST_ROWS} rows, not {n}")

@@ -31,7 +31,8 @@ def register_estimator(
     """Add a function of `(x, y)`, or a dataclass with `estimate(x, y)`, that returns nats.
 
     `x` and `y` are (N, d) arrays: floats for measurements and integers for labels. Arguments
-    named `rng` and `groups` are supplied. Other arguments, or the fields, are its settings.
+    named `rng` and `groups` are supplied. So is `given=None`, which lets it estimate conditional
+    MI. Other arguments, or the fields, are its settings.
 
     Args:
         name: By default the object's own, in lower case.

@@ -12,17 +12,21 @@ from mibench.core.results import Covered, Estimate
 from mibench.core.settings import Count
 from mibench.core.stream import Stream, StreamResult
 from mibench.core.variables import PairedData
+from mibench.estimators.auto.conditional import conditional_estimate
 from mibench.estimators.auto.problem import Problem
 from mibench.estimators.auto.search import search
 from mibench.estimators.auto.verdict import verdict
 from mibench.estimators.budgets import run_on_budgets
 from mibench.estimators.classical.ksg import Ksg
 from mibench.estimators.classical.ksg_groups import without_copies
+from mibench.estimators.conditioning import over_classes
 from mibench.estimators.splits import FEWEST_ROWS
 
 FEWEST_GROUPS = 8
 FEW_GROUPS = 100
 MOST_ROWS = 50_000
+FEWEST_CLASS_ROWS = 200
+"""What a class of the condition needs for an estimate of its own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +40,7 @@ class Auto(Estimator):
 
     outlier_sensitive = False
     runs_on_streams = True
+    takes_condition = True
     version = 2
 
     max_steps: Count = 3000
@@ -44,10 +49,20 @@ class Auto(Estimator):
     def interval_covers(self) -> Covered:
         return "truth"
 
+    @property
+    def detectors(self) -> tuple[Estimator, ...]:
+        """Those of `ksg`, since its own search is too slow to repeat for each permutation."""
+        return Ksg().detectors
+
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
         data = without_copies(data)
+        if data.given and not data.given.width and data.x.is_labels and data.y.is_labels:
+            return self._estimate(data, rng)
+        return over_classes(lambda part: self._estimate(part, rng), data, FEWEST_CLASS_ROWS)
+
+    def _estimate(self, data: PairedData, rng: np.random.Generator) -> Estimate:
         is_table = data.x.is_labels and data.y.is_labels
         groups = len(data) if data.groups is None else len(np.unique(data.groups))
         if len(data) < FEWEST_ROWS * (1 if is_table else 2):
@@ -57,6 +72,8 @@ class Auto(Estimator):
         for side in data.sides:
             for column in side.columns.T if side.is_labels else ():
                 repeating_codes(column, side.name)  # It refuses labels that never repeat.
+        if data.given:
+            return conditional_estimate(lambda pair: self._estimate(pair, rng), data, rng)
         is_sampled = len(data) > MOST_ROWS and not is_table
         sample = data.take(rng.permutation(len(data))[:MOST_ROWS]) if is_sampled else data
         problem = Problem.of(sample, rng)

@@ -15,9 +15,11 @@ from mibench.core.types import Array
 from mibench.core.units import to_bits
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
-from mibench.estimators.classical.cca import LEAST_UNEXPLAINED, MOST_COLUMNS
+from mibench.estimators.classical.cca import LEAST_UNEXPLAINED, MOST_COLUMNS, fewest_rows_per_class
 from mibench.estimators.classical.discrete import Discrete
+from mibench.estimators.conditioning import over_classes, partial_correlations
 from mibench.estimators.scaling import scaled
+from mibench.estimators.splits import take
 
 
 @dataclass(frozen=True)
@@ -31,32 +33,42 @@ class Gcmi(Estimator):
     """
 
     outlier_sensitive = False
+    takes_condition = True
 
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        x, y = sorted(data.sides, key=lambda side: side.is_labels)
-        if x.is_labels:
+        if data.x.is_labels and data.y.is_labels:
+            if data.given and data.given.width:
+                raise UnsupportedError("gcmi cannot condition two labels on measurements; try ksg")
             return Discrete().estimate(data, rng, interval=interval)
-        if (width := max(x.width, y.width)) > MOST_COLUMNS:
+        if (width := max(side.width for side in data.sides if not side.is_labels)) > MOST_COLUMNS:
             raise UnsupportedError(
                 f"gcmi takes up to {MOST_COLUMNS} columns a side, not {width}; try infonce"
             )
-        method: Callable[[Array, Array], tuple[float, list[str]]]
-        if y.is_labels:
-            method, other = _against_labels, repeating_codes(y.values, y.name)
-            other_width = int(other.max())
-        else:
-            method, other, other_width = _between_measurements, y.columns, y.width
-        nats, warnings = method(x.columns, other)
-        if data.groups is not None:
-            warnings += _group_warnings(nats, x.width * other_width, data.groups)
+        return over_classes(
+            lambda part: _estimate(part, rng, interval), data, fewest_rows_per_class(data)
+        )
 
-        def on_part(rows: Array) -> float:
-            return method(x.columns[rows], other[rows])[0]
 
-        ends = intervals.from_parts(nats, on_part, len(x), rng, data.groups) if interval else None
-        return Estimate(nats, ends, warnings=tuple(warnings))
+def _estimate(data: PairedData, rng: np.random.Generator, interval: bool) -> Estimate:
+    x, y = sorted(data.sides, key=lambda side: side.is_labels)
+    given = data.given and data.given.measurements
+    method: Callable[[Array, Array, Array | None], tuple[float, list[str]]]
+    if y.is_labels:
+        method, other = _against_labels, repeating_codes(y.values, y.name)
+        other_width = int(other.max())
+    else:
+        method, other, other_width = _between_measurements, y.columns, y.width
+    nats, warnings = method(x.columns, other, given)
+    if data.groups is not None:
+        warnings += _group_warnings(nats, x.width * other_width, data.groups)
+
+    def on_part(rows: Array) -> float:
+        return method(x.columns[rows], other[rows], take(given, rows))[0]
+
+    ends = intervals.from_parts(nats, on_part, len(x), rng, data.groups) if interval else None
+    return Estimate(nats, ends, warnings=tuple(warnings))
 
 
 def normal_scores(values: Array) -> Array:
@@ -68,14 +80,14 @@ def normal_scores(values: Array) -> Array:
     return np.asarray(ndtri(rankdata(values, axis=0) / (len(values) + 1)))
 
 
-def _between_measurements(x: Array, y: Array) -> tuple[float, list[str]]:
+def _between_measurements(x: Array, y: Array, given: Array | None) -> tuple[float, list[str]]:
     """The nats, and any warnings."""
-    n = len(x)
-    _require_rows(n, x.shape[1] + y.shape[1])
-    x, y = _whitened_scores(x), _whitened_scores(y)
-    unexplained = 1 - np.linalg.svd(x.T @ y / n, compute_uv=False) ** 2
+    _require_rows(len(x), sum(each.shape[1] for each in (x, y, given) if each is not None))
+    correlations, (x_width, y_width, given_width) = partial_correlations(
+        normal_scores(x), normal_scores(y), None if given is None else normal_scores(given)
+    )
+    unexplained, n = 1 - correlations**2, len(x) - given_width
     nats = -np.log(unexplained.clip(LEAST_UNEXPLAINED, 1)).sum() / 2
-    x_width, y_width = x.shape[1], y.shape[1]
     bias = _entropy_bias(n, x_width) + _entropy_bias(n, y_width)
     bias -= _entropy_bias(n, x_width + y_width)
     warnings = []
@@ -84,8 +96,11 @@ def _between_measurements(x: Array, y: Array) -> tuple[float, list[str]]:
     return float(nats - bias), warnings
 
 
-def _against_labels(x: Array, codes: Array) -> tuple[float, list[str]]:
+def _against_labels(x: Array, codes: Array, given: Array | None = None) -> tuple[float, list[str]]:
     """The nats, and any warnings."""
+    if given is not None:
+        nats, warnings = _against_labels(np.hstack([x, given]), codes)
+        return nats - _against_labels(given, codes)[0], warnings
     _require_rows(len(x), x.shape[1])
     x, warnings = _whitened_scores(x), []
     merged = _merge_small_classes(codes, fewest_rows=x.shape[1] + 2)

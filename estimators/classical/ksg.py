@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import digamma
 
-from mibench.core.columns import repeating_codes
+from mibench.core.columns import columns, repeating_codes
 from mibench.core.errors import UnsupportedError
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate
@@ -17,6 +17,7 @@ from mibench.core.units import to_bits
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
 from mibench.estimators.classical.discrete import Discrete
+from mibench.estimators.classical.frenzel_pompe import JointSpace
 from mibench.estimators.classical.ksg_groups import ksg_between_groups, without_copies
 from mibench.estimators.classical.neighbours import (
     closer_than,
@@ -33,6 +34,10 @@ FEW_COLUMNS = 8
 MOST_WORK = 3e11
 """With more than `FEW_COLUMNS` columns a tree prunes little, and time goes as rows² × columns."""
 
+LEFT_OUT_SHARE = 0.02
+SMOOTH_SHARE = 0.2
+MOST_SMOOTH_NEIGHBOURS = 200
+
 
 @dataclass(frozen=True)
 class Ksg(Estimator):
@@ -41,20 +46,35 @@ class Ksg(Estimator):
     Against labels it is Ross's (2014), and for two sets of labels the plug-in. The value is
     raw, so it can be negative. https://arxiv.org/abs/cond-mat/0305641
 
-    If the rows come in groups, a row's neighbours are sought in the other groups alone.
+    With a condition it is Frenzel and Pompe's (2007). If the rows come in groups, a row's
+    neighbours are sought in the other groups alone.
 
     Settings:
         k: The number of neighbours. More give less variance and more bias.
     """
 
+    takes_condition = True
+    runs_in_threads = True
+
     k: Count = 3
+
+    @property
+    def detectors(self) -> tuple[Estimator, ...]:
+        return self, SmoothKsg()
+
+    def estimate_quickly(self, data: PairedData, rng: np.random.Generator) -> Estimate:
+        if _is_table(data) or (shared_groups(data.groups) is not None and not data.timeline):
+            return self.estimate(data, rng, interval=False)
+        return self._by_compiled_search(data, rng, interval=False)
 
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        if data.x.is_labels and data.y.is_labels:
+        if _is_table(data):
             return Discrete().estimate(data, rng, interval=interval)
         data = without_copies(data)
+        if data.given or data.timeline:
+            return self._by_compiled_search(data, rng, interval)
         x, y = data.sides
         _check_size(len(x), data.measured_width)
         groups = shared_groups(data.groups)
@@ -80,13 +100,72 @@ class Ksg(Estimator):
             )
         else:
             nats, ends = ksg_between_groups(a, b, self.k, groups, rng, interval)
-        warnings = []
-        if nats > max(ceiling / 2, ceiling - 2):
-            warnings.append(
-                f"the estimate is saturated: {len(x)} rows can show at most "
-                f"{to_bits(ceiling):.1f} bits, and the true value may be far higher or infinite"
-            )
-        return Estimate(nats, ends, warnings=tuple(warnings))
+        return Estimate(nats, ends, warnings=_saturation_warnings(nats, ceiling, len(x)))
+
+    def _by_compiled_search(
+        self, data: PairedData, rng: np.random.Generator, interval: bool
+    ) -> Estimate:
+        _check_size(len(data), data.measured_width + (data.given.width if data.given else 0))
+
+        def coordinates(values: Array) -> Array:
+            if not (data.timeline and data.timeline.is_standardized):
+                return _untied(scaled(values), rng)
+            # Lags of one series share distances exactly. Noise would break those ties at random.
+            return values if np.diff(np.sort(values, axis=0), axis=0).all() else _untied(values, rng)
+
+        space = JointSpace.of(data, coordinates)
+        nats, ceiling, left_out = space.estimate(self.k)
+        warnings = _saturation_warnings(nats, ceiling, len(data))
+        if left_out > LEFT_OUT_SHARE * len(data):
+            warnings += (f"{left_out:,} rows were left out, since no other row has their labels",)
+
+        def on_part(rows: Array) -> float:
+            return space.take(rows).estimate(self.k).nats
+
+        ends = interval and intervals.from_parts(nats, on_part, len(data), rng, data.groups)
+        return Estimate(nats, ends or None, warnings=warnings)
+
+
+@dataclass(frozen=True)
+class SmoothKsg(Estimator):
+    """KSG on ranks with many neighbours: a poor estimate, but a powerful test statistic.
+
+    Runge (2018), https://arxiv.org/abs/1709.01447
+    """
+
+    takes_condition = True
+    runs_in_threads = True
+
+    def estimate(
+        self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
+    ) -> Estimate:
+        if _is_table(data):
+            return Discrete().estimate(data, rng, interval=False)
+        # Every row may be a neighbour. The test's null distribution allows for groups and series.
+        alone = replace(data, groups=None, timeline=None)
+        space = JointSpace.of(alone, lambda values: _random_ranks(columns(values), rng))
+        return Estimate(space.estimate(MOST_SMOOTH_NEIGHBOURS, SMOOTH_SHARE).nats)
+
+
+def _is_table(data: PairedData) -> bool:
+    return data.x.is_labels and data.y.is_labels and not (data.given and data.given.width)
+
+
+def _saturation_warnings(nats: float, ceiling: float, rows: int) -> tuple[str, ...]:
+    if nats <= max(ceiling / 2, ceiling - 2):
+        return ()
+    return (
+        f"the estimate is saturated: {rows} rows can show at most "
+        f"{to_bits(ceiling):.1f} bits, and the true value may be far higher or infinite",
+    )
+
+
+def _random_ranks(values: Array, rng: np.random.Generator) -> Array:
+    """Each column's ranks, with ties broken at random, and spread so that no distances are equal."""
+    shuffled, ranks = rng.permutation(len(values)), rng.random(values.shape)
+    for column, own_ranks in zip(values.T, ranks.T, strict=True):
+        own_ranks[shuffled[column[shuffled].argsort()]] += np.arange(len(values))
+    return ranks
 
 
 def _kraskov(x: Array, y: Array, k: int) -> float:
@@ -122,6 +201,8 @@ def _atoms_apart(line: Array) -> Array:
     The map is injective, so it keeps the MI. Left in place, a pile would swamp the counts of
     the points around it.
     """
+    if np.diff(np.sort(line)).all():
+        return line
     values, places, counts = np.unique(line, return_inverse=True, return_counts=True)
     is_atom = counts > max(10, len(line) / 50)
     if np.count_nonzero(counts == 1) <= counts[~is_atom].sum() / 2:  # Rounded, and so all piles.

@@ -56,10 +56,12 @@ def without_copies(data: PairedData) -> PairedData:
     Copies add no information, and as neighbours they would come all at once. Rounded data may
     also have equal rows in a group, among others. Those stay.
     """
-    if (groups := shared_groups(data.groups)) is None:
+    if (groups := shared_groups(data.groups)) is None or data.timeline:
         return data
     first = np.unique(groups, return_index=True)[1]
-    differs = sum((side.columns != side.columns[first[groups]]).any(axis=1) for side in data.sides)
+    parts = [side.columns for side in data.sides]
+    parts += [data.given.with_indicators] if data.given else []
+    differs = sum((part != part[first[groups]]).any(axis=1) for part in parts)
     is_kept = np.bincount(groups, differs)[groups] > 0
     is_kept[first] = True
     return data.take(np.flatnonzero(is_kept))

@@ -14,6 +14,7 @@ from mibench.estimators.classical.neighbours import (
     distances_to_other_groups,
     marginal_counts,
 )
+from mibench.estimators.splits import rows_by_class
 
 
 def kraskov_terms(x: Array, y: Array, k: int, groups: Array | None) -> Array:
@@ -28,8 +29,7 @@ def kraskov_terms(x: Array, y: Array, k: int, groups: Array | None) -> Array:
 def ross_terms(x: Array, codes: Array, k: int, groups: Array | None) -> Array:
     """For measurements and classes. A row whose class occurs in no other group scores 0."""
     radii, classmates = np.ones(len(x)), np.zeros(len(x), int)
-    order = np.argsort(codes, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+    for rows in rows_by_class(codes):
         own = np.unique(rows if groups is None else groups[rows], return_inverse=True)[1]
         if own.any():
             classmates[rows] = len(rows) - np.bincount(own)[own]

@@ -1,12 +1,12 @@
 """Exact distances to neighbours, and counts of them, in the maximum norm."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from mibench.core.threads import thread_count
 from mibench.core.types import Array
 
 MOST_TREE_COLUMNS = 12
@@ -116,11 +116,4 @@ def _tree(points: Array) -> KDTree:
 
 
 def _workers(points: Array) -> int:
-    """A sweep's worker keeps to its share of the cores."""
-    if points.size <= 10_000:
-        return 1
-    if (share := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
-        return int(share) or 1
-    import loky
-
-    return int(loky.cpu_count())
+    return 1 if points.size <= 10_000 else thread_count()

@@ -1,6 +1,7 @@
 """What `flow` and `minde` share: one model of a target, with its condition shown or masked."""
 
 import copy
+import functools
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,19 +18,25 @@ from mibench.core.stream import Pairs
 from mibench.core.types import Array
 from mibench.core.units import to_bits
 from mibench.core.variables import PairedData
+from mibench.estimators.conditioning import FEWEST_ROWS_TO_LEARN, over_classes
 from mibench.estimators.generative.canonical import CanonicalGaussian, fit_canonical
 from mibench.estimators.generative.normal_scores import NormalScores, are_more_gaussian
 from mibench.estimators.generative.recent import RecentRows
 from mibench.estimators.generative.reduction import LabelIndicators, Reduction, require_measurements
 from mibench.estimators.learners.base import LearnerEstimator
-from mibench.estimators.learners.contract import Setup
+from mibench.estimators.learners.contract import Setup, Tensors
 
 AVERAGED_STEPS = 100
 STEPS_PER_REFIT = 25
 
 
 class LinearGaussian(nn.Module):
-    """The model that a network corrects: y's canonical coordinates are N(mean(x), variances)."""
+    """The model that a network corrects: y's canonical coordinates are N(mean(x), variances).
+
+    Attributes:
+        given_dim: The last this many columns of x are the Z of a conditional MI. They are context
+            for the network alone, and are never masked.
+    """
 
     x_mean: Tensor
     y_mean: Tensor
@@ -40,6 +47,7 @@ class LinearGaussian(nn.Module):
 
     def __init__(self, x_dim: int, y_dim: int) -> None:
         super().__init__()
+        self.given_dim = 0
         self.register_buffer("x_mean", torch.zeros(x_dim))
         self.register_buffer("y_mean", torch.zeros(y_dim))
         self.register_buffer("slopes", torch.zeros(x_dim, y_dim))
@@ -48,11 +56,14 @@ class LinearGaussian(nn.Module):
         self.register_buffer("variances", torch.ones(y_dim))
 
     def adopt(self, fitted: CanonicalGaussian) -> None:
-        rank = len(fitted.correlations)
+        """Take over a Gaussian that was fitted to y, and to the columns of x before any given."""
+        rank, width = len(fitted.correlations), len(fitted.x_mean)
+        self.given_dim = len(self.x_mean) - width
         slopes, variances = np.zeros(self.slopes.shape), np.ones(self.variances.shape)
-        slopes[:, :rank] = fitted.x_axes[:, :rank] * fitted.correlations
+        slopes[:width, :rank] = fitted.x_axes[:, :rank] * fitted.correlations
         variances[:rank] -= fitted.correlations**2
-        values = fitted.x_mean, fitted.y_mean, slopes, fitted.y_axes, fitted.y_rotation, variances
+        x_mean = np.pad(fitted.x_mean, (0, self.given_dim))
+        values = x_mean, fitted.y_mean, slopes, fitted.y_axes, fitted.y_rotation, variances
         for buffer, value in zip(self.buffers(), values, strict=True):
             buffer.copy_(torch.from_numpy(value))
 
@@ -61,13 +72,15 @@ class LinearGaussian(nn.Module):
 
         Returns:
             The deviation of y's canonical coordinates from their mean, their variances, and the
-            network's context: x with a flag of 1, or all zeros.
+            network's context: x with a flag of 1, or zeros in place of both.
         """
         coordinates = (y - self.y_mean) @ self.y_axes
         deviations = torch.cat([coordinates - (x - self.x_mean) @ self.slopes, coordinates])
         variances = torch.cat([self.variances.expand_as(y), torch.ones_like(y)])
         shown = torch.cat([x, torch.ones_like(x[:, :1])], dim=1)
-        return deviations, variances, torch.cat([shown, torch.zeros_like(shown)])
+        masked, given = torch.zeros_like(shown), slice(x.shape[1] - self.given_dim, -1)
+        masked[:, given] = shown[:, given]
+        return deviations, variances, torch.cat([shown, masked])
 
 
 class ConditionalLearner(nn.Module):
@@ -126,6 +139,7 @@ class ConditionalEstimator(LearnerEstimator):
     """
 
     outlier_sensitive = False
+    takes_condition = True
 
     width: Count = 128
     hidden_layers: Count = 2
@@ -141,7 +155,8 @@ class ConditionalEstimator(LearnerEstimator):
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        estimate = super().estimate(data, rng, interval=interval)
+        learn = functools.partial(super().estimate, rng=rng, interval=interval)
+        estimate = over_classes(learn, data, FEWEST_ROWS_TO_LEARN)
         for labels in (side for side in data.sides if side.is_labels):
             entropy = -float(np.exp(log_prior := Classes(labels.values).log_prior) @ log_prior)
             if estimate.nats is not None and estimate.nats > entropy:
@@ -151,26 +166,39 @@ class ConditionalEstimator(LearnerEstimator):
                 )
         return estimate
 
-    def set_up(self, train: Pairs, validation: Pairs | None, rng: np.random.Generator) -> Setup:
-        sides = dict(zip("xy", _arrays(train), strict=True))
-        require_measurements(*sides.values())
+    def set_up(self, train: Tensors, validation: Tensors | None, rng: np.random.Generator) -> Setup:
+        sides = dict(zip(("x", "y", "given"), _arrays(train), strict=False))
+        require_measurements(sides["x"], sides["y"])
         widths = {name: np.inf if is_labels(rows) else rows[0].size for name, rows in sides.items()}
-        order = "yx" if widths["x"] < widths["y"] else "xy"  # The condition, then the target.
+        # The variable that is shown or masked, then the target, then any condition.
+        order = [*("yx" if widths["x"] < widths["y"] else "xy"), *list(sides)[2:]]
         fitted = [self._inputs(sides[name], name, name == order[1], rng) for name in order]
-        (to_condition, to_target), warnings = zip(*fitted, strict=True)
+        maps, warnings = zip(*fitted, strict=True)
 
-        def inputs(pairs: Pairs) -> tuple[Array, Array]:
-            condition, target = _arrays(pairs)[:: 1 if order == "xy" else -1]
-            return to_condition(condition), to_target(target)
+        def mapped(tensors: Tensors) -> list[Array]:
+            by_name = dict(zip(sides, _arrays(tensors), strict=True))
+            return [to_input(by_name[name]) for to_input, name in zip(maps, order, strict=True)]
 
-        def prepare(x: Tensor, y: Tensor) -> Pairs:
-            condition, target = (torch.from_numpy(a).float().to(x.device) for a in inputs((x, y)))
-            return condition, target
+        shown, target, *given = first = mapped(train)
+        slopes = [_slopes(given[0], side) for side in (shown, target)] if given else []
 
-        condition, target = inputs(train)
-        gaussian = validation and fit_canonical((condition, target), inputs(validation))
-        learner = self.learner(condition.shape[1], target.shape[1], on_stream=validation is None)
-        learner.to(train[0].device).start(self.learning_rate, gaussian)
+        def residuals(inputs: list[Array]) -> tuple[Array, Array]:
+            """Less their linear regressions on the condition, which keeps the conditional MI."""
+            shown, target, *given = inputs
+            if given:
+                return shown - given[0] @ slopes[0], target - given[0] @ slopes[1]
+            return shown, target
+
+        def prepare(*tensors: Tensor) -> Pairs:
+            shown, target = residuals(inputs := mapped(tensors))
+            arrays = np.hstack([shown, *inputs[2:]]), target
+            context, y = (torch.from_numpy(a).float().to(tensors[0].device) for a in arrays)
+            return context, y
+
+        gaussian = validation and fit_canonical(residuals(first), residuals(mapped(validation)))
+        context_width = sum(each.shape[1] for each in (shown, *given))
+        learner = self.learner(context_width, target.shape[1], on_stream=validation is None)
+        learner.to(train[0].device).start(self.learning_rate, gaussian or None)
         return Setup(learner, prepare, sum(warnings, ()))
 
     def _inputs(
@@ -191,5 +219,9 @@ class ConditionalEstimator(LearnerEstimator):
         return lambda new: scores(reduction(new)), reduction.warnings
 
 
-def _arrays(pairs: Pairs) -> tuple[Array, Array]:
-    return pairs[0].cpu().numpy(), pairs[1].cpu().numpy()
+def _arrays(tensors: Tensors) -> list[Array]:
+    return [each.cpu().numpy() for each in tensors]
+
+
+def _slopes(inputs: Array, targets: Array) -> Array:
+    return np.asarray(np.linalg.lstsq(inputs - inputs.mean(axis=0), targets, rcond=1e-6)[0])

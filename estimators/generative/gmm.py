@@ -14,6 +14,7 @@ from mibench.core.stream import Stream, StreamResult
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
+from mibench.estimators.conditioning import FEWEST_ROWS_TO_LEARN, over_classes
 from mibench.estimators.generative.reduction import Reduction, require_measurements
 from mibench.estimators.generative.selection import Choice, Rows, choose_mixture
 from mibench.estimators.learners.readings import held_out_estimate
@@ -37,6 +38,7 @@ class Gmm(Estimator):
     """
 
     runs_on_streams = True
+    takes_condition = True
     outlier_sensitive = False
 
     max_components: Count = 32
@@ -48,11 +50,22 @@ class Gmm(Estimator):
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
+        return over_classes(lambda part: self._estimate(part, rng), data, FEWEST_ROWS_TO_LEARN)
+
+    def _estimate(self, data: PairedData, rng: np.random.Generator) -> Estimate:
         splits = three_way_split(len(data), rng, data.groups)
-        train, validation, test = ((data.x.values[rows], data.y.values[rows]) for rows in splits)
-        prepare, warnings = self.inputs(*train, rng)
-        choice = self.choose(prepare(*train), prepare(*validation), rng)
-        values = choice.pointwise_nats(*prepare(*test))
+        x, y, given = data.x.values, data.y.values, np.empty((len(data), 0))
+        prepare, warnings = self.inputs(x[splits[0]], y[splits[0]], rng)
+        if data.given:
+            of_given = Reduction(data.given.measurements[splits[0]], "given", self.max_columns, rng)
+            given, warnings = of_given(data.given.measurements), warnings + of_given.warnings
+
+        def inputs(rows: Array) -> Rows:
+            measured, other = prepare(x[rows], y[rows])
+            return np.hstack([measured, given[rows]]), other
+
+        choice = self.choose(inputs(splits[0]), inputs(splits[1]), rng)
+        values = choice.pointwise_nats(*inputs(splits[2]), given.shape[1])
         groups = take(data.groups, splits[2])
         estimate = held_out_estimate(values, lambda: intervals.of_mean(values, groups))
         return estimate.with_warnings(*warnings)

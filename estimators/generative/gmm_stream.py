@@ -8,7 +8,7 @@ from mibench.core.stream import Pairs, Stream, StreamResult
 from mibench.estimators.generative.gmm import Gmm
 from mibench.estimators.generative.recent import RecentRows
 from mibench.estimators.generative.selection import Choice
-from mibench.estimators.learners.contract import Setup
+from mibench.estimators.learners.contract import Setup, Tensors
 from mibench.estimators.learners.stream import learn_stream
 
 
@@ -32,7 +32,7 @@ class MixtureLearner:
 
 
 def mixture_stream(estimator: Gmm, stream: Stream) -> StreamResult:
-    def set_up(first: Pairs, validation: Pairs | None, rng: np.random.Generator) -> Setup:
+    def set_up(first: Tensors, validation: Tensors | None, rng: np.random.Generator) -> Setup:
         inputs, warnings = estimator.inputs(first[0].cpu().numpy(), first[1].cpu().numpy(), rng)
 
         def prepare(x: Tensor, y: Tensor) -> Pairs:

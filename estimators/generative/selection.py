@@ -1,7 +1,7 @@
 """Choosing a mixture for a pair of variables by its likelihood on validation rows."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import logsumexp
@@ -34,6 +34,10 @@ class JointMixture(NamedTuple):
         of_y = self.mixture.marginal(slice(x.shape[1], None)).log_density(y)
         return np.asarray(self.log_likelihood(x, y) - of_x - of_y)
 
+    def without_first(self, columns: int) -> Self:
+        """Its marginal, without the first columns of x."""
+        return self._replace(mixture=self.mixture.marginal(slice(columns, None)))
+
 
 class ClassMixture(NamedTuple):
     """A mixture over x, in which each component belongs to one class of y.
@@ -52,6 +56,9 @@ class ClassMixture(NamedTuple):
         conditional, marginal = self._log_densities(x, y)
         return np.asarray(conditional - marginal)
 
+    def without_first(self, columns: int) -> Self:
+        return self._replace(mixture=self.mixture.marginal(slice(columns, None)))
+
     def _log_densities(self, x: Array, y: Array) -> tuple[Array, Array]:
         """log q(x|y) and log q(x)."""
         terms, codes = self.mixture.log_terms(x), self.classes.lookup(y)
@@ -64,10 +71,21 @@ Model = JointMixture | ClassMixture
 
 
 class Choice(NamedTuple):
-    """A model's mean validation log-likelihood, and its pointwise MI as a function of (x, y)."""
+    """A model, its mean validation log-likelihood, and the map from (x, y) to its inputs."""
 
     score: float
-    pointwise_nats: Callable[[Array, Array], Array]
+    model: Model | None
+    mapped: Callable[[Array, Array], Rows] = lambda x, y: (x, y)
+
+    def pointwise_nats(self, x: Array, y: Array, given_columns: int = 0) -> Array:
+        """If the last columns of x are a condition z: i(x, z; y) − i(z; y), both by this model."""
+        assert self.model
+        x, y = self.mapped(x, y)
+        nats = self.model.pointwise_nats(x, y)
+        if not given_columns:
+            return nats
+        of_given = self.model.without_first(x.shape[1] - given_columns)
+        return np.asarray(nats - of_given.pointwise_nats(x[:, -given_columns:], y))
 
 
 def choose_mixture(
@@ -90,15 +108,15 @@ def _on_ranks(train: Rows, validation: Rows, most: int, rng: np.random.Generator
     def mapped(x: Array, y: Array) -> Rows:
         return x_scores(x), y_scores(y) if y_scores else y
 
-    score, pointwise_nats = _best_size(mapped(*train), mapped(*validation), most, rng)
+    score, model, _ = _best_size(mapped(*train), mapped(*validation), most, rng)
     for scores, rows in zip((x_scores, y_scores), validation, strict=True):
         score += scores.with_log_jacobian(rows)[1].mean() if scores else 0
-    return Choice(score, lambda x, y: pointwise_nats(*mapped(x, y)))
+    return Choice(score, model, mapped)
 
 
 def _best_size(train: Rows, validation: Rows, most: int, rng: np.random.Generator) -> Choice:
     """Try 1, 2, 4, … components, while that helps."""
-    best, misses = Choice(-np.inf, lambda x, y: np.zeros(len(x))), 0
+    best, misses = Choice(-np.inf, None), 0
     sizes = [2**power for power in range(most.bit_length())]
     search = _class_mixtures if is_labels(train[1]) else _joint_mixtures
     for models in search(train, validation, sizes, rng):
@@ -109,7 +127,7 @@ def _best_size(train: Rows, validation: Rows, most: int, rng: np.random.Generato
             except np.linalg.LinAlgError:  # Rounding has made one of its covariances singular.
                 continue
             if score > best.score:
-                best, misses = Choice(score, model.pointwise_nats), 0
+                best, misses = Choice(score, model), 0
         if misses >= PATIENCE:
             break
     return best

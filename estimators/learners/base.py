@@ -11,9 +11,9 @@ import numpy as np
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate
 from mibench.core.settings import Count, Positive
-from mibench.core.stream import Pairs, Stream, StreamResult
+from mibench.core.stream import Stream, StreamResult
 from mibench.core.variables import PairedData
-from mibench.estimators.learners.contract import Setup
+from mibench.estimators.learners.contract import Setup, Tensors
 from mibench.estimators.learners.sample import learn_sample
 from mibench.estimators.learners.stream import learn_stream
 
@@ -39,7 +39,7 @@ class LearnerEstimator(Estimator):
     patience: Count = 10
 
     @abstractmethod
-    def set_up(self, train: Pairs, validation: Pairs | None, rng: np.random.Generator) -> Setup:
+    def set_up(self, train: Tensors, validation: Tensors | None, rng: np.random.Generator) -> Setup:
         """Build a learner for rows like `train`. A stream has no validation rows."""
 
     def estimate(

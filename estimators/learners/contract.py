@@ -27,9 +27,12 @@ class Setup(NamedTuple):
     """A new learner on the current device, and the map from the data's rows to its inputs."""
 
     learner: Learner
-    prepare: Callable[[Tensor, Tensor], Pairs]
+    prepare: Callable[..., Pairs]
     warnings: tuple[str, ...] = ()
 
 
-SetUp = Callable[[Pairs, Pairs | None, np.random.Generator], Setup]
+Tensors = tuple[Tensor, ...]
+"""Rows of x and y, and then those of any condition."""
+
+SetUp = Callable[[Tensors, Tensors | None, np.random.Generator], Setup]
 """Is given the training and validation rows of a sample, or the first rows of a stream and None."""

@@ -13,7 +13,7 @@ from mibench.core.estimator import Estimator
 from mibench.core.networks.adam import Adam
 from mibench.core.stream import Pairs
 from mibench.estimators.learners.base import LearnerEstimator
-from mibench.estimators.learners.contract import Setup
+from mibench.estimators.learners.contract import Setup, Tensors
 from mibench.estimators.neural.inputs import preparer
 from mibench.estimators.plugins import define, function_settings
 
@@ -35,7 +35,7 @@ def adapt_learner(kind: Any, lower_bound: bool = False) -> type[Estimator]:
     names = [name for name, *_ in fields]
 
     def set_up(
-        self: LearnerEstimator, train: Pairs, validation: Pairs | None, rng: np.random.Generator
+        self: LearnerEstimator, train: Tensors, validation: Tensors | None, rng: np.random.Generator
     ) -> Setup:
         prepare_x, prepare_y = (preparer(side, standardize=True) for side in train)
         dims = prepare_x(train[0][:1]).shape[1], prepare_y(train[1][:1]).shape[1]

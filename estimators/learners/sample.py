@@ -17,7 +17,7 @@ from mibench.core.stream import Pairs
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
-from mibench.estimators.learners.contract import Learner, SetUp
+from mibench.estimators.learners.contract import Learner, SetUp, Tensors
 from mibench.estimators.learners.readings import held_out_estimate
 from mibench.estimators.splits import take, three_way_split
 
@@ -100,6 +100,6 @@ def _in_batches(value: Callable[[Tensor, Tensor], Tensor], rows: Pairs, batch_si
     return torch.cat([value(*batch).reshape(-1) for batch in batches]).double().cpu().numpy()
 
 
-def _on_device(data: PairedData) -> Pairs:
-    x, y = (torch.from_numpy(side.values).to(current_device()) for side in data.sides)
-    return x, y
+def _on_device(data: PairedData) -> Tensors:
+    arrays = [data.x.values, data.y.values, *([data.given.measurements] if data.given else [])]
+    return tuple(torch.from_numpy(each).to(current_device()) for each in arrays)

@@ -5,6 +5,9 @@ Every estimator works on a fixed sample. It declares anything else that it can d
 | Capability | Declared by | Carried out by |
 |---|---|---|
 | A fixed sample | (always) | `estimate` |
+| A condition, as in I(X; Y given Z) | `takes_condition` | `estimate` |
+| Hundreds of estimates, as in a ranking | (always) | `estimate_quickly` |
+| A permutation test | (always) | the estimators in `detectors` |
 | One fit that serves several estimators | `shared_fit_key` | `estimate_shared` |
 | A stream of fresh batches | `runs_on_streams` | `estimate_stream` |
 | Many streams as one batched model | `stack_key` | `estimate_stack` |
@@ -37,6 +40,9 @@ class Estimator(ABC):
     outlier_sensitive: ClassVar[bool] = True
     """Whether a few extreme rows can hide a dependence from it."""
     runs_on_streams: ClassVar[bool] = False
+    takes_condition: ClassVar[bool] = False
+    runs_in_threads: ClassVar[bool] = False
+    """Whether `estimate_quickly` may run in several threads at once, and gains from that."""
     version: ClassVar[int | str] = 1
     """Changed whenever the same settings, data and seed come to give another result."""
 
@@ -49,6 +55,18 @@ class Estimator(ABC):
         Args:
             interval: If false, skip work that only the interval needs. The value stays the same.
         """
+
+    def estimate_quickly(self, data: PairedData, rng: np.random.Generator) -> Estimate:
+        """The estimate without an interval, as one of many. The first call may compile code."""
+        return self.estimate(data, rng, interval=False)
+
+    @property
+    def detectors(self) -> tuple["Estimator", ...]:
+        """The estimators whose values are the statistics of its permutation test.
+
+        The last one is the main statistic. An earlier one counts only where it stands out clearly.
+        """
+        return (self,)
 
     @property
     def shared_fit_key(self) -> Hashable | None:

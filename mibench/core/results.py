@@ -44,6 +44,7 @@ class Estimate:
         reason: Why the status is not `ok`.
         method: The method that answered, if the estimator chose among several or handed over.
         interval_covers: If None, the estimator's own `interval_covers` holds.
+        p_value: That of a permutation test of independence, if one was asked for.
     """
 
     nats: float | None
@@ -54,6 +55,7 @@ class Estimate:
     warnings: tuple[str, ...] = ()
     method: str | None = None
     interval_covers: Covered | None = None
+    p_value: float | None = field(default=None, kw_only=True)
 
     @classmethod
     def failed(cls, status: Status, reason: str) -> "Estimate":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 
-from mibench.core.columns import columns, is_labels, one_hot, repeating_codes
+from mibench.core.columns import class_codes, columns, is_labels, one_hot, repeating_codes
 from mibench.core.errors import MibenchError
 from mibench.core.types import Array
 
@@ -105,6 +105,65 @@ class Variable:
         return Variable(values, tuple(kinds[varies]), tuple(names[varies]), self.name)
 
 
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """The variable Z in the conditional MI, I(X; Y | Z). It may mix measurements and labels.
+
+    Attributes:
+        measurements: An (N, d) matrix of floats, where d may be 0.
+        classes: If Z holds labels, a number from 0 for each distinct combination of them.
+    """
+
+    measurements: Array
+    classes: Array | None = None
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        """From a bare array, where integers are labels and floats are measurements."""
+        if is_labels(values):
+            return cls(np.empty((len(values), 0)), class_codes(values))
+        return cls(columns(values).astype(float))
+
+    @property
+    def width(self) -> int:
+        """The number of measured columns."""
+        return int(self.measurements.shape[1])
+
+    @property
+    def with_indicators(self) -> Array:
+        """The measurements, followed by a 0/1 column for each class."""
+        if self.classes is None:
+            return self.measurements
+        if (count := self.classes.max() + 1) * len(self.classes) > MOST_INDICATOR_CELLS:
+            raise MibenchError(f"given has too many categories, {count}; merge rare ones")
+        return np.hstack([self.measurements, one_hot(self.classes, self.classes)])
+
+    def take(self, rows: Array) -> Self:
+        classes = None if self.classes is None else class_codes(self.classes[rows])
+        return type(self)(self.measurements[rows], classes)
+
+
+class Timeline(NamedTuple):
+    """Says that the rows are steps of a time series.
+
+    Attributes:
+        times: Each row's step. Those of different trials are more than `theiler` apart.
+        theiler: Rows this close in time are not taken as each other's nearest neighbours.
+        is_standardized: Whether the columns are lags of series that were each standardised as a
+            whole. An estimator should then not scale them again, one by one.
+        trials: If there are several, the number of each row's trial.
+    """
+
+    times: Array
+    theiler: int = 0
+    is_standardized: bool = False
+    trials: Array | None = None
+
+    def take(self, rows: Array) -> Self:
+        trials = None if self.trials is None else self.trials[rows]
+        return self._replace(times=self.times[rows], trials=trials)
+
+
 class Oracle(NamedTuple):
     """A task's hidden variables for some rows, and its true pointwise MI as a function of them."""
 
@@ -121,12 +180,17 @@ class PairedData:
         groups: If given, rows with equal values depend on each other, so that splits and
             intervals must keep them together.
         oracle: Given only to an estimator that declares `needs_oracle`.
+        given: Given only to an estimator that declares `takes_condition`, which then estimates
+            the conditional MI.
+        timeline: For a time series. Its `groups` are then blocks of rows, or trials.
     """
 
     x: Variable
     y: Variable
     groups: Array | None = None
     oracle: Oracle | None = None
+    given: Condition | None = None
+    timeline: Timeline | None = None
 
     @classmethod
     def of(cls, x: Array, y: Array, groups: Array | None = None) -> Self:
@@ -148,4 +212,6 @@ class PairedData:
     def take(self, rows: Array) -> Self:
         """The rows with these numbers."""
         groups = None if self.groups is None else self.groups[rows]
-        return type(self)(self.x.take(rows), self.y.take(rows), groups)
+        given = self.given and self.given.take(rows)
+        timeline = self.timeline and self.timeline.take(rows)
+        return type(self)(self.x.take(rows), self.y.take(rows), groups, None, given, timeline)

@@ -53,7 +53,7 @@ def summaries(problem: Problem) -> list[Summary]:
     targets = _transforms(problem)
     best: dict[int, Summary] = {}
     for method, basis in bases_for(problem.x):
-        by_penalty, fitted = _ridge(basis, targets, problem)
+        by_penalty, fitted = ridge(basis, targets, problem)
         errors = [(targets - each).T @ (targets - each) for each in by_penalty]
         easiest = min(
             (eigh(each, subset_by_index=(0, 0)) for each in errors), key=lambda e: e[0][0]
@@ -104,7 +104,7 @@ def _best_spline(x: Array, y: Array, problem: Problem) -> Summary:
     best, stale = None, 0
     for pieces in SPLINE_PIECES:
         basis = splines(x, pieces)
-        by_penalty, fitted = _ridge(basis, y[:, None], problem, PENALTIES[:1])
+        by_penalty, fitted = ridge(basis, y[:, None], problem, PENALTIES[:1])
         curve = _summary("spline", y, by_penalty[0][:, 0], fitted[0][:, 0])
         stale = 0 if best is None or curve.explained_nats > best.explained_nats else stale + 1
         best = best if best and stale else curve
@@ -126,7 +126,7 @@ def _transforms(problem: Problem) -> Array:
     return np.hstack([first, axes[:, lengths > 1e-6 * math.sqrt(len(scores))]])
 
 
-def _ridge(
+def ridge(
     basis: Array, targets: Array, problem: Problem, penalties: tuple[float, ...] = PENALTIES
 ) -> tuple[Array, Array]:
     """For each penalty, (N, targets) predictions by the folds, and by a fit to all rows."""

@@ -1,0 +1,96 @@
+"""What the estimators of conditional MI share, unless they work with neighbours or counts."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+
+from mibench.core.errors import UnsupportedError
+from mibench.core.estimator import Estimator
+from mibench.core.results import Covered, Estimate
+from mibench.core.types import Array
+from mibench.core.variables import Condition, PairedData
+from mibench.estimators.scaling import scaled
+from mibench.estimators.splits import rows_by_class
+
+LEAST_RESIDUAL_VARIANCE = 1e-12
+MOST_SEPARATE_CLASSES = 50
+FEWEST_ROWS_TO_LEARN = 150
+"""What a class of the condition needs for a trained model of its own."""
+
+
+def require_condition_support(estimator: Estimator, data: PairedData) -> None:
+    if data.given and not estimator.takes_condition:
+        raise UnsupportedError(
+            "this estimator takes no condition; use auto, ksg, cca, gcmi, discrete, gmm, flow or "
+            "minde, or give your own function an argument named given"
+        )
+
+
+def over_classes(
+    estimate: Callable[[PairedData], Estimate], data: PairedData, fewest_rows: int
+) -> Estimate:
+    """Call `estimate` with conditions that hold no labels.
+
+    If each class of the condition has `fewest_rows` rows, the result is the weighted mean over
+    the classes: I(X; Y | Z, C) = Σ p(c) I(X; Y | Z, C = c). Otherwise, indicators of the classes
+    join the measurements.
+    """
+    if data.given is None or data.given.classes is None:
+        return estimate(data)
+    classes = rows_by_class(data.given.classes)
+    if min(map(len, classes)) < fewest_rows or len(classes) > MOST_SEPARATE_CLASSES:
+        return estimate(replace(data, given=Condition(data.given.with_indicators)))
+    measured = replace(data, given=Condition(data.given.measurements) if data.given.width else None)
+    parts = [measured.take(rows) for rows in classes]
+    estimates = [
+        Estimate(0.0, (0.0, 0.0)) if part.x.is_constant or part.y.is_constant else estimate(part)
+        for part in parts
+    ]
+    return _weighted_mean(estimates, np.array([len(part) for part in parts]) / len(data))
+
+
+def _weighted_mean(estimates: list[Estimate], weights: Array) -> Estimate:
+    if failed := [each for each in estimates if each.nats is None]:
+        return failed[0]
+    values = np.array([each.nats for each in estimates])
+    nats, interval = float(weights @ values), None
+    claims = {each.interval_covers for each in estimates}
+    weakest = next((claim for claim in get_args(Covered)[::-1] if claim in claims), None)
+    if all(each.interval_nats for each in estimates):
+        margins = weights[:, None] * (np.array([each.interval_nats for each in estimates]) - values[:, None])
+        # Scatter averages out over the classes. Margins that allow for bias do not.
+        is_scatter = weakest in (None, "own_mean")
+        below, above = np.linalg.norm(margins, axis=0) if is_scatter else np.abs(margins).sum(axis=0)
+        interval = nats - float(below), nats + float(above)
+    warnings = dict.fromkeys(warning for each in estimates for warning in each.warnings)
+    methods = "; ".join(dict.fromkeys(each.method for each in estimates if each.method))
+    return Estimate(
+        nats,
+        interval,
+        warnings=tuple(f"in a class of the condition, {text}" for text in [*warnings][:3]),
+        method=f"a mean over the condition's {len(estimates)} classes ({methods})" if methods else None,
+        interval_covers=weakest,
+    )
+
+
+def partial_correlations(x: Array, y: Array, given: Array | None) -> tuple[Array, tuple[int, ...]]:
+    """The canonical correlations of x and y, once their linear regressions on `given` are removed.
+
+    The second result holds the ranks of x, y and `given`.
+    """
+    x, y, rank = scaled(x, whiten=True), scaled(y, whiten=True), 0
+    if given is not None:
+        basis = scaled(given, whiten=True) / math.sqrt(len(x))
+        x, y, rank = _white_residuals(x, basis), _white_residuals(y, basis), basis.shape[1]
+    return np.linalg.svd(x.T @ y / len(x), compute_uv=False), (x.shape[1], y.shape[1], rank)
+
+
+def _white_residuals(white: Array, basis: Array) -> Array:
+    """Directions that the orthonormal `basis` determines are dropped."""
+    residuals = white - basis @ (basis.T @ white)
+    variances, axes = np.linalg.eigh(residuals.T @ residuals / len(white))
+    kept = variances > LEAST_RESIDUAL_VARIANCE
+    return np.asarray(residuals @ (axes[:, kept] / np.sqrt(variances[kept])))

@@ -1,0 +1,1 @@
+"""Permutation tests of independence, with or without a condition."""

@@ -1,0 +1,87 @@
+"""The p-value of a dependence: how often samples without it give as high a statistic."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mibench.core.errors import UnsupportedError
+from mibench.core.estimator import Estimator
+from mibench.core.stages import report_stage
+from mibench.core.threads import in_threads
+from mibench.core.types import Array
+from mibench.core.variables import PairedData
+from mibench.estimators.permutation.nulls import NullDistribution
+
+HANDICAP = 1.0
+"""In standard deviations. The statistics other than the main one are lowered by this."""
+
+FIRST_STAGE = 19
+ENOUGH_EXCEEDANCES = 10
+
+
+class Significance(NamedTuple):
+    """The outcome of a permutation test.
+
+    Attributes:
+        null: How the rows were reordered.
+        null_nats: The first detector's value on each of those samples.
+        distance: How many standard deviations the main statistic lies above its null values.
+    """
+
+    p_value: float
+    null: str
+    null_nats: Array
+    distance: float
+    warnings: tuple[str, ...]
+
+
+def permutation_test(
+    estimator: Estimator,
+    data: PairedData,
+    permutations: int,
+    rng: np.random.Generator,
+    *,
+    stops_early: bool = False,
+    uses_threads: bool = True,
+) -> Significance:
+    """Test whether x and y are independent, given any condition.
+
+    Args:
+        stops_early: End once ten samples have reached the data's statistic, since the p-value
+            is then clearly not among the smallest (Besag and Clifford, 1991).
+    """
+    null, detectors = NullDistribution.of(data, rng), estimator.detectors
+    is_parallel = uses_threads and all(each.runs_in_threads for each in detectors)
+
+    def statistics(sample: PairedData, own_rng: np.random.Generator) -> list[float]:
+        estimates = [each.estimate_quickly(sample, own_rng) for each in detectors]
+        if reasons := [each.reason for each in estimates if each.nats is None]:
+            raise UnsupportedError(f"an estimate of the permutation test failed: {reasons[0]}")
+        return [each.nats or 0.0 for each in estimates]
+
+    def on_null(own_rng: np.random.Generator) -> list[float]:
+        return statistics(null.draw(own_rng), own_rng)
+
+    table, exceedances = [statistics(null.data, rng)], 0
+    while (done := len(table) - 1) < permutations and exceedances < ENOUGH_EXCEEDANCES:
+        stage = min(permutations - done, max(FIRST_STAGE, done) if stops_early else permutations)
+        for row in in_threads(on_null, rng.spawn(stage), is_parallel):
+            table.append(row)
+            report_stage(f"permutation {len(table) - 1:,} of {permutations:,}")
+        exceedances = _exceedances(np.array(table))
+    values, warnings = np.array(table), null.warnings
+    if null.arrangement.log_count < math.log(min(permutations, 100)):
+        count = round(math.exp(null.arrangement.log_count))
+        warnings += (f"the rows allow only {count} orders, so the p-value is at least about 1/{count}",)
+    distance = (values[0, -1] - values[1:, -1].mean()) / (values[1:, -1].std() + 1e-12)
+    p_value = (1 + exceedances) / len(table)
+    return Significance(p_value, null.arrangement.name, values[1:, 0], float(distance), warnings)
+
+
+def _exceedances(table: Array) -> int:
+    """How many rows reach the first. All rows are treated alike, which keeps the test exact."""
+    scores = (table - table.mean(axis=0)) / (table.std(axis=0) + 1e-9)
+    scores[:, :-1] -= HANDICAP
+    combined = scores.max(axis=1)
+    return int(np.count_nonzero(combined[1:] >= combined[0] - 1e-5))
