@@ -1,13 +1,16 @@
 """Which mutual-information estimator can I trust, on what data?
 
-The names below and `mibench.testing` are the public interface. Other submodules are internal.
+The names below, `mibench.feature_selection` and `mibench.testing` are the public interface. Other
+submodules are internal.
 """
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from mibench.api import estimate, load_results, report, sweep, task
 from mibench.confidence_api import fit_scorer, load_scorer, saliency
 from mibench.core.errors import MibenchError, UnsupportedError
+from mibench.questions_api import lags, pairwise, rank, transfer_entropy
 from mibench.registration import (
     register_bound,
     register_critic,
@@ -28,8 +31,11 @@ __all__ = [
     "UnsupportedError",
     "estimate",
     "fit_scorer",
+    "lags",
     "load_results",
     "load_scorer",
+    "pairwise",
+    "rank",
     "register_bound",
     "register_critic",
     "register_encoder",
@@ -40,11 +46,14 @@ __all__ = [
     "saliency",
     "sweep",
     "task",
+    "transfer_entropy",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    """`Result` needs NumPy, and so is imported on first use."""
+    """These names need NumPy or more, and so are imported on first use."""
+    if name == "feature_selection":
+        return importlib.import_module(f"mibench.{name}")
     if name == "Result":
         from mibench.analysis.result import Result
 

@@ -28,6 +28,9 @@ def estimate(
     seed: int = 0,
     device: str = "auto",
     interval: bool = True,
+    given: Any = None,
+    permutations: int = 0,
+    drop_missing: bool = False,
 ) -> Result:
     """Estimate the MI between paired rows.
 
@@ -47,17 +50,19 @@ def estimate(
             together too, unless `block` is 1.
         device: Where networks train: `auto`, `cpu`, `cuda` or `cuda:N`.
         interval: If false, give the value alone. For `ksg`, that saves up to ten more fits.
+        given: A third variable Z. The result is then the conditional MI, I(X; Y | Z).
+        permutations: If above 0, test for independence with this many, and set `p_value`.
+        drop_missing: Leave out the rows that lack a value, in place of refusing them.
     """
-    from mibench.analysis.estimating import estimate_pairs
+    from mibench.analysis.estimating import Request, estimate_pairs
     from mibench.analysis.preparation import index_warnings, pair_up
     from mibench.core.devices import using_device
-    from mibench.estimators.building import build_estimator
 
-    spec, built = build_estimator(estimator)
+    request = Request.of(estimator, labels, permutations, seed)
     with using_device(device):
-        data = pair_up(x, y, groups, block)
-        result = estimate_pairs(data, built, spec, labels, seed, interval, block)
-    return result.with_warnings(*index_warnings(x=x, y=y, groups=groups))
+        data, dropped = pair_up(x, y, groups, block, given, drop_missing)
+        result = estimate_pairs(data, request, interval, block).with_dropped_rows(dropped)
+    return result.with_warnings(*index_warnings(x=x, y=y, given=given, groups=groups))
 
 
 def task(spec: str, **settings: Any) -> Task:

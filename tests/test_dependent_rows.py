@@ -28,7 +28,7 @@ def generator(seed=0):
 
 
 def checked(x, y, groups=None, block=None):
-    data = pair_up(x, y, groups, block)
+    data, _ = pair_up(x, y, groups, block)
     as_labels = choose_labels(data, "auto", True)
     x, y = (s.as_labels() if yes else s for s, yes in zip(data.sides, as_labels, strict=True))
     return check_rows(PairedData(x, y, data.groups), block)

@@ -30,21 +30,46 @@ class Discrete(Estimator):
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
-        a, b = (repeating_codes(side.values, side.name) for side in data.sides)
-        given = data.given and repeating_codes(data.given.with_indicators, "given")
+        a, b, given = _codes(data)
         nats = plug_in(a, b, given)
 
         def on_part(rows: Array) -> float:
             return plug_in(a[rows], b[rows], take(given, rows))
 
         ends = intervals.from_parts(nats, on_part, len(a), rng, data.groups) if interval else None
-        shuffles = (shuffled_within(given, len(a), rng) for _ in range(SHUFFLES))
-        chance = float(np.mean([plug_in(a, b[rows], given) for rows in shuffles]))
+        chance = _by_chance(a, b, given, rng)
         if data.groups is not None and given is None:
             shifted = chance_between_groups(lambda i, j: plug_in(a[i], b[j]), data.groups)
             chance = max(chance, shifted)
         warnings = chance_warnings(nats, chance, len(a), data.groups)
         return Estimate(nats, ends, warnings=warnings, method="discrete")
+
+    def counted_nats(self, data: PairedData) -> float:
+        return plug_in(*_codes(data))
+
+    def estimate_quickly(self, data: PairedData, rng: np.random.Generator) -> Estimate:
+        """The value less what chance gives, so that tables of different sizes can be compared.
+
+        It is rescaled to keep its maximum, as in Vinh, Epps and Bailey's adjusted MI (2010).
+        """
+        a, b, given = _codes(data)
+        chance = _by_chance(a, b, given, rng)
+        most = min(plug_in(a, a, given), plug_in(b, b, given))
+        nats = (plug_in(a, b, given) - chance) * most / (most - chance) if most > chance + 1e-9 else 0
+        return Estimate(float(nats), method="discrete")
+
+
+def _codes(data: PairedData) -> tuple[Array, Array, Array | None]:
+    a, b = (repeating_codes(side.values, side.name) for side in data.sides)
+    if not (given := data.given):
+        return a, b, None
+    classes = [] if given.classes is None else [given.classes]
+    return a, b, repeating_codes(np.column_stack([given.measurements, *classes]), "given")
+
+
+def _by_chance(a: Array, b: Array, given: Array | None, rng: np.random.Generator) -> float:
+    shuffles = (shuffled_within(given, len(a), rng) for _ in range(SHUFFLES))
+    return float(np.mean([plug_in(a, b[rows], given) for rows in shuffles]))
 
 
 def plug_in(a: Array, b: Array, given: Array | None = None) -> float:

@@ -63,7 +63,9 @@ class Ksg(Estimator):
         return self, SmoothKsg()
 
     def estimate_quickly(self, data: PairedData, rng: np.random.Generator) -> Estimate:
-        if _is_table(data) or (shared_groups(data.groups) is not None and not data.timeline):
+        if _is_table(data):
+            return Discrete().estimate_quickly(data, rng)
+        if shared_groups(data.groups) is not None and not data.timeline:
             return self.estimate(data, rng, interval=False)
         return self._by_compiled_search(data, rng, interval=False)
 
@@ -140,7 +142,7 @@ class SmoothKsg(Estimator):
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
         if _is_table(data):
-            return Discrete().estimate(data, rng, interval=False)
+            return Estimate(Discrete().counted_nats(data))
         # Every row may be a neighbour. The test's null distribution allows for groups and series.
         alone = replace(data, groups=None, timeline=None)
         space = JointSpace.of(alone, lambda values: _random_ranks(columns(values), rng))

@@ -16,6 +16,7 @@ from mibench.estimators.permutation.nulls import NullDistribution
 HANDICAP = 1.0
 """In standard deviations. The statistics other than the main one are lowered by this."""
 
+MOST_PERMUTATIONS = 1_000_000
 FIRST_STAGE = 19
 ENOUGH_EXCEEDANCES = 10
 

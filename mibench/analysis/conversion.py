@@ -1,4 +1,4 @@
-"""Turning what a user passes as x or y into a `Variable`, and refusing values that are missing."""
+"""Turning what a user passes as x or y into a `Variable`, and checking its values."""
 
 import contextlib
 import math
@@ -16,31 +16,47 @@ from mibench.core.variables import Kind, Variable
 MOST_SPARSE_CELLS = 250_000_000
 """Estimators work on a few dense copies, of 2 GB each at this size."""
 
+DROP_HINT = "set drop_missing=True to leave such rows out"
 
-def to_variable(data: Any, name: str) -> Variable:
+
+def to_variable(data: Any, name: str, allows_missing: bool = False) -> Variable:
     """Copy an array, a sparse matrix, a tensor, a DataFrame, a Series or a list.
 
     It has a row for each sample. Numbers and times become measurements. Text, truth values and
-    categories become labels, and follow the measurements.
+    categories become labels, and follow the measurements. Missing values, if allowed, become NaN.
     """
+    table = to_table(data, name)
+    if isinstance(table, np.ndarray):
+        numbers = _floats(table)
+        for column in np.flatnonzero(~np.isfinite(columns(numbers)).all(axis=0)):
+            where = name if numbers[0].size == 1 else f"{name} column {column}"
+            _check_numbers(columns(numbers)[:, column], where, allows_missing)
+        return Variable.of(numbers, name)
+    parts = [
+        (str(label), *_read_column(column, f"{name} column {label!r}", allows_missing))
+        for label, column in table.items()
+    ]
+    names, kinds, values = zip(*sorted(parts, key=lambda part: part[1] == "label"), strict=True)
+    return Variable(np.column_stack(values).astype(float), kinds, names, name)
+
+
+def to_table(data: Any, name: str) -> Array | pd.DataFrame:
+    """The data as an array if it is all numbers, and else as a DataFrame. It may be no copy."""
     table = _as_table(data, name)
     if not len(table):
         raise MibenchError(f"{name} has 0 rows")
     if not table.size:
         raise MibenchError(f"{name} has 0 columns")
-    if isinstance(table, np.ndarray):
-        numbers = _floats(table)
-        for column in np.flatnonzero(~np.isfinite(columns(numbers)).all(axis=0)):
-            where = name if numbers[0].size == 1 else f"{name} column {column}"
-            _check_numbers(columns(numbers)[:, column], where)
-        return Variable.of(numbers, name)
-    parts = [(str(label), *_read_column(column, name, label)) for label, column in table.items()]
-    names, kinds, values = zip(*sorted(parts, key=lambda part: part[1] == "label"), strict=True)
-    return Variable(np.column_stack(values).astype(float), kinds, names, name)
+    return table
+
+
+def column_variable(column: "pd.Series[Any]", name: str) -> Variable:
+    """One column of a table as a variable of its own, with NaN for missing values."""
+    kind, values = _read_column(column, f"column {column.name!r}", allows_missing=True)
+    return Variable(values[:, None].astype(float), (kind,), (str(column.name),), name)
 
 
 def _as_table(data: Any, name: str) -> Array | pd.DataFrame:
-    """An array if it is all numbers."""
     if isinstance(data, pd.DataFrame | pd.Series | pd.Categorical | dict):
         try:
             table = pd.DataFrame(data)
@@ -86,10 +102,20 @@ def _dense(matrix: Any, name: str) -> Array:
     )
 
 
-def _read_column(column: "pd.Series[Any]", name: str, label: object) -> tuple[Kind, Array]:
-    where = f"{name} column {label!r}"
-    if missing := column.isna().sum():
-        raise MibenchError(f"{where} has {missing} missing or NaN values")
+def _read_column(column: "pd.Series[Any]", where: str, allows_missing: bool) -> tuple[Kind, Array]:
+    is_missing = pd.isna(column.array)
+    if not (missing := np.count_nonzero(is_missing)):
+        return _read_whole_column(column, where)
+    if not allows_missing:
+        raise MibenchError(f"{where} has {missing} missing or NaN values; {DROP_HINT}")
+    values = np.full(len(column), np.nan)
+    if missing == len(column):
+        return "measurement", values
+    kind, values[~is_missing] = _read_whole_column(column[~is_missing], where)
+    return kind, values
+
+
+def _read_whole_column(column: "pd.Series[Any]", where: str) -> tuple[Kind, Array]:
     column = column.infer_objects()
     kind = pd.api.types.infer_dtype(column)
     if kind in ("datetime64", "datetime", "date"):
@@ -110,8 +136,9 @@ def _floats(values: Array) -> Array:
     return values.astype(np.float32 if values.dtype == np.float32 else float)
 
 
-def _check_numbers(values: Array, where: str) -> Array:
-    for is_bad, word in ((np.isnan, "NaN"), (np.isinf, "infinite")):
-        if count := np.count_nonzero(is_bad(values)):
-            raise MibenchError(f"{where} has {count} {word} value{'s' if count > 1 else ''}")
+def _check_numbers(values: Array, where: str, allows_missing: bool = False) -> Array:
+    if not allows_missing and (count := np.count_nonzero(np.isnan(values))):
+        raise MibenchError(f"{where} has {count} NaN value{'s' * (count > 1)}; {DROP_HINT}")
+    if count := np.count_nonzero(np.isinf(values)):
+        raise MibenchError(f"{where} has {count} infinite value{'s' * (count > 1)}")
     return values

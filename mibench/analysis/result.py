@@ -1,11 +1,14 @@
 """What `mibench.estimate` returns, and how it is printed."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, Self
 
 from mibench.core.results import COVERED, Covered, Estimate, Quantity
 from mibench.core.types import Array
 
+Measure = Literal["mi", "conditional_mi", "transfer_entropy"]
+
+_MEASURES = {"conditional_mi": "conditional mutual information", "transfer_entropy": "transfer entropy"}
 _QUANTITIES = {
     "shannon_mi": "Shannon mutual information",
     "sliced_mi": "sliced mutual information, which is not comparable with Shannon's",
@@ -22,6 +25,9 @@ class Result(Estimate):
         interval_bits, interval_nats: A 95% interval, if one was asked for and could be found.
         interval_covers: What that is an interval for: the `truth`; a `lower_bound`, so that only
             its lower end holds for the truth; or the estimator's `own_mean`, without its bias.
+        p_value: That of a permutation test of independence, if one was asked for.
+        null: The number and kind of the permutations.
+        measure: `mi`, `conditional_mi` or `transfer_entropy`.
         estimator: The estimator's spec.
         method: The method that answered, which `auto` chooses for each data set.
         quantity: `shannon_mi`, `sliced_mi` or `v_information`.
@@ -39,6 +45,12 @@ class Result(Estimate):
     labels: str
     rows: int
     pointwise_nats: Array | None = field(compare=False)
+    null: str | None = None
+    measure: Measure = "mi"
+
+    def with_dropped_rows(self, count: int) -> Self:
+        warning = f"{count:,} of {count + self.rows:,} rows were left out, since they lack a value"
+        return self.with_warnings(warning) if count else self
 
     def __str__(self) -> str:
         kind = "a lower bound on" if self.lower_bound else "an estimate of"
@@ -50,18 +62,21 @@ class Result(Estimate):
             self._headline() + ("" if self.nats is None else f" ({self.nats:z.4f} nats)"),
             f"{self.estimator} on {self.rows:,} rows{read}",
             *([] if is_named else [f"Method: {self.method}."]),
-            f"It is {kind} {_QUANTITIES[self.quantity]}.",
+            f"It is {kind} {_MEASURES.get(self.measure) or _QUANTITIES[self.quantity]}.",
         ]
         if self.interval_bits:
             low, high = self.interval_bits
             covered = COVERED[self.interval_covers]
             lines.append(f"95% interval: {low:z.4f} to {high:z.4f} bits, {covered}.")
+        if self.p_value is not None:
+            lines.append(f"p-value: {self.p_value:.3g}{f', from {self.null}' if self.null else ''}.")
         return "\n".join([*lines, *(f"Warning: {warning}." for warning in self.warnings)])
 
     def __repr__(self) -> str:
         count = len(self.warnings)
         warned = f", with {count} warning{'s' if count > 1 else ''}" if count else ""
-        return f"<Result: {self._headline()}, by {self.estimator}{warned}>"
+        tested = "" if self.p_value is None else f", p = {self.p_value:.3g}"
+        return f"<Result: {self._headline()}{tested}, by {self.estimator}{warned}>"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """IPython and Jupyter show the whole text, so that no warning is missed."""

@@ -8,17 +8,11 @@ from argparse import Namespace
 
 import mibench
 from mibench.cli.output import as_json
-from mibench.cli.reading import read_columns
+from mibench.cli.reading import read_columns, wanted_columns
 
 
 def estimate(options: Namespace) -> int:
-    wanted = {
-        "x": options.x,
-        "y": options.y,
-        **({"groups": [options.groups]} if options.groups else {}),
-    }
-    declared = {"both": ("x", "y")}.get(options.labels, (options.labels,))
-    data = read_columns(options, wanted, as_text=(*declared, "groups"))
+    data = read_columns(options, *wanted_columns(options))
     began = time.perf_counter()
     with contextlib.redirect_stdout(sys.stderr):
         result = mibench.estimate(
@@ -30,6 +24,8 @@ def estimate(options: Namespace) -> int:
             block=options.block,
             seed=options.seed,
             device=options.device,
+            given=data.get("given"),
+            permutations=options.permutations,
         )
     seconds = time.perf_counter() - began
     record = {
@@ -38,6 +34,9 @@ def estimate(options: Namespace) -> int:
         "method": result.method,
         "rows": result.rows,
         "labels": result.labels,
+        "measure": result.measure,
+        "p_value": result.p_value,
+        "null": result.null,
     }
     print(json.dumps(record, indent=2) if options.json else result)
     return 0

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from mibench import __version__
-from mibench.api import DEFAULT_ESTIMATOR
+from mibench.cli import question_arguments
 from mibench.core.errors import MibenchError
 from mibench.datasets_gen.text import IMDB_MODEL
 
@@ -94,10 +94,19 @@ def _parser() -> argparse.ArgumentParser:
     _add_embed_arguments(embed)
 
     estimate = command("estimate", "estimating:estimate", "Estimate MI between a file's columns.")
-    _add_estimate_arguments(estimate)
+    question_arguments.add_estimate_arguments(estimate)
+
+    rank = command("rank", "questions:rank", "Rank a file's columns by their MI with a target.")
+    question_arguments.add_rank_arguments(rank)
+
+    pairwise = command("pairwise", "questions:pairwise", "Estimate MI for each pair of columns.")
+    question_arguments.add_pairwise_arguments(pairwise)
+
+    lags = command("lags", "questions:lags", "Estimate MI or transfer entropy at each time lag.")
+    question_arguments.add_lags_arguments(lags)
 
     advise = command("advise", "advising:advise", "Rank estimators on data like a file's.")
-    _add_advise_arguments(advise)
+    question_arguments.add_advise_arguments(advise)
 
     confidence = command(
         "confidence", "confidence:confidence", "Compare confidence scores on a classifier."
@@ -109,11 +118,12 @@ def _parser() -> argparse.ArgumentParser:
         "estimators", nargs="*", metavar="MODULE:NAME", help="or a SPEC; default: all"
     )
 
-    for single in (run, estimate, advise, confidence):
+    questions = estimate, rank, pairwise, lags, advise
+    for single in (run, *questions, confidence):
         single.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
-    for printing in (run, estimate, advise, compare, confidence):
+    for printing in (run, *questions, compare, confidence):
         printing.add_argument("--json", action="store_true", help="print JSON alone")
-    for computing in (demo, run, sweep, embed, estimate, advise, confidence):
+    for computing in (demo, run, sweep, embed, *questions, confidence):
         computing.add_argument(
             "--device", default="auto", metavar="D", help="auto (default), cpu, cuda or cuda:N"
         )
@@ -167,36 +177,3 @@ def _add_confidence_arguments(parser: argparse.ArgumentParser) -> None:
     add("--variants", action="store_true", help="also compare the variants of pmi, psi and pvi")
     add("--saliency", action="store_true", help="also draw and score saliency maps")
     add("--umap", action="store_true", help="also draw the features; needs the umap extra")
-
-
-def _add_estimate_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("file", metavar="FILE", help="CSV, TSV, Parquet or NPZ")
-    for side in "xy":
-        hint = "names such as age,'pixel_*'; repeat it for more"
-        add(f"--{side}", required=True, action="append", metavar="COLUMNS", help=hint)
-    add("--estimator", default=DEFAULT_ESTIMATOR, metavar="SPEC", help="default: %(default)s")
-    sides = ["auto", "x", "y", "both", "none"]
-    add("--labels", default="auto", choices=sides, help="which variables are class labels")
-    dependence = parser.add_mutually_exclusive_group().add_argument
-    dependence("--groups", metavar="COLUMN", help="keep rows with equal values together")
-    dependence("--block", type=int, metavar="N", help="for a time series: keep runs of N together")
-    _add_reading_arguments(parser)
-
-
-def _add_advise_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("file", metavar="FILE", help="CSV, TSV, Parquet or NPZ")
-    add("--label", required=True, metavar="COLUMN", help="each row's class")
-    add("--x", action="append", metavar="COLUMNS", help="the features; default: all other columns")
-    add("--budget", type=float, default=180, metavar="SECONDS", help="default: %(default)s")
-    add("--estimator", action="append", metavar="SPEC", help="repeat it; default: the usual ones")
-    _add_reading_arguments(parser)
-
-
-def _add_reading_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--drop-missing", action="store_true", help="leave out rows that lack a value")
-    add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file is ambiguous")
-    add("--encoding", default="utf-8", metavar="NAME", help="default: %(default)s")
-    add("--no-header", action="store_true", help="the columns are named 1, 2, 3, …")

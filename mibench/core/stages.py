@@ -2,8 +2,11 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
 
 QUIET_SECONDS = 2.0
 
@@ -37,3 +40,12 @@ def showing_stages(title: str) -> Iterator[None]:
             yield
         finally:
             _listener.reset(token)
+
+
+def with_progress_bar(items: Iterable[T], total: int, title: str) -> Iterable[T]:
+    """On a terminal, count the items with a bar, once the work proves to be long."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, title, total, leave=False, delay=QUIET_SECONDS / 2)

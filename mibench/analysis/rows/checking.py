@@ -8,10 +8,12 @@ import numpy as np
 from mibench.analysis.rows.copies import find_copies
 from mibench.analysis.rows.series import SerialDependence, find_series
 from mibench.core.types import Array
-from mibench.core.variables import PairedData
+from mibench.core.variables import PairedData, Timeline
 
 MOST_IN_ONE_GROUP = 0.5
 """If joining groups puts a larger share of the rows in one, too few are left to hold out."""
+
+LEAST_WINDOWS = 10
 
 
 @dataclass(frozen=True)
@@ -22,15 +24,26 @@ class RowCheck:
         groups: The user's groups, joined with the sets of copies.
         is_contained: Whether the groups hold all the dependence between rows that was found.
             If not, an estimate is neither a bound nor an interval for the true value.
+        window: For a time series, the number of rows over which they depend on each other.
+        series_warnings: Those of the warnings that say that the rows are a series.
     """
 
     groups: Array | None
     warnings: tuple[str, ...]
     is_contained: bool
+    window: int | None = None
+    series_warnings: tuple[str, ...] = ()
+
+    def marked(self, data: PairedData) -> PairedData:
+        """The data with these groups, and with a timeline if it is a series."""
+        timeline = None if self.window is None else Timeline(np.arange(len(data)), self.window)
+        return replace(data, groups=self.groups, timeline=data.timeline or timeline)
 
 
 def check_rows(data: PairedData, block: int | None) -> RowCheck:
     """Look for copied rows and for series. With `block=1`, copies stay separate rows."""
+    if data.timeline:
+        return RowCheck(data.groups, (), is_contained=True)
     groups, warnings, is_contained = data.groups, [], True
     if groups is not None and not groups.any():
         warning = "all rows are in one group or block, so they were treated as independent"
@@ -38,9 +51,11 @@ def check_rows(data: PairedData, block: int | None) -> RowCheck:
     if copies := {} if block == 1 else find_copies(data):
         groups, is_contained = _keep_together(list(copies.values()), data.groups)
         warnings.append(_copies_warning(copies, is_contained))
-    if series := find_series(replace(data, groups=groups)):
-        warnings.append(_series_warning(series, block, data.groups is not None))
-    return RowCheck(groups, tuple(warnings), is_contained and not series)
+    series = find_series(replace(data, groups=groups))
+    advice = (_series_warning(series, block, data.groups is not None),) if series else ()
+    window = series.memory if series else block // 2 if block and block > 1 else None
+    window = window and min(window, len(data) // LEAST_WINDOWS)
+    return RowCheck(groups, (*warnings, *advice), is_contained and not series, window, advice)
 
 
 def _keep_together(copies: Sequence[Array], given: Array | None) -> tuple[Array, bool]:

@@ -31,6 +31,7 @@ class Reading:
     has_header: bool = True
     drop_missing: bool = False
     as_text: tuple[str, ...] = ()
+    keeps_missing: bool = False
 
 
 def read_file(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
@@ -46,6 +47,8 @@ def read_file(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
         data = _read_parquet(path, wanted)
     else:
         data = _read_text(path, wanted, reading)
+    if reading.keeps_missing and not reading.drop_missing:
+        return data
     return _without_missing(data, reading.drop_missing)
 
 

@@ -1,0 +1,1 @@
+"""Questions that take many estimates: rankings, tables of pairs, lags and selections."""

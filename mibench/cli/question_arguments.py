@@ -1,0 +1,94 @@
+"""The arguments of the commands that ask a question about a user's table."""
+
+from argparse import ArgumentParser
+
+from mibench.api import DEFAULT_ESTIMATOR
+from mibench.questions_api import FAST_ESTIMATOR, SERIES_ESTIMATOR
+
+_NAMES = "names such as age,'pixel_*'; repeat it for more"
+
+
+def add_estimate_arguments(parser: ArgumentParser) -> None:
+    _add_columns(parser, "--x", required=True)
+    _add_columns(parser, "--y", required=True)
+    _add_shared_arguments(parser, DEFAULT_ESTIMATOR)
+    _add_test_arguments(parser)
+    _add_dependence_arguments(parser)
+
+
+def add_rank_arguments(parser: ArgumentParser) -> None:
+    _add_columns(parser, "--y", "--target", required=True)
+    _add_columns(parser, "--x", "--features", hint="default: all other columns")
+    _add_shared_arguments(parser, FAST_ESTIMATOR, picture="ranked bars")
+    _add_test_arguments(parser)
+    _add_dependence_arguments(parser)
+    parser.add_argument(
+        "--select", metavar="N|auto", help="choose columns one by one, each for what it adds"
+    )
+
+
+def add_pairwise_arguments(parser: ArgumentParser) -> None:
+    _add_columns(parser, "--x", "--columns", hint="default: all columns")
+    _add_shared_arguments(parser, FAST_ESTIMATOR, picture="a heat map")
+    _add_dependence_arguments(parser)
+    scales = ["bits", "correlation"]
+    parser.add_argument("--scale", default="bits", choices=scales, help="correlation is from 0 to 1")
+
+
+def add_lags_arguments(parser: ArgumentParser) -> None:
+    _add_columns(parser, "--x", "--source", required=True)
+    _add_columns(parser, "--y", "--target", required=True)
+    _add_shared_arguments(parser, SERIES_ESTIMATOR, picture="the curve and its null band")
+    _add_test_arguments(parser, default=None)
+    add = parser.add_argument
+    add("--lags", metavar="LIST", help="such as 1,2,7 or --lags=-5..5; default: up to 10")
+    add("--history", type=int, default=0, metavar="N", help="past steps of y, for transfer entropy")
+    add("--source-history", type=int, default=1, metavar="N", help="steps of x; default: 1")
+    add("--theiler", type=int, metavar="N", help="rows this close in time are not neighbours")
+    add("--groups", metavar="COLUMN", help="each row's trial, across which no lag reaches")
+
+
+def add_advise_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--label", required=True, metavar="COLUMN", help="each row's class")
+    _add_columns(parser, "--x", hint="the features; default: all other columns")
+    add("--budget", type=float, default=180, metavar="SECONDS", help="default: %(default)s")
+    add("--estimator", action="append", metavar="SPEC", help="repeat it; default: the usual ones")
+    _add_reading_arguments(parser)
+
+
+def _add_columns(
+    parser: ArgumentParser, *flags: str, required: bool = False, hint: str = _NAMES
+) -> None:
+    parser.add_argument(*flags, required=required, action="append", metavar="COLUMNS", help=hint)
+
+
+def _add_shared_arguments(parser: ArgumentParser, estimator: str, picture: str = "") -> None:
+    add = parser.add_argument
+    _add_columns(parser, "--given", hint="condition on these columns")
+    add("--estimator", default=estimator, metavar="SPEC", help="default: %(default)s")
+    if picture:
+        add("--plot", metavar="FILE", help=f"draw {picture}, as PNG, PDF or SVG")
+    _add_reading_arguments(parser)
+
+
+def _add_test_arguments(parser: ArgumentParser, default: int | None = 0) -> None:
+    add = parser.add_argument
+    sides = ["auto", "x", "y", "both", "none"]
+    add("--labels", default="auto", choices=sides, help="which variables are class labels")
+    add("--permutations", type=int, default=default, metavar="N", help="for p-values; try 199")
+
+
+def _add_dependence_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--groups", metavar="COLUMN", help="keep rows with equal values together")
+    add("--block", type=int, metavar="N", help="for a time series: keep runs of N together")
+
+
+def _add_reading_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="CSV, TSV, Parquet or NPZ")
+    add = parser.add_argument_group("reading the file").add_argument
+    add("--drop-missing", action="store_true", help="leave out rows that lack a value")
+    add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file is ambiguous")
+    add("--encoding", default="utf-8", metavar="NAME", help="default: %(default)s")
+    add("--no-header", action="store_true", help="the columns are named 1, 2, 3, …")

@@ -1,0 +1,154 @@
+"""`mibench rank`, `mibench pairwise` and `mibench lags`."""
+
+import contextlib
+import itertools
+import json
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import mibench
+from mibench.cli.reading import read_columns, wanted_columns
+from mibench.core.errors import MibenchError
+from mibench.reports.terminal import questions as text
+
+BAND_PERMUTATIONS = 199
+PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
+
+
+def rank(options: Namespace) -> int:
+    def answer(data: dict[str, Any]) -> pd.DataFrame:
+        if options.select:
+            return _select(data, options)
+        return mibench.rank(
+            _without_other_roles(data),
+            data["y"],
+            options.estimator,
+            permutations=options.permutations,
+            labels=options.labels,
+            block=options.block,
+            **_shared(data, options),
+        )
+
+    return _run(options, answer, "ranking_figure", text.ranking_text, _records)
+
+
+def pairwise(options: Namespace) -> int:
+    def answer(data: dict[str, Any]) -> pd.DataFrame:
+        table = mibench.pairwise(
+            _without_other_roles(data),
+            options.estimator,
+            scale=options.scale,
+            block=options.block,
+            **_shared(data, options),
+        )
+        table.attrs["scale"] = options.scale
+        return table
+
+    def as_json(table: pd.DataFrame) -> dict[str, Any]:
+        return {options.scale: _nullable(table).to_dict(), "rows": table.attrs["rows"]}
+
+    return _run(options, answer, "pairs_figure", text.pairs_text, as_json)
+
+
+def lags(options: Namespace) -> int:
+    def answer(data: dict[str, Any]) -> pd.DataFrame:
+        usual = BAND_PERMUTATIONS if options.plot else 0
+        table = mibench.lags(
+            data["x"],
+            data["y"],
+            _lag_list(options.lags or ("1..10" if options.history else "0..10")),
+            options.estimator,
+            history=options.history,
+            source_history=options.source_history,
+            permutations=usual if options.permutations is None else options.permutations,
+            theiler=options.theiler,
+            labels=options.labels,
+            **_shared(data, options),
+        )
+        measure = "Transfer entropy" if options.history else "MI"
+        table.attrs["title"] = f"{measure} from {','.join(options.x)} to {','.join(options.y)}"
+        return table
+
+    return _run(options, answer, "lags_figure", text.lags_text, _records)
+
+
+def _run(
+    options: Namespace,
+    answer: Callable[[dict[str, Any]], pd.DataFrame],
+    figure_name: str,
+    as_text: Callable[[pd.DataFrame], str],
+    as_json: Callable[[pd.DataFrame], dict[str, Any]],
+) -> int:
+    """Read the file, print the answer, and draw it. matplotlib is imported only for a picture."""
+    if options.plot and Path(options.plot).suffix.lower() not in PICTURE_SUFFIXES:
+        raise MibenchError(f"--plot takes a file name that ends in {', '.join(PICTURE_SUFFIXES)}")
+    options.x = options.x or ["*"]
+    data = read_columns(options, *wanted_columns(options), keeps_missing=True)
+    with contextlib.redirect_stdout(sys.stderr):
+        table = answer(data)
+    record = {"estimator": options.estimator, "warnings": table.attrs["warnings"]}
+    print(json.dumps(record | as_json(table), indent=2) if options.json else as_text(table))
+    if options.plot:
+        from mibench.reports.figures import questions as figures
+
+        figures.save(getattr(figures, figure_name), table, Path(options.plot))
+    return 0
+
+
+def _shared(data: dict[str, Any], options: Namespace) -> dict[str, Any]:
+    given, groups = data.get("given"), data.get("groups")
+    return {"given": given, "groups": groups, "seed": options.seed, "device": options.device}
+
+
+def _without_other_roles(data: dict[str, Any]) -> Any:
+    """A wildcard in `--x` may also have matched the target or the condition."""
+    if not isinstance(table := data["x"], pd.DataFrame):
+        return table
+    others = [name for role in data.keys() - {"x"} for name in getattr(data[role], "columns", ())]
+    return table.drop(columns=others, errors="ignore")
+
+
+def _select(data: dict[str, Any], options: Namespace) -> pd.DataFrame:
+    from mibench.analysis.estimating import Request
+    from mibench.analysis.questions.ranking import Ranking
+    from mibench.analysis.questions.selection import select_forward
+    from mibench.core.devices import using_device
+
+    if options.select != "auto" and not options.select.isdecimal():
+        raise MibenchError(f"--select takes a whole number or auto, not {options.select!r}")
+    if options.permutations:
+        raise MibenchError("--select gives no p-values, so leave out --permutations")
+    count = None if options.select == "auto" else int(options.select)
+    request = Request.of(options.estimator, options.labels, 0, options.seed)
+    features, given, groups = _without_other_roles(data), data.get("given"), data.get("groups")
+    with using_device(options.device):
+        ranking = Ranking(features, data["y"], given, groups, options.block)
+        return select_forward(ranking, request, count).drop(columns="position")
+
+
+def _lag_list(listed: str) -> Iterator[int]:
+    """
+    >>> list(_lag_list("-1..1,5"))
+    [-1, 0, 1, 5]
+    """
+    parts = [re.fullmatch(r"\s*(-?\d+)(?:\.\.(-?\d+))?\s*", part) for part in listed.split(",")]
+    if not all(parts):
+        raise MibenchError(f"--lags takes numbers and ranges, such as 0..10 or 1,2,7, not {listed!r}")
+    ranges = (range(int(part[1]), int(part[2] or part[1]) + 1) for part in parts if part)
+    return itertools.chain.from_iterable(ranges)
+
+
+def _records(table: pd.DataFrame) -> dict[str, Any]:
+    rows = table.reset_index(names=table.index.name or "column")
+    return {"results": _nullable(rows).to_dict("records")}
+
+
+def _nullable(table: pd.DataFrame) -> pd.DataFrame:
+    """JSON has null, and no NaN."""
+    return table.astype(object).where(table.notna(), None)

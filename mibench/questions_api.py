@@ -1,0 +1,162 @@
+"""Rankings, tables of pairs, and time series. Each function imports what it needs.
+
+They take the inputs and the options of `mibench.estimate`, and leave out missing values pair by
+pair. A DataFrame's warnings are logged, and kept in its `attrs["warnings"]`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mibench.analysis.preparation import Labels
+    from mibench.analysis.questions.ranking import Scale
+    from mibench.analysis.result import Result
+
+FAST_ESTIMATOR = "ksg"
+SERIES_ESTIMATOR = "ksg:k=4"
+
+
+def rank(
+    features: Any,
+    target: Any,
+    estimator: Any = FAST_ESTIMATOR,
+    *,
+    given: Any = None,
+    permutations: int = 0,
+    labels: Labels = "auto",
+    groups: Any = None,
+    block: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """Each column's information about a target, best first.
+
+    >>> rank({"noise": [0, 1] * 50, "copy": [0, 0, 1, 1] * 25}, [0, 0, 1, 1] * 25).index[0]
+    'copy'
+
+    Args:
+        given: A condition. Each value is then what the column tells beyond it.
+        permutations: If above 0, test each column with at most this many.
+        labels: As in `estimate`, where the features are `x` and the target is `y`.
+
+    Returns:
+        A row for each column, with `bits`; `p_value` and `q_value` (the false discovery rate at
+        which it is a discovery), which are NaN without permutations; `correlation`, which is the
+        same value on a scale from 0 to 1; the `rows` used and those `missing`; and a `note`.
+    """
+    from mibench.analysis.estimating import Request
+    from mibench.analysis.questions.ranking import Ranking
+    from mibench.core.devices import using_device
+
+    request = Request.of(estimator, labels, permutations, seed)
+    with using_device(device):
+        return Ranking(features, target, given, groups, block).best_first(request)
+
+
+def pairwise(
+    table: Any,
+    estimator: Any = FAST_ESTIMATOR,
+    *,
+    given: Any = None,
+    scale: Scale = "bits",
+    groups: Any = None,
+    block: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """The MI of each pair of columns, as a symmetric table with NaN on its diagonal.
+
+    `attrs["rows"][a][b]` is the number of rows that columns a and b both have.
+
+    Args:
+        scale: `bits`, or `correlation` for √(1 − 4^−bits), which runs from 0 to 1.
+    """
+    from mibench.analysis.estimating import Request
+    from mibench.analysis.questions.ranking import all_pairs
+    from mibench.core.devices import using_device
+
+    request = Request.of(estimator, "auto", 0, seed)
+    with using_device(device):
+        return all_pairs(table, given, groups, block, scale, request)
+
+
+def lags(
+    source: Any,
+    target: Any,
+    lags: int | Iterable[int] = range(11),
+    estimator: Any = SERIES_ESTIMATOR,
+    *,
+    history: int = 0,
+    source_history: int = 1,
+    given: Any = None,
+    permutations: int = 0,
+    theiler: int | None = None,
+    groups: Any = None,
+    labels: Labels = "auto",
+    seed: int = 0,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """For each lag, the MI between the target and the source that many steps earlier.
+
+    Args:
+        lags: Whole numbers. At a negative lag, the target comes first.
+        history: If above 0, condition on this many past steps of the target. Each value is then
+            a transfer entropy.
+        source_history, given, groups: As in `transfer_entropy`. Without a history, the condition
+            is taken at the target's own step.
+        theiler: Rows this close in time are not each other's neighbours. By default it is the
+            span of the autocorrelation, or 0 with a history.
+
+    Returns:
+        A row for each lag, with `bits`, `correlation`, `rows` and `note`. Permutations fill in
+        `p_value`, `q_value`, and the 95% band from `null_low_bits` to `null_high_bits`.
+    """
+    from mibench.analysis.estimating import Request
+    from mibench.analysis.questions.time_series import SeriesPair, by_lag
+    from mibench.core.devices import using_device
+
+    request = Request.of(estimator, labels, permutations, seed)
+    with using_device(device):
+        pair = SeriesPair(source, target, given, groups)
+        return by_lag(pair, request, lags, history, source_history, theiler)
+
+
+def transfer_entropy(
+    source: Any,
+    target: Any,
+    estimator: Any = SERIES_ESTIMATOR,
+    *,
+    history: int = 1,
+    source_history: int = 1,
+    lag: int = 1,
+    given: Any = None,
+    permutations: int = 0,
+    theiler: int = 0,
+    groups: Any = None,
+    labels: Labels = "auto",
+    seed: int = 0,
+    device: str = "auto",
+) -> Result:
+    """What the source's past tells about the target's next step, beyond the target's own past.
+
+    Schreiber (2000), https://arxiv.org/abs/nlin/0001042
+
+    Args:
+        history, source_history: How many past steps of the target and of the source are used.
+        lag: How many steps before the target's next one the source's history ends.
+        given: Other series, such as a common driver. `history` steps of their past are given too.
+        theiler: Rows this close in time are not each other's neighbours.
+        groups: Each row's trial. No lag reaches from one trial into another.
+    """
+    from mibench.analysis.estimating import Request
+    from mibench.analysis.questions.time_series import SeriesPair, transfer
+    from mibench.core.devices import using_device
+
+    request = Request.of(estimator, labels, permutations, seed)
+    with using_device(device):
+        pair = SeriesPair(source, target, given, groups)
+        return transfer(pair, request, lag, history, source_history, theiler)
