@@ -41,6 +41,13 @@ _BUILTINS = {
     "mixed_columns": ("laws.regression:MixedColumns", "Measurements, counts and codes together"),
     "clusters": ("laws.clusters:Clusters", "Many or rare classes, with random centres"),
     "bend_and_mix": ("laws.bend_and_mix:BendAndMix", "Gaussian mixtures over X and Y together"),
+    "ccmi": ("laws.conditional:Ccmi", "Conditional MI, with many columns in the condition"),
+    "confounded": ("laws.conditional:Confounded", "Conditional MI, where Z drives both X and Y"),
+    "autoregression": ("laws.series:Autoregression", "Transfer entropy between linear series"),
+    "threshold_series": (
+        "laws.series:ThresholdSeries",
+        "Transfer entropy, switched by a threshold",
+    ),
     "random": ("random.task:Random", "A law, transforms and a size, all chosen by a seed"),
     "digits": ("pairing.tasks:Digits", "scikit-learn's 8×8 digits, paired by class; no download"),
     "mnist": ("pairing.tasks:Mnist", "MNIST digits, paired by class"),

@@ -60,11 +60,13 @@ class UserTask(Transformable):
 
         def draw(n: int, generator: torch.Generator) -> Batch:
             seed = int(torch.randint(2**62, (), generator=generator, device=device))
-            pair = _call(name, function, n, np.random.default_rng(seed), **self._settings)
-            if not isinstance(pair, tuple | list) or len(pair) != 2:
-                raise MibenchError(f"{name} must return the pair (x, y), not {_describe(pair)}")
-            x = _as_rows(pair[0], n, f"x of {name}")
-            return Batch.of(x.to(device), _as_rows(pair[1], n, f"y of {name}").to(device))
+            drawn = _call(name, function, n, np.random.default_rng(seed), **self._settings)
+            roles = ("x", "y", "given")[: 2 + self.has_condition]
+            if not isinstance(drawn, tuple | list) or len(drawn) != len(roles):
+                wanted = "(x, y, given)" if self.has_condition else "the pair (x, y)"
+                raise MibenchError(f"{name} must return {wanted}, not {_describe(drawn)}")
+            parts = zip(drawn, roles, strict=True)
+            return Batch.of(*(_as_rows(v, n, f"{role} of {name}").to(device) for v, role in parts))
 
         return draw
 
@@ -84,7 +86,7 @@ def as_task(plugin: Any) -> type[Task]:
     return cast("type[Task]", made)
 
 
-def adapt_task(function: Any, truth_nats: TrueNats) -> type[Task]:
+def adapt_task(function: Any, truth_nats: TrueNats, conditional: bool, series: bool) -> type[Task]:
     """A task whose settings are the arguments of `function` after `n` and `rng`."""
     if isinstance(function, type) or not callable(function):
         raise MibenchError(f"a task is a function of (n, rng), unlike {function!r}")
@@ -96,6 +98,8 @@ def adapt_task(function: Any, truth_nats: TrueNats) -> type[Task]:
         "_function": staticmethod(function),
         "_true_nats": staticmethod(truth_nats if callable(truth_nats) else lambda: truth_nats),
         "_setting_names": names,
+        "has_condition": conditional,
+        "is_series": series,
         "version": source_version(function),
         "__doc__": function.__doc__,
     }

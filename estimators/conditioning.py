@@ -1,6 +1,7 @@
 """What the estimators of conditional MI share, unless they work with neighbours or counts."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import get_args
@@ -60,18 +61,25 @@ def _weighted_mean(estimates: list[Estimate], weights: Array) -> Estimate:
     claims = {each.interval_covers for each in estimates}
     weakest = next((claim for claim in get_args(Covered)[::-1] if claim in claims), None)
     if all(each.interval_nats for each in estimates):
-        margins = weights[:, None] * (np.array([each.interval_nats for each in estimates]) - values[:, None])
+        margins = weights[:, None] * (
+            np.array([each.interval_nats for each in estimates]) - values[:, None]
+        )
         # Scatter averages out over the classes. Margins that allow for bias do not.
         is_scatter = weakest in (None, "own_mean")
-        below, above = np.linalg.norm(margins, axis=0) if is_scatter else np.abs(margins).sum(axis=0)
+        below, above = (
+            np.linalg.norm(margins, axis=0) if is_scatter else np.abs(margins).sum(axis=0)
+        )
         interval = nats - float(below), nats + float(above)
-    warnings = dict.fromkeys(warning for each in estimates for warning in each.warnings)
+    # Warnings that differ only in their numbers are given once.
+    warnings = {re.sub(r"[\d.,]", "", text): text for each in estimates for text in each.warnings}
     methods = "; ".join(dict.fromkeys(each.method for each in estimates if each.method))
     return Estimate(
         nats,
         interval,
-        warnings=tuple(f"in a class of the condition, {text}" for text in [*warnings][:3]),
-        method=f"a mean over the condition's {len(estimates)} classes ({methods})" if methods else None,
+        warnings=tuple(f"in a class of the condition, {text}" for text in warnings.values()),
+        method=f"a mean over the condition's {len(estimates)} classes ({methods})"
+        if methods
+        else None,
         interval_covers=weakest,
     )
 

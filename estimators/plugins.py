@@ -61,7 +61,9 @@ def adapt(
         )
 
     given = inspect.signature(plugin.estimate if is_class else plugin).parameters.get(GIVEN)
-    takes_condition = given is not None and any(given.default is each for each in (None, given.empty))
+    takes_condition = given is not None and any(
+        given.default is each for each in (None, given.empty)
+    )
 
     def estimate(
         self: Estimator, data: PairedData, rng: np.random.Generator, *, interval: bool = True
@@ -100,7 +102,7 @@ def _condition_array(data: PairedData) -> Array | None:
     """One column of integers for labels alone, and otherwise floats, with indicators for labels."""
     if data.given and not data.given.width and data.given.classes is not None:
         return data.given.classes[:, None]
-    return data.given and data.given.with_indicators
+    return data.given.with_indicators if data.given else None
 
 
 def define(

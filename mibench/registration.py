@@ -112,7 +112,11 @@ def register_encoder(name: Any = None) -> Any:
 
 
 def register_task(
-    name: str | None = None, *, truth_nats: float | Callable[..., float]
+    name: str | None = None,
+    *,
+    truth_nats: float | Callable[..., float],
+    conditional: bool = False,
+    series: bool = False,
 ) -> Callable[[F], F]:
     """Add a task: a function of `(n, rng)` that returns `n` independent pairs as `(x, y)`.
 
@@ -122,11 +126,13 @@ def register_task(
     Args:
         name: By default the function's own, in lower case.
         truth_nats: The true MI: a number, or a function of the settings that it names.
+        conditional: The function returns `(x, y, given)`, and the truth is I(X; Y | given).
+        series: The rows are consecutive steps in time, and not independent pairs.
     """
     from mibench.datasets_gen.plugins import adapt_task
 
     decorator: Callable[[F], F] = _decorator(
-        name, lambda key, f: TASKS.register(key, adapt_task(f, truth_nats))
+        name, lambda key, f: TASKS.register(key, adapt_task(f, truth_nats, conditional, series))
     )
     return decorator
 

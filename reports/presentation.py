@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from mibench.evaluations.storage.naming import Naming
-from mibench.reports.labels import shorten_estimators, split_label
+from mibench.reports.labels import EXPERIMENT, shorten_estimators, split_label
 from mibench.reports.names import DisplayNames
 from mibench.reports.tables.contests import Contest, contests, shipped_contests
 
@@ -60,6 +60,12 @@ class Presentation:
             for role in ("estimator", "task")
         ]
         return pd.concat(parts, ignore_index=True)
+
+
+def most_tested(results: pd.DataFrame) -> pd.DataFrame:
+    """A job that ran again with more permutations has the same estimate, and must count once."""
+    jobs = results.groupby([*EXPERIMENT, "estimator", "seed"])["permutations"]
+    return results[results["permutations"] == jobs.transform("max")]
 
 
 def _untagged(label: str) -> str:

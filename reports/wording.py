@@ -14,10 +14,13 @@ _NAMES = {
     },
     "task": {
         "additive_noise": "Additive noise",
+        "autoregression": "Autoregression",
         "bend_and_mix": "Bend and Mix",
         "bivariate_normal": "Bivariate normal",
+        "ccmi": "CCMI",
         "cifar10": "CIFAR-10",
         "clusters": "Clusters",
+        "confounded": "Confounded",
         "correlated_student": "Correlated Student's t",
         "counts": "Counts",
         "dense_normal": "Dense normal",
@@ -41,10 +44,12 @@ _NAMES = {
         "smoothed_uniform": "Smoothed uniform",
         "sparse_normal": "Sparse normal",
         "student": "Student's t",
+        "threshold_series": "Threshold series",
     },
 }
 _COUNTED = {
     "bits": "bits",
+    "conditions": "conditions",
     "dim": "dimensions",
     "hidden_layers": "hidden layers",
     "projections": "projections",

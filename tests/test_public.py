@@ -2,7 +2,7 @@
 
 `fixtures/public.txt` lists the public names, and `fixtures/released.json` their defaults, the
 attributes of returned objects, the columns of tables and the keys of JSON output. Both only grow.
-`python tests/test_public.py` adds to the second whatever is new.
+`python tests/test_public.py` adds to both whatever is new.
 """
 
 import argparse
@@ -30,12 +30,14 @@ from mibench.evaluations.confidence import SCORES
 from mibench.evaluations.confidence.presets import PRESETS
 
 ROOT = Path(__file__).parents[1]
+PUBLIC = ROOT / "tests/fixtures/public.txt"
 RELEASED = ROOT / "tests/fixtures/released.json"
+MODULES = (mibench, mibench.testing, mibench.feature_selection)
 REGISTRIES = (TASKS, ESTIMATORS, CRITICS, ENCODERS, SCORES, PRESETS)
 
 
 def python_names():
-    for module in (mibench, mibench.testing):
+    for module in MODULES:
         for name in module.__all__:
             entry = getattr(module, name)
             parameters = inspect.signature(entry).parameters if inspect.isfunction(entry) else ()
@@ -67,10 +69,14 @@ def surface():
     return dict([*python_names(), *commands(), *components()])
 
 
+def recorded_names():
+    lines = PUBLIC.read_text(encoding="utf-8").splitlines()
+    return {name: parts.split() for name, _, parts in (line.partition(":") for line in lines)}
+
+
 def test_the_public_names_are_those_on_record():
-    lines = (ROOT / "tests/fixtures/public.txt").read_text(encoding="utf-8").splitlines()
-    recorded = {name: parts.split() for name, _, parts in (line.partition(":") for line in lines)}
-    assert surface() == recorded
+    recorded = {name: set(parts) for name, parts in recorded_names().items()}
+    assert {name: set(parts) for name, parts in surface().items()} == recorded
 
 
 def test_the_manual_lists_each_function_and_command():
@@ -81,7 +87,7 @@ def test_the_manual_lists_each_function_and_command():
 
 def defaults(folder):
     """Each argument's, flag's and setting's default, and the place of a positional argument."""
-    for module in (mibench, mibench.testing):
+    for module in MODULES:
         for name in module.__all__:
             if inspect.isfunction(function := getattr(module, name)):
                 yield name, list(arguments_of(function))
@@ -136,6 +142,9 @@ def columns(folder):
     grid = {"tasks": "gaussian:dim=1", "estimators": ["ksg", "nwj:critic=inner"], "samples": 50}
     yield "sweep", list(mibench.sweep(grid, folder / "store", jobs=1))
     yield "load_results", list(mibench.load_results(folder / "store"))
+    x, y, _ = mibench.task("gaussian:dim=1").sample(50)
+    yield "rank", list(mibench.rank(x, y))
+    yield "lags", list(mibench.lags(x, y, 0))
 
 
 def json_keys(folder):
@@ -150,6 +159,9 @@ def json_keys(folder):
         "run --samples": ["run", "--task=gaussian", "--estimator=cca", "--samples=50"],
         "run --steps": ["run", "--task=gaussian", "--estimator=auto", "--steps=2"],
         "estimate": ["estimate", table, "--x=a", "--y=b", "--estimator=ksg"],
+        "rank": ["rank", table, "--x=a", "--y=b"],
+        "pairwise": ["pairwise", table, "--x=a,b"],
+        "lags": ["lags", table, "--x=a", "--y=b"],
         "advise": ["advise", table, "--label=b", "--x=a", "--estimator=ksg"],
         "compare": ["compare", folder / "published"],
         "confidence": ["confidence", outputs, "--score=max_logit"],
@@ -182,6 +194,11 @@ def test_nothing_released_is_lost(aspect, tmp_path):
 
 
 if __name__ == "__main__":
+    on_record = recorded_names()
+    for name, parts in surface().items():
+        on_record[name] = list(dict.fromkeys([*on_record.get(name, []), *parts]))
+    lines = (f"{name}: {' '.join(parts)}".removesuffix(": ") for name, parts in on_record.items())
+    PUBLIC.write_text("\n".join(lines) + "\n", encoding="utf-8")
     recorded = json.loads(RELEASED.read_text(encoding="utf-8")) if RELEASED.exists() else {}
     for aspect in ASPECTS:
         with tempfile.TemporaryDirectory() as folder:

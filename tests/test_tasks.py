@@ -80,7 +80,7 @@ def test_pairing_truth_matches_the_drawn_classes(spec, bits):
     classes = [np.unique(side, axis=0, return_inverse=True)[1].ravel() for side in batch[2:]]
     assert (task.truth.bits, task.truth.kind) == (pytest.approx(bits), "ceiling")
     assert mutual_info_score(*classes) / LN2 == pytest.approx(bits, abs=0.03)
-    assert task.pointwise_nats(*batch[2:]).mean() / LN2 == pytest.approx(bits, abs=0.03)
+    assert task.pointwise_nats(*batch[2:4]).mean() / LN2 == pytest.approx(bits, abs=0.03)
 
 
 def test_each_tile_is_an_independent_example_of_its_class():

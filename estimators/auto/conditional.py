@@ -71,7 +71,9 @@ def _adjusted(
 
 def _joined(side: Variable, given: Variable) -> Variable:
     if side.is_labels and given.is_labels:
-        return Variable.of(class_codes(np.hstack([side.columns, given.columns]))[:, None], side.name)
+        return Variable.of(
+            class_codes(np.hstack([side.columns, given.columns]))[:, None], side.name
+        )
     a, b = side.as_measurements(), given.as_measurements()
     names = (*a.names, *(f"given {name}" for name in b.names))
     return Variable(np.hstack([a.columns, b.columns]), a.kinds + b.kinds, names, side.name)
@@ -79,7 +81,11 @@ def _joined(side: Variable, given: Variable) -> Variable:
 
 def _difference(total: Estimate, leftover: Estimate) -> Estimate:
     """I(X′; Y′, Z) − I(X′; Z). Its interval allows for any leftover that could have been missed."""
-    if total.nats is None or leftover.nats is None or not (total.interval_nats and leftover.interval_nats):
+    if (
+        total.nats is None
+        or leftover.nats is None
+        or not (total.interval_nats and leftover.interval_nats)
+    ):
         nats = max(0.0, (total.nats or 0.0) - (leftover.nats or 0.0))
         return replace(total, nats=nats, interval_nats=None, interval_covers="own_mean")
     nats = max(0.0, total.nats - leftover.nats)

@@ -50,7 +50,7 @@ def fewest_rows_per_class(data: PairedData) -> int:
 
 
 def _estimate(data: PairedData, rng: np.random.Generator, interval: bool) -> Estimate:
-    x, y, given = data.x.values, data.y.values, data.given and data.given.measurements
+    x, y, given = data.x.values, data.y.values, data.given.measurements if data.given else None
     unexplained, chance = _unexplained(x, y, given)
     nats = _nats(unexplained)
 
@@ -59,7 +59,9 @@ def _estimate(data: PairedData, rng: np.random.Generator, interval: bool) -> Est
 
     ends = intervals.from_parts(nats, on_part, len(x), rng, data.groups) if interval else None
     if data.groups is not None and given is None:
-        shifted = chance_between_groups(lambda i, j: _nats(_unexplained(x[i], y[j])[0]), data.groups)
+        shifted = chance_between_groups(
+            lambda i, j: _nats(_unexplained(x[i], y[j])[0]), data.groups
+        )
         chance = max(chance, shifted)
     warnings = chance_warnings(nats, chance, len(x), data.groups)
     if (unexplained <= LEAST_UNEXPLAINED).any():

@@ -55,7 +55,9 @@ class Discrete(Estimator):
         a, b, given = _codes(data)
         chance = _by_chance(a, b, given, rng)
         most = min(plug_in(a, a, given), plug_in(b, b, given))
-        nats = (plug_in(a, b, given) - chance) * most / (most - chance) if most > chance + 1e-9 else 0
+        nats = (
+            (plug_in(a, b, given) - chance) * most / (most - chance) if most > chance + 1e-9 else 0
+        )
         return Estimate(float(nats), method="discrete")
 
 

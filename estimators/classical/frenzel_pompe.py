@@ -82,7 +82,7 @@ class JointSpace:
         return type(self)(x, y, z, cells, self.times[rows], self.theiler)
 
     def estimate(self, k: int, most_share: float = 1.0) -> NeighbourEstimate:
-        """A row uses fewer than k neighbours if `most_share` of the rows with its labels is less."""
+        """A row uses k neighbours, but at most `most_share` of the rows with its labels."""
         n = len(self.times)
         others = self._possible_neighbours(None)
         alike = others if self.cells is None else self._possible_neighbours(self.cells)
@@ -97,13 +97,13 @@ class JointSpace:
                     "merge rare classes, or give fewer columns of labels"
                 )
             nats, ceiling, left_out = self.take(np.flatnonzero(is_kept)).estimate(k, most_share)
-            return NeighbourEstimate(nats, ceiling, left_out + n - np.count_nonzero(is_kept))
+            return NeighbourEstimate(nats, ceiling, left_out + int(np.count_nonzero(~is_kept)))
         ks = np.clip(most_share * alike, 1, k).astype(np.int64)
         in_z, in_xz, in_yz = self._counts(ks, others)
         psi = _digammas(n)
-        ceiling = psi[in_z] - psi[ks]
-        nats = float((2 * psi[ks] + ceiling - psi[in_xz] - psi[in_yz]).mean())
-        return NeighbourEstimate(nats, float(ceiling.mean()) if self.cells is None else np.inf, 0)
+        ceilings = psi[in_z] - psi[ks]
+        nats = float((2 * psi[ks] + ceilings - psi[in_xz] - psi[in_yz]).mean())
+        return NeighbourEstimate(nats, float(ceilings.mean()) if self.cells is None else np.inf, 0)
 
     def _counts(self, ks: Array, others: Array) -> list[Array]:
         """n_z, n_xz and n_yz. Without z, n_z is one more than the `others` of each row."""
@@ -111,7 +111,10 @@ class JointSpace:
 
         coordinates, n = np.vstack([self.z, self.x, self.y]), len(ks)
         z, x, y = np.split(np.arange(len(coordinates)), np.cumsum([len(self.z), len(self.x)]))
-        spreads, order_by = _spreads(coordinates), functools.cache(lambda i: coordinates[i].argsort())
+        spreads, order_by = (
+            _spreads(coordinates),
+            functools.cache(lambda i: coordinates[i].argsort()),
+        )
 
         def in_order(*variables: Array) -> tuple[Array, Array]:
             """Some coordinates, sorted by the one that spreads the points most, which is first."""
@@ -126,7 +129,9 @@ class JointSpace:
             return counts
 
         (points, order), radii = in_order(z, x, y), np.empty(n)
-        radii[order] = sorted_search.kth_distances(points, ks[order], self.times[order], self.theiler)
+        radii[order] = sorted_search.kth_distances(
+            points, ks[order], self.times[order], self.theiler
+        )
         return [count(z) if len(z) else others + 1, count(z, x), count(z, y)]
 
     def _possible_neighbours(self, cells: Array | None) -> Array:

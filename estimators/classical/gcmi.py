@@ -53,7 +53,7 @@ class Gcmi(Estimator):
 
 def _estimate(data: PairedData, rng: np.random.Generator, interval: bool) -> Estimate:
     x, y = sorted(data.sides, key=lambda side: side.is_labels)
-    given = data.given and data.given.measurements
+    given = data.given.measurements if data.given else None
     method: Callable[[Array, Array, Array | None], tuple[float, list[str]]]
     if y.is_labels:
         method, other = _against_labels, repeating_codes(y.values, y.name)

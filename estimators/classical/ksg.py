@@ -113,7 +113,9 @@ class Ksg(Estimator):
             if not (data.timeline and data.timeline.is_standardized):
                 return _untied(scaled(values), rng)
             # Lags of one series share distances exactly. Noise would break those ties at random.
-            return values if np.diff(np.sort(values, axis=0), axis=0).all() else _untied(values, rng)
+            return (
+                values if np.diff(np.sort(values, axis=0), axis=0).all() else _untied(values, rng)
+            )
 
         space = JointSpace.of(data, coordinates)
         nats, ceiling, left_out = space.estimate(self.k)
@@ -163,7 +165,7 @@ def _saturation_warnings(nats: float, ceiling: float, rows: int) -> tuple[str, .
 
 
 def _random_ranks(values: Array, rng: np.random.Generator) -> Array:
-    """Each column's ranks, with ties broken at random, and spread so that no distances are equal."""
+    """Each column's ranks, with ties broken at random, and jittered so that all distances differ."""
     shuffled, ranks = rng.permutation(len(values)), rng.random(values.shape)
     for column, own_ranks in zip(values.T, ranks.T, strict=True):
         own_ranks[shuffled[column[shuffled].argsort()]] += np.arange(len(values))

@@ -39,7 +39,9 @@ def kth_distances(points: Array, ks: Array, times: Array, theiler: int) -> Array
             if found >= k or reach == LARGEST:
                 break
             step = max(least_step, (stop - start) // 4)
-            first, last = (max(0, start - step), start) if left < right else (stop, min(n, stop + step))
+            first, last = (
+                (max(0, start - step), start) if left < right else (stop, min(n, stop + step))
+            )
             start, stop = min(start, first), max(stop, last)
         _gather_below(distances, start, stop, reach, nearest)
         radii[i] = _kth_smallest(nearest, found, k) if found >= k else np.inf

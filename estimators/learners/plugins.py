@@ -11,7 +11,6 @@ from mibench.core.definitions import name_of
 from mibench.core.errors import MibenchError
 from mibench.core.estimator import Estimator
 from mibench.core.networks.adam import Adam
-from mibench.core.stream import Pairs
 from mibench.estimators.learners.base import LearnerEstimator
 from mibench.estimators.learners.contract import Setup, Tensors
 from mibench.estimators.neural.inputs import preparer

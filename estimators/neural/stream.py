@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from mibench.core.devices import current_device
+from mibench.core.networks.denormals import without_denormals
 from mibench.core.seeds import seeded_torch
 from mibench.core.stream import Pairs, Stream, StreamResult
 from mibench.estimators.neural.oracle import oracle_steps
@@ -61,6 +62,7 @@ def training_steps(
     """
     trainer, first = trainer_for(estimators, batches, rng)
 
+    @without_denormals()
     def step(batch: Pairs) -> Tensor:
         scores, loss = trainer.step(*batch)
         values = torch.stack([each.value(scores).double() for each in estimators])

@@ -6,7 +6,6 @@ from typing import Literal, Self
 import numpy as np
 
 from mibench.core.columns import class_codes
-from mibench.core.types import Array
 from mibench.core.variables import PairedData, Variable
 from mibench.estimators.auto.adjustment import Adjusted, adjusted
 from mibench.estimators.auto.problem import FOLDS, Problem
@@ -49,7 +48,9 @@ class NullDistribution:
         has_residuals = not _awkwardness(side)[0]
         if arrangement is None:
             fit = _regression(data, side, rng) if data.given and data.given.width else None
-            return cls(data, _for_independent_rows(data, fit), moved, fit if has_residuals else None)
+            return cls(
+                data, _for_independent_rows(data, fit), moved, fit if has_residuals else None
+            )
         if not data.given:
             return cls(data, arrangement, moved, None)
         if has_residuals and (fit := _regression(data, side, rng)):

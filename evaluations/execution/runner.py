@@ -32,7 +32,9 @@ def share_trainings(jobs: Sequence[Job]) -> list[list[Job]]:
     groups = defaultdict(list)
     for job in jobs:
         fit_key = fit_keys[job.estimator.key]
-        groups[job.task.key, job.protocol, job.size, job.seed, fit_key].append(job)
+        groups[job.task.key, job.protocol, job.size, job.seed, job.permutations, fit_key].append(
+            job
+        )
     return list(groups.values())
 
 

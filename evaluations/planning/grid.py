@@ -14,7 +14,7 @@ from mibench.datasets_gen import build_task
 from mibench.estimators import ESTIMATORS, shannon_estimators
 from mibench.evaluations.storage.jobs import Component, Job, Protocol
 
-KEYS = ("tasks", "estimators", "steps", "samples", "seeds")
+KEYS = ("tasks", "estimators", "steps", "samples", "seeds", "permutations")
 _LISTS = (list, tuple, range, np.ndarray)
 
 
@@ -28,6 +28,9 @@ def expand_grid(grid: Mapping[str, Any], also: Sequence[str] = ()) -> list[Job]:
     if not steps and not samples:
         raise MibenchError("set steps (fresh batches at every step) or samples (one fixed sample)")
     seeds = _seeds(grid)
+    permutations = whole_number(grid.get("permutations", 0), "permutations", least=0)
+    if permutations and not samples:
+        raise MibenchError("permutations need a fixed sample: set samples")
     built_tasks = [(name, build_task(name, own)) for name, own in _entries("task", grid)]
     estimator_entries = _entries("estimator", grid, also)
     built_estimators = [(name, build(ESTIMATORS, name, own)) for name, own in estimator_entries]
@@ -43,7 +46,9 @@ def expand_grid(grid: Mapping[str, Any], also: Sequence[str] = ()) -> list[Job]:
     tasks = [(Component.describe(name, task), task.rows or 0) for name, task in built_tasks]
     estimators = [Component.describe(*each) for each in built_estimators]
     jobs = (
-        Job(task, estimator, protocol, size or own_rows, seed)
+        Job(
+            task, estimator, protocol, size or own_rows, seed, permutations * (protocol == "sample")
+        )
         for seed, (protocol, size), (task, own_rows), estimator in itertools.product(
             seeds, sizes, tasks, estimators
         )

@@ -23,7 +23,7 @@ _NUMBERS = [
 _NOTES = ["status", "reason", "warnings"]
 _PAIRS = ["pair_rmse_bits", "pair_rank_correlation"]
 _LEVEL = ["level", "truth_bits", "truth_kind", *_NUMBERS, *_NOTES, *_PAIRS, "seconds", "steps"]
-_LEVEL += ["evaluation_pairs"]
+_LEVEL += ["evaluation_pairs", "p_value", "permutations"]
 _ABOUT = ["quantity", "lower_bound", "interval_covers", "method"]
 _ABOUT += ["shared_by", "device", "job_key", "task_key"]
 
@@ -45,7 +45,9 @@ def to_frame(records: Sequence[Record], store: Store) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=[*_JOB, *_LEVEL, *_ABOUT, "estimator_key"])
     frame = frame.join(_settings("task", tasks), on="task_key")
     frame = frame.join(_settings("estimator", estimators), on="estimator_key")
-    frame = frame.astype({**dict.fromkeys(_NUMBERS + _PAIRS, float), "steps": "Int64"})
+    frame = frame.astype(
+        {**dict.fromkeys([*_NUMBERS, *_PAIRS, "p_value"], float), "steps": "Int64"}
+    )
     order = ["protocol", "size", "task", "estimator", "seed", "level"]
     return frame.drop(columns="estimator_key").sort_values(order, ignore_index=True)
 
@@ -71,7 +73,13 @@ def _rows(
             None if spread is None else to_bits(spread),
             *(estimate.status, estimate.reason, estimate.warnings),
             *((to_bits(pairs.rmse_nats), pairs.rank_correlation) if pairs else (None, None)),
-            *(level.seconds, level.steps, level.evaluation_pairs),
+            *(
+                level.seconds,
+                level.steps,
+                level.evaluation_pairs,
+                estimate.p_value,
+                job.permutations,
+            ),
             *(record.quantity, record.is_lower_bound(estimate), record.covered_by(estimate)),
             *(record.method_of(estimate), record.shared_by, record.device),
             *(job.key, task, estimator),

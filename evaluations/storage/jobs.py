@@ -55,6 +55,7 @@ class Job:
 
     Attributes:
         size: The steps of a stream, over all levels, or the pairs in each level's sample.
+        permutations: If above 0, each sample is also tested for independence, with this many.
     """
 
     task: Component
@@ -62,10 +63,14 @@ class Job:
     protocol: Protocol
     size: int
     seed: int
+    permutations: int = 0
 
     @functools.cached_property
     def key(self) -> str:
-        return digest(self.task.key, self.estimator.key, self.protocol, self.size, self.seed)
+        tests = [self.permutations] if self.permutations else []
+        return digest(
+            self.task.key, self.estimator.key, self.protocol, self.size, self.seed, *tests
+        )
 
     def __str__(self) -> str:
         return f"{self.estimator.label} on {self.task.label}, seed {self.seed}"

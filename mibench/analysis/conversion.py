@@ -138,7 +138,7 @@ def _floats(values: Array) -> Array:
 
 def _check_numbers(values: Array, where: str, allows_missing: bool = False) -> Array:
     if not allows_missing and (count := np.count_nonzero(np.isnan(values))):
-        raise MibenchError(f"{where} has {count} NaN value{'s' * (count > 1)}; {DROP_HINT}")
+        raise MibenchError(f"{where} has {count} NaN value{'s' if count > 1 else ''}; {DROP_HINT}")
     if count := np.count_nonzero(np.isinf(values)):
-        raise MibenchError(f"{where} has {count} infinite value{'s' * (count > 1)}")
+        raise MibenchError(f"{where} has {count} infinite value{'s' if count > 1 else ''}")
     return values

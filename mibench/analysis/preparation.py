@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from mibench.analysis.conversion import to_variable
 from mibench.core.columns import class_codes
-from mibench.core.errors import MibenchError, UnsupportedError, unknown
+from mibench.core.errors import MibenchError, UnsupportedError
 from mibench.core.settings import whole_number
 from mibench.core.types import Array
 from mibench.core.variables import Condition, PairedData, Timeline, Variable

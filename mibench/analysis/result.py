@@ -8,7 +8,10 @@ from mibench.core.types import Array
 
 Measure = Literal["mi", "conditional_mi", "transfer_entropy"]
 
-_MEASURES = {"conditional_mi": "conditional mutual information", "transfer_entropy": "transfer entropy"}
+_MEASURES = {
+    "conditional_mi": "conditional mutual information",
+    "transfer_entropy": "transfer entropy",
+}
 _QUANTITIES = {
     "shannon_mi": "Shannon mutual information",
     "sliced_mi": "sliced mutual information, which is not comparable with Shannon's",
@@ -69,7 +72,9 @@ class Result(Estimate):
             covered = COVERED[self.interval_covers]
             lines.append(f"95% interval: {low:z.4f} to {high:z.4f} bits, {covered}.")
         if self.p_value is not None:
-            lines.append(f"p-value: {self.p_value:.3g}{f', from {self.null}' if self.null else ''}.")
+            lines.append(
+                f"p-value: {self.p_value:.3g}{f', from {self.null}' if self.null else ''}."
+            )
         return "\n".join([*lines, *(f"Warning: {warning}." for warning in self.warnings)])
 
     def __repr__(self) -> str:

@@ -32,7 +32,9 @@ def add_pairwise_arguments(parser: ArgumentParser) -> None:
     _add_shared_arguments(parser, FAST_ESTIMATOR, picture="a heat map")
     _add_dependence_arguments(parser)
     scales = ["bits", "correlation"]
-    parser.add_argument("--scale", default="bits", choices=scales, help="correlation is from 0 to 1")
+    parser.add_argument(
+        "--scale", default="bits", choices=scales, help="correlation is from 0 to 1"
+    )
 
 
 def add_lags_arguments(parser: ArgumentParser) -> None:

@@ -139,7 +139,9 @@ def _lag_list(listed: str) -> Iterator[int]:
     """
     parts = [re.fullmatch(r"\s*(-?\d+)(?:\.\.(-?\d+))?\s*", part) for part in listed.split(",")]
     if not all(parts):
-        raise MibenchError(f"--lags takes numbers and ranges, such as 0..10 or 1,2,7, not {listed!r}")
+        raise MibenchError(
+            f"--lags takes numbers and ranges, such as 0..10 or 1,2,7, not {listed!r}"
+        )
     ranges = (range(int(part[1]), int(part[2] or part[1]) + 1) for part in parts if part)
     return itertools.chain.from_iterable(ranges)
 

@@ -20,17 +20,22 @@ if TYPE_CHECKING:
 
 
 class Batch(NamedTuple):
-    """Paired rows, and the hidden variables that decide their pointwise MI."""
+    """Paired rows, and the hidden variables that decide their pointwise MI.
+
+    Attributes:
+        given: The condition of each row, if the task has one.
+    """
 
     x: Tensor
     y: Tensor
     x_latent: Tensor
     y_latent: Tensor
+    given: Tensor | None = None
 
     @classmethod
-    def of(cls, x: Tensor, y: Tensor) -> Batch:
+    def of(cls, x: Tensor, y: Tensor, given: Tensor | None = None) -> Batch:
         """A batch in which nothing is hidden."""
-        return cls(x, y, x, y)
+        return cls(x, y, x, y, given)
 
 
 Sampler: TypeAlias = Callable[[int, "torch.Generator"], Batch]
@@ -45,11 +50,23 @@ class Sample(NamedTuple):
     pointwise_nats: Array | None
 
 
+class ConditionalSample(NamedTuple):
+    """The rows of a task whose truth is I(X; Y | given)."""
+
+    x: Array
+    y: Array
+    given: Array
+
+
 class Task(ABC):
     """A distribution with known MI, or a staircase of them. Subclasses are frozen dataclasses."""
 
     version: ClassVar[int | str] = 1
     """Raised whenever the same settings and seed come to give other data."""
+    has_condition: ClassVar[bool] = False
+    """Whether its batches hold a condition Z, so that its truth is I(X; Y | Z)."""
+    is_series: ClassVar[bool] = False
+    """Whether the rows of a batch are consecutive steps in time."""
 
     @property
     def levels(self) -> tuple[Task, ...]:
@@ -115,7 +132,9 @@ class Task(ABC):
         generator = torch_generator(np.random.default_rng(rng), "cpu")
         return self.sampler(torch.device("cpu"))(n, generator)
 
-    def sample(self, n: int, rng: Seed = 0) -> Sample:
+    def sample(self, n: int, rng: Seed = 0) -> Sample | ConditionalSample:
         """`n` pairs from a single-level task, as NumPy arrays. Labels are integers."""
         batch = self.draw(n, rng)
+        if batch.given is not None:
+            return ConditionalSample(batch.x.numpy(), batch.y.numpy(), batch.given.numpy())
         return Sample(batch.x.numpy(), batch.y.numpy(), self.pointwise_nats_of(batch))

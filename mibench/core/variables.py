@@ -19,6 +19,7 @@ Kind = Literal["measurement", "label", "indicator"]
 """A label is the number of a class. An indicator is one 0/1 column of a one-hot encoded label."""
 
 MOST_INDICATOR_CELLS = 10**8
+BLOCKS_OF_A_SERIES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,6 +159,13 @@ class Timeline(NamedTuple):
     theiler: int = 0
     is_standardized: bool = False
     trials: Array | None = None
+
+    @property
+    def blocks(self) -> Array:
+        """Groups for splits and intervals: runs of rows, or the trials if there are as many."""
+        rows = len(self.times)
+        blocks = np.arange(rows) // max(2 * self.theiler, 2, rows // BLOCKS_OF_A_SERIES)
+        return blocks if self.trials is None or self.trials.max() < blocks[-1] / 2 else self.trials
 
     def take(self, rows: Array) -> Self:
         trials = None if self.trials is None else self.trials[rows]

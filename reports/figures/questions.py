@@ -43,7 +43,7 @@ def ranking_figure(table: pd.DataFrame) -> Figure:
     axes.set(
         xlabel=f"{'Information about the target' if is_ranking else 'Information added'} (bits)",
         ylim=(len(drawn) - 0.4, -0.6),
-        title=f"The first {len(drawn)} of {len(table):,} columns" * (len(drawn) < len(table)),
+        title=f"{len(drawn)} of {len(table):,} columns" * (len(drawn) < len(table)),
     )
     axes.grid(axis="y", visible=False)
     axes.axvline(0, color="black", lw=0.8)
@@ -80,12 +80,14 @@ def pairs_figure(table: pd.DataFrame) -> Figure:
 def lags_figure(table: pd.DataFrame) -> Figure:
     figure, table = new_figure(6.4, 3.4), table.sort_index()
     axes, lags = figure.subplots(), table.index.to_numpy()
-    axes.plot(lags, table["bits"], color=_FOUND, marker="o", mfc="white", mec=_FOUND, label="Estimate")
+    axes.plot(
+        lags, table["bits"], color=_FOUND, marker="o", mfc="white", mec=_FOUND, label="Estimate"
+    )
     axes.axhline(0, color="black", lw=0.8)
     if table["p_value"].notna().any():
         band = np.repeat(table[["null_low_bits", "null_high_bits"]].to_numpy(), 2, axis=0)
         edges = (lags[:, None] + [-0.5, 0.5]).ravel()
-        axes.fill_between(edges, *band.T, color="0.85", lw=0, label="95% of unrelated series")
+        axes.fill_between(edges, *band.T, color="0.85", lw=0, label="Null band (95%)")
         found = table["bits"][table["q_value"] <= FALSE_DISCOVERY_RATE]
         axes.plot(found.index, found, "o", color=_FOUND, label=_DISCOVERY)
         legend_below(figure, *axes.get_legend_handles_labels())
@@ -102,5 +104,7 @@ def _names(labels: Iterable[object]) -> list[str]:
     """Long names lose their middle, since their ends tell them apart."""
     half = LONGEST_NAME // 2
     names = (str(label) for label in labels)
-    short = (f"{name[:half]}…{name[-half:]}" if len(name) > LONGEST_NAME else name for name in names)
+    short = (
+        f"{name[:half]}…{name[-half:]}" if len(name) > LONGEST_NAME else name for name in names
+    )
     return [plain(name, LONGEST_NAME + 1) for name in short]

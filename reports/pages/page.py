@@ -27,8 +27,8 @@ from mibench.reports.pages.experiments import (
 from mibench.reports.pages.report import Report
 from mibench.reports.pages.standings import contest_section, task_sections
 from mibench.reports.pages.studies import study_section
-from mibench.reports.presentation import Presentation
-from mibench.reports.tables import published
+from mibench.reports.presentation import Presentation, most_tested
+from mibench.reports.tables import published, rejections
 from mibench.reports.tables.accuracy import accuracy, floor_table, leaders, run_times, status_counts
 from mibench.reports.tables.curves import curve_points
 
@@ -60,7 +60,7 @@ def write_report(
 
 class _Page:
     def __init__(self, store: Store, assets: Assets, names: dict[str, str]) -> None:
-        self.store, self.assets, self.whole = store, assets, load_frame(store)
+        self.store, self.assets, self.whole = store, assets, most_tested(load_frame(store))
         self.shown = Presentation(self.whole, store.naming().updated(Naming(names)))
         self.shown.names.require_matches(names)
         self.results = self.shown.results
@@ -87,6 +87,7 @@ class _Page:
             "standings": [
                 contest_section(each, kinds, self.assets, self.looks) for each in contests
             ],
+            "rejections": self._rejections(),
             "by_task": list(task_sections(results, self.assets)),
             "studies": list(self._studies()),
             "leaders": self.assets.table(
@@ -119,6 +120,17 @@ class _Page:
                 yield study_section(plot, points, self.assets, self.looks)
             else:
                 logger.warning("%r is not drawn: no stored job has its measure", plot.title)
+
+    def _rejections(self) -> list[ShownTable]:
+        summaries = {
+            "rejections": rejections.by_estimator(self.results),
+            "rejections-by-task": rejections.by_task(self.results),
+        }
+        return [
+            self.assets.table(name, rejections.rejections_table(own), rejections.CAPTION, own)
+            for name, own in summaries.items()
+            if len(own)
+        ]
 
     def _floors(self, levels: pd.DataFrame) -> ShownTable | None:
         caption = "Each task's last level. The closest estimate is of Shannon MI, with no oracle."

@@ -25,7 +25,7 @@ def _rows_text(table: pd.DataFrame, with_index: bool = True) -> str:
     numbers = table.drop(columns="note", errors="ignore").dropna(axis=1, how="all")
     if "missing" in numbers and not numbers["missing"].any():
         numbers = numbers.drop(columns="missing")
-    small = {name: "{:.3g}".format for name in ("p_value", "q_value")}
+    small = dict.fromkeys(("p_value", "q_value"), "{:.3g}".format)
     lines = [
         numbers.to_string(
             index=with_index, float_format="{:z.3f}".format, formatters=dict(small), na_rep="–"

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from mibench.reports.labels import EXPERIMENT, protocol_text, shorten_estimators, truth_heading
-from mibench.reports.tables import leaderboard
+from mibench.reports.tables import leaderboard, rejections
 from mibench.reports.tables.contests import Contest, contests, shipped_contests
 from mibench.reports.tables.published import verdict
 
@@ -15,7 +15,14 @@ _CELL = ["level", "status", "estimate_bits"]
 
 def summary_text(results: pd.DataFrame) -> str:
     boards = map(_leaderboard_text, [*contests(results), *shipped_contests(results)])
-    return "\n".join([_estimates_text(results), *boards])
+    return "\n".join([_estimates_text(results), *boards, *_rejections_text(results)])
+
+
+def _rejections_text(results: pd.DataFrame) -> list[str]:
+    if not len(summary := rejections.by_estimator(results)):
+        return []
+    table = rejections.rejections_table(summary).set_index("Estimator").rename_axis(None)
+    return [f"Tests of independence, at p ≤ {rejections.LEVEL}\n{table.to_string()}\n"]
 
 
 def _leaderboard_text(contest: Contest) -> str:

@@ -3,10 +3,8 @@
 A checkpoint travels with the work, so that a cluster's nodes need no shared folder.
 """
 
-import contextlib
 import json
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -16,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from mibench.core.errors import DivergedError, one_line
+from mibench.core.networks.denormals import without_denormals
 from mibench.core.seeds import derive_rng, digest, seeded_torch
 from mibench.core.settings import resolved_settings
 from mibench.core.types import Progress
@@ -145,7 +144,7 @@ class PresetTraining(Work[Stretch]):
         batches = np.split(rng.permutation(len(train)), range(size, len(train) - 1, size))
         device = next(network.parameters()).device
         total = torch.zeros((), device=device)
-        with seeded_torch(rng, device), _without_denormals(), torch.enable_grad():
+        with seeded_torch(rng, device), without_denormals(), torch.enable_grad():
             for rows in batches:
                 labels = torch.from_numpy(train.labels[rows]).to(device)
                 loss = cross_entropy(network(train.batch(rows, device)), labels)
@@ -155,16 +154,6 @@ class PresetTraining(Work[Stretch]):
                 total += loss.detach()
                 progress(1 / (len(batches) * self.recipe.epochs))
         return bool(total.isfinite())
-
-
-@contextlib.contextmanager
-def _without_denormals() -> Iterator[None]:
-    """Round denormal floats to zero. Well-fitted rows have such gradients, which are slow."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
 
 
 def _optimizer(recipe: Recipe, network: nn.Module, stored: Arrays) -> torch.optim.Optimizer:

@@ -33,4 +33,5 @@ def replayed_if_slow(
 
 def _copy(batch: Batch) -> Batch:
     """A plug-in may write to its inputs."""
-    return batch._replace(x=batch.x.clone(), y=batch.y.clone())
+    given = None if batch.given is None else batch.given.clone()
+    return batch._replace(x=batch.x.clone(), y=batch.y.clone(), given=given)

@@ -11,7 +11,9 @@ from mibench.core.results import Estimate, PointwiseEstimate
 from mibench.core.seeds import derive_rng
 from mibench.core.task import Batch, Task
 from mibench.core.types import Array, Progress
-from mibench.core.variables import Oracle, PairedData
+from mibench.core.variables import Condition, Oracle, PairedData, Timeline
+from mibench.estimators.conditioning import require_condition_support
+from mibench.estimators.permutation.significance import permutation_test
 from mibench.evaluations.execution.protocols.findings import Finding
 from mibench.evaluations.execution.protocols.replay import replayed_if_slow
 from mibench.evaluations.storage.jobs import Job, Level, PairErrors
@@ -30,7 +32,7 @@ def run_sample(
         true_nats = level.pointwise_nats_of(sample)
         began = time.perf_counter()
         try:
-            estimates = _estimate(estimators, level, sample, derive_rng("estimator", job.seed))
+            estimates = _estimate(job, estimators, level, sample)
         except (Exception, SystemExit) as error:
             estimates = [Estimate.from_error(error)] * len(estimators)
         seconds = time.perf_counter() - began
@@ -45,16 +47,33 @@ def run_sample(
 
 
 def _estimate(
-    estimators: Sequence[Estimator], level: Task, sample: Batch, rng: np.random.Generator
+    job: Job, estimators: Sequence[Estimator], level: Task, sample: Batch
 ) -> list[Estimate]:
+    data = _as_data(level, sample, estimators[0].needs_oracle)
+    require_condition_support(estimators[0], data)
+    estimates = estimators[0].estimate_shared(estimators, data, derive_rng("estimator", job.seed))
+
+    def completed(estimator: Estimator, estimate: Estimate) -> Estimate:
+        if estimate.status != "ok":
+            return estimate
+        if job.permutations:
+            test = permutation_test(estimator, data, job.permutations, derive_rng("test", job.seed))
+            estimate = replace(estimate, p_value=test.p_value).with_warnings(*test.warnings)
+        return estimate.with_warnings(*level.sample_warnings(len(data)))
+
+    return list(map(completed, estimators, estimates))
+
+
+def _as_data(level: Task, sample: Batch, with_oracle: bool) -> PairedData:
     data = PairedData.of(sample.x.numpy(), sample.y.numpy())
-    if estimators[0].needs_oracle:
+    if sample.given is not None:
+        data = replace(data, given=Condition.of(sample.given.numpy()))
+    if level.is_series:
+        timeline = Timeline(np.arange(len(data)))
+        data = replace(data, groups=timeline.blocks, timeline=timeline)
+    if with_oracle:
         data = replace(data, oracle=Oracle(sample.x_latent, sample.y_latent, level.pointwise_nats))
-    warnings = level.sample_warnings(len(data))
-    return [
-        replace(each, warnings=each.warnings + warnings) if each.status == "ok" else each
-        for each in estimators[0].estimate_shared(estimators, data, rng)
-    ]
+    return data
 
 
 def _bare(estimate: Estimate) -> Estimate:

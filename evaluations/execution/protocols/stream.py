@@ -34,6 +34,10 @@ class TaskStream(Stream):
     def __init__(
         self, job: Job, task: Task, device: torch.device, progress: Progress = no_progress
     ) -> None:
+        if task.has_condition or task.is_series:
+            raise UnsupportedError(
+                f"{job.task.name} has no stream of pairs: use samples, not steps"
+            )
         self._job, self._task, self._device = job, task, device
         count = len(task.levels)
         self.level_steps = np.diff(job.size * np.arange(count + 1) // count).tolist()

@@ -49,7 +49,7 @@ class Ranking:
         table = table[["bits", "p_value", "q_value", "correlation", "rows", "missing", "note"]]
         warnings = [*self.warnings, *resolution_warnings(table, request.permutations)]
         if count := table["bits"].isna().sum():
-            warnings.append(f"{count:,} of the columns have no value, and their notes say why")
+            warnings.append(f"there is no value for {count:,} of the columns; the notes say why")
         return with_warnings(table, warnings)
 
     def best_first(self, request: Request) -> pd.DataFrame:

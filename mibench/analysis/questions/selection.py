@@ -17,7 +17,7 @@ from mibench.core.variables import PairedData
 from mibench.estimators.permutation.significance import permutation_test
 
 MOST_CONDITIONS = 4
-"""Neighbours find little in more dimensions. Beyond it, the most related chosen columns stand in."""
+"""Neighbours find little in more dimensions, so only the most related chosen columns are given."""
 
 TESTED_CANDIDATES = 3
 PERMUTATIONS = 59
@@ -48,8 +48,10 @@ def select_forward(ranking: Ranking, request: Request, count: int | None) -> pd.
 
 
 class _Selection:
-    """Attributes:
-    gains: The bits that each chosen column added, by its position.
+    """The state of a selection.
+
+    Attributes:
+        gains: The bits that each chosen column added, by its position.
     """
 
     def __init__(self, ranking: Ranking, request: Request) -> None:
@@ -64,7 +66,9 @@ class _Selection:
             for chosen in self.gains.keys() - self._overlaps.keys():
                 self._overlaps[chosen] = self._overlap(chosen, others)
         try:
-            bits = survey(others, self._pair, self._request, f"Feature {len(self.gains) + 1}")["bits"]
+            bits = survey(others, self._pair, self._request, f"Feature {len(self.gains) + 1}")[
+                "bits"
+            ]
         except MibenchError:
             if not self.gains:
                 raise
@@ -76,7 +80,9 @@ class _Selection:
         estimator, needed = self._request.estimator, -ndtri(LEVEL / len(gains))
         for index in gains.index[gains > 0][:TESTED_CANDIDATES]:
             data = self._pair(index)
-            data = for_estimator(data, choose_labels(data, self._request.labels, estimator.reads_labels))
+            data = for_estimator(
+                data, choose_labels(data, self._request.labels, estimator.reads_labels)
+            )
             rng = self._request.rng("selection", len(self.gains), int(index))
             test = permutation_test(estimator, data, PERMUTATIONS, rng, stops_early=True)
             if test.p_value <= LEVEL and test.distance > needed:
@@ -93,13 +99,16 @@ class _Selection:
         return context.pair(table.variable(index, "x"), self._ranking.target)
 
     def _overlap(self, chosen: int, others: list[int]) -> "pd.Series[float]":
-        """The MI of a chosen column with each other one. Weak values, which are noise, count as 0."""
+        """The MI of a chosen column with each other one. Values within the noise count as 0."""
         table, context = self._ranking.table, replace(self._ranking.context, given=None)
         column = table.variable(chosen, "y")
         request = replace(self._request, labels="auto")
         try:
             bits = survey(
-                others, lambda index: context.pair(table.variable(index, "x"), column), request, "Overlap"
+                others,
+                lambda index: context.pair(table.variable(index, "x"), column),
+                request,
+                "Overlap",
             )["bits"]
         except MibenchError:
             return pd.Series(0.0, others)

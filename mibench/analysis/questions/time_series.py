@@ -25,9 +25,6 @@ from mibench.core.errors import MibenchError
 from mibench.core.settings import whole_number
 from mibench.core.variables import PairedData, Timeline, Variable
 
-BLOCKS = 200
-"""Splits and intervals keep runs of rows together. There are at most this many."""
-
 MOST_HISTORY = 1000
 
 
@@ -61,7 +58,9 @@ class SeriesPair:
         past = range(1, history + 1)
         parts = [self._lagged(self.target, step) for step in past]
         parts += [self._lagged(each, step) for each in self.given for step in past or [0]]
-        x = joined([self._lagged(self.source, lag + step) for step in range(source_history)], "source")
+        x = joined(
+            [self._lagged(self.source, lag + step) for step in range(source_history)], "source"
+        )
         steps, is_one_trial = np.arange(self.rows), not self.trials.any()
         timeline = Timeline(
             steps + self.trials * (theiler + 1),
@@ -69,9 +68,7 @@ class SeriesPair:
             self._is_standardized,
             None if is_one_trial else self.trials,
         )
-        blocks = steps // max(2 * theiler, 2, self.rows // BLOCKS)
-        groups = self.trials if self.trials[-1] > blocks[-1] / 2 else blocks
-        context = RowContext(joined(parts, "given") if parts else None, groups, timeline)
+        context = RowContext(joined(parts, "given") if parts else None, timeline.blocks, timeline)
         return context.pair(x, self.target)
 
     def reachable_rows(self, furthest: int) -> int:
@@ -117,7 +114,12 @@ def transfer(
 
 
 def by_lag(
-    pair: SeriesPair, request: Request, lags: int | Iterable[int], history: int, source_history: int, theiler: int | None
+    pair: SeriesPair,
+    request: Request,
+    lags: int | Iterable[int],
+    history: int,
+    source_history: int,
+    theiler: int | None,
 ) -> pd.DataFrame:
     history = _history(history, "history", least=0)
     source_history = _history(source_history, "source_history", least=1)
@@ -126,7 +128,11 @@ def by_lag(
         theiler = 0 if history else pair.memory()
     window = whole_number(theiler, "theiler", least=0)
     table = survey(
-        steps, lambda lag: pair.at(lag, history, source_history, window), request, "Lags", stops_early=False
+        steps,
+        lambda lag: pair.at(lag, history, source_history, window),
+        request,
+        "Lags",
+        stops_early=False,
     ).set_axis(pd.Index(steps, name="lag"))
     tested = ["p_value", "q_value", "null_low_bits", "null_high_bits"]
     table = table[["bits", *tested, "correlation", "rows", "note"]]
@@ -152,7 +158,9 @@ def _checked_lags(lags: Any, longest: int) -> list[int]:
         if not isinstance(lag, numbers.Integral):
             raise MibenchError(f"lags takes whole numbers, such as range(11), not {lag!r}")
         if abs(int(lag)) >= longest:
-            raise MibenchError(f"lag {lag} reaches beyond the longest series or trial, of {longest} rows")
+            raise MibenchError(
+                f"lag {lag} reaches beyond the longest series or trial, of {longest} rows"
+            )
         steps.append(int(lag))
     if not steps:
         raise MibenchError("lags is empty")

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from mibench.core.devices import current_device
 from mibench.core.errors import DivergedError
+from mibench.core.networks.denormals import without_denormals
 from mibench.core.seeds import seeded_torch, torch_generator
 from mibench.core.stages import report_stage
 
@@ -42,6 +43,7 @@ class Fit(NamedTuple):
     has_converged: bool
 
 
+@without_denormals()
 def fit(
     model: nn.Module,
     step: Callable[[int], Tensor],
