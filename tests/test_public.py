@@ -197,7 +197,7 @@ if __name__ == "__main__":
     on_record = recorded_names()
     for name, parts in surface().items():
         on_record[name] = list(dict.fromkeys([*on_record.get(name, []), *parts]))
-    lines = (f"{name}: {' '.join(parts)}".removesuffix(": ") for name, parts in on_record.items())
+    lines = (" ".join([f"{name}:", *parts]) for name, parts in on_record.items())
     PUBLIC.write_text("\n".join(lines) + "\n", encoding="utf-8")
     recorded = json.loads(RELEASED.read_text(encoding="utf-8")) if RELEASED.exists() else {}
     for aspect in ASPECTS:

@@ -84,7 +84,8 @@ def test_missing_values_are_dropped_pair_by_pair(table):
 def test_a_bad_column_gets_a_note_and_spoils_no_other(table):
     bad = {"id": [f"p{i}" for i in range(ROWS)], "empty": np.nan, "same": 1, "huge": np.inf}
     ranked = mibench.rank(table[["a"]].assign(**bad), table["target"])
-    assert ranked["bits"].dropna().to_dict() == pytest.approx({"a": 0.9, "same": 0}, abs=0.2)
+    alone = mibench.estimate(table["a"], table["target"], "ksg").bits
+    assert ranked["bits"].dropna().to_dict() == pytest.approx({"a": alone, "same": 0})
     assert "infinite" in ranked["note"]["huge"]
     assert (ranked["note"].drop("a") != "").all()
 
@@ -105,7 +106,7 @@ def test_copied_rows_are_no_information():
 
 def test_pairwise_is_symmetric_and_has_a_correlation_scale():
     covariance = np.array([[1, 0.8, 0], [0.8, 1, -0.5], [0, -0.5, 1]])
-    rows = np.random.default_rng(0).multivariate_normal(np.zeros(3), covariance, 3000)
+    rows = np.random.default_rng(0).multivariate_normal(np.zeros(3), covariance, 20_000)
     bits = mibench.pairwise(rows)
     pd.testing.assert_frame_equal(bits, bits.T)
     assert np.isnan(np.diag(bits)).all()

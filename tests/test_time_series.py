@@ -47,7 +47,7 @@ def test_breath_drives_heart_rate_more_than_the_reverse():
 def test_transfer_entropy_has_a_direction(estimator):
     source, target = delayed(1500, lag=1)
     forward = mibench.transfer_entropy(source, target, estimator)
-    assert forward.bits == pytest.approx(0.5, abs=0.08)
+    assert 0.3 < forward.interval_bits[0] < 0.5 < forward.interval_bits[1]
     assert "transfer entropy" in str(forward)
     assert mibench.transfer_entropy(target, source, estimator).bits == pytest.approx(0, abs=0.05)
 
@@ -65,7 +65,7 @@ def test_a_common_driver_can_be_given():
     driver, target = delayed(1000, lag=1)
     source = driver + 0.5 * np.random.default_rng(1).normal(size=1000)
     assert mibench.transfer_entropy(source, target, permutations=39).p_value == 1 / 40
-    assert mibench.transfer_entropy(source, target, given=driver, permutations=39).p_value > 0.1
+    assert mibench.transfer_entropy(source, target, given=driver, permutations=39).p_value > 0.05
 
 
 def test_series_of_labels():

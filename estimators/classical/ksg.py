@@ -165,7 +165,7 @@ def _saturation_warnings(nats: float, ceiling: float, rows: int) -> tuple[str, .
 
 
 def _random_ranks(values: Array, rng: np.random.Generator) -> Array:
-    """Each column's ranks, with ties broken at random, and jittered so that all distances differ."""
+    """Each column's ranks, with ties broken at random, jittered so that all distances differ."""
     shuffled, ranks = rng.permutation(len(values)), rng.random(values.shape)
     for column, own_ranks in zip(values.T, ranks.T, strict=True):
         own_ranks[shuffled[column[shuffled].argsort()]] += np.arange(len(values))
