@@ -1,11 +1,14 @@
 """Arrays that are slow to make, kept on disk for every process to use."""
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 from filelock import FileLock
+from tqdm import tqdm
 
 from mibench.io.archives import Arrays, read_arrays, write_arrays
 
@@ -23,3 +26,9 @@ def cached(path: Path, make: Callable[[], Arrays]) -> Arrays:
         if not (arrays := read_arrays(path)):
             write_arrays(path, arrays := make())
     return arrays
+
+
+def chunk_bar(missing: int, unit: str) -> "tqdm[Any]":
+    """A progress bar for the rows that the cache lacks. In a log it writes a line every 30 s."""
+    seconds = 0.1 if sys.stderr.isatty() else 30
+    return tqdm(total=missing, unit=f" {unit}", disable=not missing, mininterval=seconds)

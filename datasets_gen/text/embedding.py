@@ -1,24 +1,24 @@
 """Passing texts through a language model, a cached chunk at a time."""
 
 import functools
-import hashlib
 import logging
-import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
 from tqdm import tqdm
 
 from mibench.core.errors import MibenchError, one_line
-from mibench.core.seeds import derive_rng, digest, seeded_torch
+from mibench.core.networks.pooling import Pooling, pool_tokens
+from mibench.core.seeds import digest
 from mibench.core.settings import Count
 from mibench.core.types import Array
 from mibench.core.units import duration_text
-from mibench.datasets_gen.sources.cache import cache_folder, cached
+from mibench.datasets_gen.sources.cache import cache_folder, cached, chunk_bar
+from mibench.datasets_gen.sources.checkpoints import fingerprint, load_checkpoint
 from mibench.io.archives import Arrays
 
 logger = logging.getLogger(__name__)
@@ -40,16 +40,21 @@ class Embedder:
 
     model: str
     layer: int = -1
-    pooling: Literal["mean", "first", "last"] = "mean"
+    pooling: Pooling = "mean"
     max_length: Count = 128
     batch_size: Count = 32
+
+    def checksum(self) -> str:
+        tokenizer, network = _load(self.model)
+        settings = self.layer, self.pooling, self.max_length
+        return digest(fingerprint(network), tokenizer.get_vocab(), settings)
 
     def embed(self, texts: Sequence[str], device: torch.device) -> Array:
         """(N, D) float32. Before the bulk of the work, it logs how long that will take."""
         tokenizer, network = _load(self.model)
         self._check(tokenizer, network)
         network.to(device)
-        recipe = _fingerprint(network), self.layer, self.pooling
+        recipe = fingerprint(network), self.layer, self.pooling
         chunks = [texts[i : i + CHUNK_ROWS] for i in range(0, len(texts), CHUNK_ROWS)]
         # The cache key is made from the tokens, so that it covers every setting of the tokenizer.
         keys = (digest(recipe, self._tokens(each)["input_ids"].tolist()) for each in chunks)
@@ -57,10 +62,7 @@ class Embedder:
         missing = [t for own, p in zip(chunks, paths, strict=True) if not p.exists() for t in own]
         if missing:
             self._announce(missing, len(texts))
-        seconds = 0.1 if sys.stderr.isatty() else 30
-        with tqdm(
-            total=len(missing), unit=" texts", disable=not missing, mininterval=seconds
-        ) as bar:
+        with chunk_bar(len(missing), "texts") as bar:
             parts = [
                 cached(path, functools.partial(self._chunk, chunk, bar))["features"]
                 for chunk, path in zip(chunks, paths, strict=True)
@@ -115,40 +117,14 @@ class Embedder:
             raise MibenchError(f"{self.model} fails on these texts: {one_line(error)}") from error
         if not -len(states) <= self.layer < len(states):
             raise MibenchError(f"{self.model} has layers 0 to {len(states) - 1}, not {self.layer}")
-        state, lengths = states[self.layer].float(), mask.sum(1).clamp(min=1)
-        if self.pooling == "mean":
-            pooled = (state * mask[..., None]).sum(1) / lengths[:, None]
-        else:
-            pooled = state[torch.arange(len(texts)), 0 if self.pooling == "first" else lengths - 1]
-        return np.asarray(pooled.cpu().numpy())
+        return np.asarray(pool_tokens(states[self.layer].float(), self.pooling, mask).cpu().numpy())
 
 
 @functools.lru_cache(maxsize=1)
 def _load(model: str) -> tuple[Any, Any]:
-    import transformers
-
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(model, trust_remote_code=False)
-        with seeded_torch(derive_rng("unused head")):
-            network = transformers.AutoModel.from_pretrained(
-                model, trust_remote_code=False, dtype=torch.float32
-            )
-    except Exception as error:  # `transformers` raises many unrelated types.
-        raise MibenchError(f"cannot load the model {model}: {one_line(error)[:160]}") from error
+    tokenizer, network = load_checkpoint(model, "AutoTokenizer")
     tokenizer.padding_side = "right"
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.convert_ids_to_tokens(0)  # It is masked.
     return tokenizer, (
         network.get_encoder() if network.config.is_encoder_decoder else network
     ).eval()
-
-
-def _fingerprint(network: Any) -> str:
-    """A hash of the model's content, since the model at a path or a Hub id may change."""
-    ignored = ("_name_or_path", "transformers_version")
-    config = {
-        key: repr(each) for key, each in network.config.to_dict().items() if key not in ignored
-    }
-    content = hashlib.sha256(digest(config).encode())
-    for weight in network.parameters():
-        content.update(weight.detach().cpu().contiguous().numpy().data)
-    return content.hexdigest()

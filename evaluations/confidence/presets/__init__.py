@@ -18,6 +18,8 @@ _BUILTINS = {
     "inception_v3_stanford_dogs": ("recipes:InceptionDogs", "InceptionV3 on Stanford Dogs"),
     "densenet121_tiny_imagenet": ("recipes:DensenetTiny", "DenseNet121 on Tiny-ImageNet"),
     "vgg16_celeba": ("recipes:Vgg16Celeba", "VGG16 on one attribute of CelebA, for saliency maps"),
+    "frozen_resnet50_cifar10": ("recipes:FrozenResnet50Cifar10", "A frozen ResNet-50 on CIFAR-10"),
+    "frozen_distilbert_imdb": ("recipes:FrozenDistilbertImdb", "A frozen DistilBERT on IMDB"),
 }
 
 PRESETS: Registry[type[Recipe]] = Registry("preset", __name__, _BUILTINS)

@@ -10,14 +10,17 @@ from mibench.core.errors import MibenchError, one_line
 from mibench.estimators.neural.critics import mlp
 
 DROPOUT = 0.3
-SMALLEST_SIDES = {"mlp": 1, "cnn": 8, "inception_v3": 75}
+SMALLEST_SIDES = {"head": 1, "mlp": 1, "cnn": 8, "inception_v3": 75}
 SMALLEST_BACKBONE_SIDE = 32
 
 
 def build_network(
     name: str, shape: tuple[int, ...], classes: int, pretrained: bool | str = False
 ) -> nn.Module:
-    """A `body` and a `head`. In a convolutional network, `body` gives the last feature maps."""
+    """A `body` and a `head`. In a convolutional network, `body` gives the last feature maps.
+
+    The network named `head` has an empty body, and reads a frozen backbone's features.
+    """
     if min(shape[1:]) < (smallest := SMALLEST_SIDES.get(name, SMALLEST_BACKBONE_SIDE)):
         raise MibenchError(f"{name} needs images of at least {smallest} pixels a side; set side")
     body: nn.Module
@@ -28,7 +31,9 @@ def build_network(
         inputs = 128 * (shape[1] // 8) * (shape[2] // 8)
         head = nn.Sequential(*_pooling(), nn.Flatten(), *mlp(inputs, 128, 1, classes))
     else:
-        body, channels = _backbone(name, pretrained)
+        body, channels = (
+            (nn.Identity(), shape[0]) if name == "head" else _backbone(name, pretrained)
+        )
         top = [nn.Linear(channels, 256), nn.ReLU(), nn.Dropout(DROPOUT), *mlp(256, 128, 1, classes)]
         head = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), *top)
     network = nn.Sequential(OrderedDict(body=body, head=_glorot(head)))

@@ -40,8 +40,10 @@ def run_preset(
     build_scores(specs)  # Validate the settings before any training starts.
     if "umap" in extras:
         experiments.require_umap()
-    if "saliency" in extras and recipe.network == "mlp":
+    if "saliency" in extras and recipe.architecture == "mlp":
         raise MibenchError("saliency maps need a convolutional network, unlike the mlp")
+    if "saliency" in extras and recipe.backbone:
+        raise MibenchError("saliency maps need feature maps, and a frozen backbone's are pooled")
     runs, pictures = [], Pictures()
     tables: dict[str, list[experiments.Values]] = defaultdict(list)
     for first, second in train_networks(recipe, seeds, store, make_engine):

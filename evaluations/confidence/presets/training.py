@@ -100,7 +100,7 @@ class PresetTraining(Work[Stretch]):
         shape = images.batch(np.arange(1), torch.device("cpu")).shape[1:]
         pretrained = not stored and self.recipe.pretrained
         with seeded_torch(derive_rng("weights", self.seed)):
-            network = build_network(self.recipe.network, shape, len(images.names), pretrained)
+            network = build_network(self.recipe.architecture, shape, len(images.names), pretrained)
         if stored:
             network.load_state_dict(_tensors(stored, "weights/"))
         return network
