@@ -8,7 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from mibench.api import estimate, load_results, report, sweep, task
-from mibench.confidence_api import fit_scorer, load_scorer, saliency
+from mibench.confidence_api import compare_scores, fit_scorer, load_scorer, saliency
 from mibench.core.errors import MibenchError, UnsupportedError
 from mibench.questions_api import lags, pairwise, rank, transfer_entropy
 from mibench.registration import (
@@ -29,6 +29,7 @@ __all__ = [
     "MibenchError",
     "Result",
     "UnsupportedError",
+    "compare_scores",
     "estimate",
     "fit_scorer",
     "lags",

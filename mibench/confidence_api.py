@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from mibench.evaluations.confidence import KEPT_SHARE
 
 if TYPE_CHECKING:
+    import pandas as pd
     from torch import nn
 
     from mibench.evaluations.confidence.saliency import Saliency
@@ -23,6 +26,7 @@ def fit_scorer(
     model: nn.Module | None = None,
     second_model: nn.Module | None = None,
     layer: str = "",
+    classes: Any = None,
     calibrate: Method | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -41,6 +45,8 @@ def fit_scorer(
         model, second_model: They give logits, stay on their devices, and are left as they were.
         layer: The module whose output is the features. By default they are the input of the
             model's last linear layer.
+        classes: The label of each column of the outputs, if labels are not class numbers from 0.
+            By default a `transformers` model's `id2label`.
         calibrate: `nll`, `aurc`, `ets` or `none`. By default `nll`, if there are `val` rows.
         device: Where the score's own network trains.
     """
@@ -49,8 +55,68 @@ def fit_scorer(
     from mibench.evaluations.confidence.scorer import Scorer
 
     data = {split: rows for split, rows in (("train", train), ("val", val)) if rows is not None}
+    models = Models(model, second_model, layer).named(classes, data)
     with using_device(device):
-        return Scorer.fit(score, data, Models(model, second_model, layer), calibrate, seed)
+        return Scorer.fit(score, data, models, calibrate, seed)
+
+
+def compare_scores(
+    *,
+    test: Any,
+    train: Any = None,
+    val: Any = None,
+    model: nn.Module | None = None,
+    second_model: nn.Module | None = None,
+    scores: str | Sequence[str] = (),
+    layer: str = "",
+    classes: Any = None,
+    calibrate: Method | None = None,
+    risk: float | None = None,
+    confidence: float = 0.95,
+    seed: int = 0,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """How well each confidence score finds a classifier's errors: `mibench confidence` as a table.
+
+    >>> test = {"logits": [[3, 0], [0, 2], [1, 0]] * 20, "labels": [0, 1, 1] * 20}
+    >>> compare_scores(test=test, scores="logit_margin")["auroc"].to_dict()
+    {'msp': 1.0, 'logit_margin': 1.0}
+
+    Args:
+        test: The labelled rows on which the scores are judged, in any form that `fit_scorer` takes.
+        scores: Specs of scores to compare with `msp`. By default, all that the rows allow.
+        risk, confidence: Also certify each score's threshold for this error rate, on `val`.
+        train, val, model, second_model, layer, classes, calibrate, device: As for `fit_scorer`.
+
+    Returns:
+        A row for each score, and a column for each metric, as a fraction. `attrs["unavailable"]`
+        says what each missing score needs.
+    """
+    import torch
+
+    from mibench.core.devices import using_device
+    from mibench.evaluations.confidence import SCORES
+    from mibench.evaluations.confidence.assessment import Fitter, assess, build_scores
+    from mibench.evaluations.confidence.comparison import Comparison
+    from mibench.evaluations.confidence.frames import comparison_frame
+    from mibench.evaluations.confidence.models.inference import Models, needs_features
+    from mibench.evaluations.confidence.scores.fitted import chosen_method
+    from mibench.evaluations.confidence.thresholds import RiskTarget
+
+    specs = [scores] if isinstance(scores, str) else list(scores)
+    given = {"train": train, "val": val, "test": test}
+    data = {split: rows for split, rows in given.items() if rows is not None}
+    method = chosen_method(calibrate, data)
+    target = None if risk is None else RiskTarget(risk, confidence)
+    models = Models(model, second_model, layer, features_optional=True).named(classes, data)
+    built = build_scores(specs or SCORES.builtins).values()
+    splits = models.splits(data, any(needs_features(score, models) for _, score in built), "test")
+    with using_device(device), torch.inference_mode(False):
+        done = assess(splits, specs, method, Fitter(splits.get("train"), seed), target)
+    lacking = [f"{spec} {lack}" for spec, lack in done.unavailable.items() if specs]
+    for message in (*done.warnings, *lacking):
+        warnings.warn(message, stacklevel=2)
+    return comparison_frame(Comparison.of([done], seed))
 
 
 def load_scorer(

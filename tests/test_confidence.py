@@ -56,6 +56,7 @@ def test_the_baselines_rank_as_their_formulas_do():
     z, found = arrays["test_logits"], findings(arrays)
     p, top = softmax(z, axis=1), np.sort(z, axis=1)
     second = softmax(arrays["test_second_logits"], axis=1)[range(len(z)), z.argmax(1)]
+    centred = z - z.mean(1, keepdims=True)
     formulas = {
         "msp": p.max(1),
         "softmax_margin": np.diff(np.sort(p, axis=1))[:, -1],
@@ -65,6 +66,7 @@ def test_the_baselines_rank_as_their_formulas_do():
         "negative_gini": (p**2).sum(1) - 1,
         "ensemble": (p.max(1) + second) / 2,
         "pvi": second,
+        "pnorm": centred.max(1) / (np.abs(centred) ** 5).sum(1) ** 0.2,
     }
     assert found.keys() == formulas.keys()
     for name, values in formulas.items():
@@ -148,7 +150,7 @@ def test_the_command_says_what_is_missing_and_writes_a_report(run, tmp_path):
     assert "pvi needs test_second_logits; or train_features, train_labels" in result.out
     report = tmp_path / "model-confidence/report"
     assert (report / "index.html").read_text().count("data:image/png") == 3
-    assert len(pd.read_csv(report / "tables/failure.csv")) == 6
+    assert len(pd.read_csv(report / "tables/failure.csv")) == 7
 
 
 @pytest.mark.parametrize(
@@ -160,7 +162,12 @@ def test_the_command_says_what_is_missing_and_writes_a_report(run, tmp_path):
         ({"test_labels": np.array([0, None])}, [], "never unpickled"),
         ({"test_probs": [[3, 1], [0, 1]]}, [], "name them test_logits"),
         ({"test_probs": [[np.nan, 1], [0, 1]]}, [], "1 NaN"),
-        ({"test_probs": [0.2, 0.9]}, [], "a column for each class"),
+        ({"test_probs": [0.2, 1.9]}, [], "name them test_logits"),
+        ({"test_probs": np.ones((2, 1, 1))}, [], "a column for each class"),
+        ({"test_labels": ["a", "c"], "classes": ["a", "b"]}, [], "class in test_labels, 'c'"),
+        ({"test_labels": ["a", "a"], "classes": ["a", "a"]}, [], "needs 2 different names"),
+        ({}, ["--risk", "0.1"], "needs val_logits"),
+        ({}, ["--risk", "5"], "risk is a fraction"),
         ({"valid_labels": [0]}, [], "did you mean 'val_labels'"),
         ({"val_labels": [0]}, [], "no array val_logits or val_probs"),
         ({"val_labels": [0], "val_logits": [[1, 2, 3]]}, [], "val has 3 columns"),

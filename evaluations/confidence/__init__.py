@@ -19,6 +19,8 @@ _BUILTINS = {
     "logit_margin": ("scores.baselines:LogitMargin", "The largest logit, less the runner-up"),
     "negative_entropy": ("scores.baselines:NegativeEntropy", "Minus the entropy of the softmax"),
     "negative_gini": ("scores.baselines:NegativeGini", "Minus the Gini impurity of the softmax"),
+    "pnorm": ("scores.pnorm:PNorm", "The largest centred logit, over the logits' p-norm"),
+    "delta_knn": ("scores.delta_knn:DeltaKnn", "Distance to past errors, against past successes"),
     "ensemble": ("scores.baselines:Ensemble", "The mean softmax of two networks"),
     "pmi": ("scores.pointwise:PmiScore", "Pointwise mutual information with the predicted class"),
     "psi": ("scores.pointwise:PsiScore", "Pointwise sliced information with the predicted class"),

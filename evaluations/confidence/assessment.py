@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mibench.core.errors import DivergedError, UnsupportedError, one_line
+from mibench.core.errors import DivergedError, MibenchError, UnsupportedError, one_line
 from mibench.core.registry import build
 from mibench.core.seeds import derive_rng
 from mibench.core.specs import parse_spec
@@ -15,14 +15,17 @@ from mibench.evaluations.confidence import SCORES
 from mibench.evaluations.confidence.metrics import failure, reliability
 from mibench.evaluations.confidence.scores.calibration import Calibration, Method
 from mibench.evaluations.confidence.scores.contract import Score
-from mibench.evaluations.confidence.scores.fitted import FittedScore, chosen_method
+from mibench.evaluations.confidence.scores.fitted import FittedScore, chosen_method, fitting_outputs
+from mibench.evaluations.confidence.thresholds import RiskTarget, certify
 from mibench.io.archives import Arrays
-from mibench.io.classifier_outputs import Split
+from mibench.io.classifier_outputs import Split, input_warnings
 
 logger = logging.getLogger(__name__)
 
 REFERENCE = "msp"
 FEW_ERRORS = 20
+CALIBRATING_SHARE = 1 / 3
+"""Of the validation rows, if the others must certify a threshold."""
 
 
 @dataclass
@@ -31,15 +34,19 @@ class ScoreResult:
 
     Attributes:
         spec: The score as it ran.
+        fitted_spec: The same, with the settings that it chose on the validation rows.
+        selection: For a target risk, the certified threshold and what it accepts.
         metrics: NaN where undefined. Those of calibration are only for probabilities.
     """
 
     spec: str
+    fitted_spec: str
     confidence: Array
     ranking: failure.Ranking
     calibration: Calibration
     metrics: dict[str, float]
     bins: reliability.ReliabilityBins | None = None
+    selection: dict[str, float] | None = None
 
 
 @dataclass
@@ -51,6 +58,7 @@ class Assessment:
     findings: dict[str, ScoreResult]
     unavailable: dict[str, str]
     warnings: list[str]
+    target: RiskTarget | None = None
 
 
 class Fitter:
@@ -82,30 +90,67 @@ def assess(
     specs: Sequence[str] = (),
     method: Method | None = None,
     fitter: Fitter | None = None,
+    target: RiskTarget | None = None,
 ) -> Assessment:
     """By default every score. The reference, MSP, is always among them."""
-    method = chosen_method(method, splits)
-    if method == "none":
-        splits = {name: split for name, split in splits.items() if name != "val"}
+    method, warnings = chosen_method(method, splits), input_warnings(splits)
+    available, certifying = fitting_outputs(splits, method), None
+    if target:
+        splits, certifying = _set_aside(splits, method)
     fitter, test = fitter or Fitter(splits.get("train"), 0), splits["test"]
-    done = Assessment(test.outputs.predicted == test.labels, method, {}, {}, [])
+    done = Assessment(test.outputs.predicted == test.labels, method, {}, {}, warnings, target)
     for spec, (name, score) in build_scores([REFERENCE, *(specs or SCORES.builtins)]).items():
         try:
-            score = score.resolve({key: split.outputs for key, split in splits.items()})
-            fitted = fitter.fitted(name, score).calibrated(splits, method)
-            done.findings[spec] = _judge(fitted, test)
+            score = score.resolve(available)
+            if certifying:
+                score.resolve({**available, "val": certifying.outputs})
+            learnt = fitter.fitted(name, score)
+            fitted = learnt.calibrated(splits, method)
+            done.findings[spec] = finding = _judge(learnt.spec, fitted, test)
+            if target and certifying:
+                finding.selection = _select(fitted, certifying, target, finding, done.is_right)
         except (UnsupportedError, DivergedError) as error:
             done.unavailable[spec] = one_line(error)
-    done.warnings = _warnings(done)
+    done.warnings += _warnings(done)
     return done
 
 
-def _judge(fitted: FittedScore, test: Split) -> ScoreResult:
+def _set_aside(splits: Mapping[str, Split], method: Method) -> tuple[Mapping[str, Split], Split]:
+    """Take the rows that certify a threshold out of those that calibrate the score."""
+    if "val" not in splits or len(splits["val"].labels) < 2:
+        raise MibenchError("a threshold for a risk needs val_logits or val_probs, and val_labels")
+    if method == "none":
+        return splits, splits["val"]
+    outputs, labels = splits["val"]
+    order = derive_rng("certifying rows").permutation(len(labels))
+    parts = np.split(order, [round(CALIBRATING_SHARE * len(order))])
+    calibrating, certifying = (Split(outputs.take(rows), labels[rows]) for rows in parts)
+    return {**splits, "val": calibrating}, certifying
+
+
+def _select(
+    fitted: FittedScore, val: Split, target: RiskTarget, test: ScoreResult, is_right: Array
+) -> dict[str, float]:
+    predicted = val.outputs.predicted
+    confidence = fitted.confidence(fitted.evidence(val.outputs), predicted)
+    threshold = certify(confidence, predicted == val.labels, target)
+    accepted = threshold.accepts(test.confidence)
+    return {
+        "threshold": np.nan if threshold.value is None else threshold.value,
+        "coverage": threshold.coverage,
+        "test_coverage": float(accepted.mean()),
+        "test_risk": float(np.mean(~is_right[accepted])) if accepted.any() else np.nan,
+    }
+
+
+def _judge(spec: str, fitted: FittedScore, test: Split) -> ScoreResult:
     outputs, labels = test
     evidence, predicted = fitted.evidence(outputs), outputs.predicted
     confidence = fitted.confidence(evidence, predicted)
     ranking = failure.Ranking(confidence, predicted == labels)
-    finding = ScoreResult(fitted.spec, confidence, ranking, fitted.calibration, ranking.metrics())
+    finding = ScoreResult(
+        spec, fitted.spec, confidence, ranking, fitted.calibration, ranking.metrics()
+    )
     if fitted.score.gives_probabilities:
         log_probs = fitted.log_probs(evidence)
         finding.metrics |= reliability.metrics(log_probs, predicted, labels)
@@ -116,15 +161,22 @@ def _judge(fitted: FittedScore, test: Split) -> ScoreResult:
 def _warnings(done: Assessment) -> list[str]:
     errors, warnings = int(np.count_nonzero(~done.is_right)), []
     if errors == 0:
-        warnings.append("the test rows hold no error, so auroc, aupr_error and fpr95 are undefined")
+        warnings.append(
+            "the test rows hold no error, so auroc, aupr_error, fpr95 and naurc are undefined"
+        )
     elif errors == len(done.is_right):
-        warnings.append("every test row is wrong, so auroc, aupr_success and fpr95 are undefined")
+        warnings.append(
+            "every test row is wrong, so auroc, aupr_success, fpr95 and naurc are undefined"
+        )
     elif errors < FEW_ERRORS:
         warnings.append(f"with only {errors} errors in the test rows, the metrics are imprecise")
     concerned: dict[str, list[str]] = {}
     for spec, finding in done.findings.items():
         if finding.ranking.distinct == 1:
             concerned.setdefault("every row has the same score", []).append(spec)
+        if finding.selection and np.isnan(finding.selection["threshold"]):
+            reason = f"the validation rows certify no threshold for {done.target}"
+            concerned.setdefault(reason, []).append(spec)
         if finding.calibration.warning:
             concerned.setdefault(finding.calibration.warning, []).append(spec)
     return warnings + [f"{', '.join(specs)}: {warning}" for warning, specs in concerned.items()]

@@ -19,7 +19,10 @@ class MeanAndSd(NamedTuple):
 
     @classmethod
     def of(cls, values: Sequence[float]) -> Self:
-        return cls(float(np.mean(values)), float(np.std(values, ddof=1)) if values[1:] else None)
+        with np.errstate(invalid="ignore"):  # A threshold may be −∞.
+            return cls(
+                float(np.mean(values)), float(np.std(values, ddof=1)) if values[1:] else None
+            )
 
 
 Table = dict[str, dict[str, MeanAndSd]]
@@ -45,7 +48,7 @@ class Comparison:
     Attributes:
         runs: One for each seed, on the same test rows.
         from_msp: A 95% interval for each failure metric's mean over the runs, less MSP's.
-        experiments: The tables of a preset's further experiments.
+        experiments: The thresholds for a target risk, and a preset's further experiments.
     """
 
     runs: Sequence[Assessment]
@@ -59,7 +62,10 @@ class Comparison:
         rankings = {spec: [run.findings[spec].ranking for run in runs] for spec in metrics}
         reference, rows = rankings.pop(REFERENCE), len(runs[0].is_right)
         gaps = failure.differences(rankings, reference, rows, derive_rng("bootstrap", seed))
-        return cls(runs, metrics, gaps)
+        selections = [
+            {spec: run.findings[spec].selection or {} for spec in metrics} for run in runs
+        ]
+        return cls(runs, metrics, gaps, {"risk": over_seeds(selections)} if runs[0].target else {})
 
     @property
     def error(self) -> MeanAndSd:

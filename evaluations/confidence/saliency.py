@@ -22,7 +22,7 @@ from mibench.core.types import Array
 from mibench.evaluations.confidence import KEPT_SHARE
 from mibench.evaluations.confidence.assessment import Fitter, build_scores
 from mibench.evaluations.confidence.models.batches import batches_of
-from mibench.evaluations.confidence.models.forward import logits_of
+from mibench.evaluations.confidence.models.forward import class_logits
 from mibench.evaluations.confidence.scores.fitted import FittedScore
 from mibench.io.classifier_outputs import Outputs, Split
 
@@ -157,7 +157,7 @@ def _drops(model: nn.Module, images: Tensor, logits: Tensor, values: Array, kept
     cells = torch.from_numpy(ranks.reshape(values.shape) < kept)[:, None].to(images)
     masked = images * interpolate(cells, images.shape[2:], mode="nearest-exact")
     before, predicted = logits.double().softmax(1).max(1, keepdim=True)
-    after = logits_of(model, masked).double().softmax(1).gather(1, predicted)
+    after = class_logits(model, masked).double().softmax(1).gather(1, predicted)
     return (1 - after / before).clamp(min=0)[:, 0].cpu().numpy()
 
 
@@ -179,7 +179,7 @@ def _forward(model: nn.Module, images: Tensor, layer: str) -> _ForwardPass:
 
     layers = [layer] if layer else [name for name, _ in model.named_modules()]
     with capture(model, layers, select=feature_maps, copy=bool(layer), last_only=True) as recorded:
-        logits = logits_of(model, images)
+        logits = class_logits(model, images)
     if not recorded:
         where = f"layer {layer!r} gives" if layer else "the model's convolutions give"
         raise MibenchError(f"{where} no (N, C, h, w) maps with more than one cell")

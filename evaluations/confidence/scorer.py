@@ -1,8 +1,9 @@
 """A confidence score in use: fitted once, kept in a file, and applied to new inputs."""
 
 import json
+import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -10,21 +11,22 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter, with_config
 
-from mibench.core.errors import MibenchError, one_line
+from mibench.core.errors import MibenchError, UnsupportedError, one_line
 from mibench.core.registry import build
 from mibench.core.settings import resolved_settings
 from mibench.core.types import Array
 from mibench.evaluations.confidence import SCORES
 from mibench.evaluations.confidence.assessment import Fitter, build_scores
-from mibench.evaluations.confidence.models.inference import Models
+from mibench.evaluations.confidence.models.inference import Models, needs_features
 from mibench.evaluations.confidence.scores.calibration import Calibration, Method
 from mibench.evaluations.confidence.scores.contract import MissingArraysError
-from mibench.evaluations.confidence.scores.fitted import FittedScore, chosen_method
+from mibench.evaluations.confidence.scores.fitted import FittedScore, chosen_method, fitting_outputs
+from mibench.evaluations.confidence.thresholds import RiskTarget, Threshold, certify
 from mibench.evaluations.storage.formats import FORMAT_VERSION, check_format
 from mibench.io.archives import opened_archive, write_arrays
-from mibench.io.classifier_outputs import Outputs, as_outputs, as_splits
+from mibench.io.classifier_outputs import Outputs, Split, as_outputs, input_warnings
 
 
 class Scored(NamedTuple):
@@ -41,6 +43,11 @@ class Scored(NamedTuple):
     probability: Array | None
 
 
+Signature = tuple[int, float]
+"""A set of rows, recognised by their number and the mean size of their logits."""
+
+
+@with_config(ConfigDict(ser_json_inf_nan="strings"))
 @dataclass(frozen=True)
 class _Header:
     """What a saved scorer holds beside its learnt arrays. `features` is 0 if it uses none."""
@@ -52,6 +59,9 @@ class _Header:
     classes: int
     features: int
     layer: str
+    class_names: tuple[str | int | float, ...] = ()
+    fitted_rows: tuple[Signature, ...] = ()
+    threshold: Threshold | None = None
 
 
 _HEADER = TypeAdapter(_Header)
@@ -60,8 +70,16 @@ _HEADER = TypeAdapter(_Header)
 class Scorer:
     """Made by `mibench.fit_scorer` and `mibench.load_scorer`."""
 
-    def __init__(self, fitted: FittedScore, widths: tuple[int, int], models: Models) -> None:
+    def __init__(
+        self,
+        fitted: FittedScore,
+        widths: tuple[int, int],
+        models: Models,
+        fitted_rows: tuple[Signature, ...] = (),
+        threshold: Threshold | None = None,
+    ) -> None:
         self._fitted, self._widths, self._models = fitted, widths, models
+        self._fitted_rows, self._threshold = fitted_rows, threshold
 
     def __repr__(self) -> str:
         return (
@@ -78,10 +96,44 @@ class Scorer:
 
     def score(self, data: Any) -> Scored:
         """Score the model's inputs, as a tensor or a loader; or a dictionary of its outputs."""
+        outputs = as_outputs(self._models.arrays(data, self._fitted.score.uses_features))
+        _warn(outputs.warnings)
+        return self._score(outputs)
+
+    def threshold(self, val: Any = None, risk: float = 0.05, confidence: float = 0.95) -> Threshold:
+        """The threshold that accepts the most rows while their error rate stays under `risk`.
+
+        The scorer keeps it, also when it is saved. Without `val`, this returns the one it has kept.
+
+        Args:
+            val: Labelled rows, in any form that `fit_scorer` takes. They must be drawn like the
+                future inputs, and neither the model nor the scorer should have been fitted to them.
+            confidence: The probability, over the draw of `val`, that the risk is met.
+        """
+        if val is None:
+            if self._threshold is None:
+                raise MibenchError("the scorer has no threshold yet: give it labelled val rows")
+            return self._threshold
+        target, score = RiskTarget(risk, confidence), self._fitted.score
+        data = {"val": val}
+        splits = self._models.named(None, data).splits(data, score.uses_features, "val")
+        scored = self._score(splits["val"].outputs)
+        _warn(input_warnings(splits))
+        rows, size = _signature(splits["val"])
+        if any(rows == n and math.isclose(size, s, rel_tol=1e-6) for n, s in self._fitted_rows):
+            if score.keeps_validation_rows:
+                raise MibenchError(f"{self.spec} holds these very rows: certify it on other ones")
+            _warn(
+                ["the scorer was fitted to these rows, so the guarantee is not exact; use others"]
+            )
+        is_right = scored.predicted == splits["val"].labels
+        self._threshold = certify(scored.confidence, is_right, target)
+        return self._threshold
+
+    def _score(self, outputs: Outputs) -> Scored:
         score = self._fitted.score
-        outputs = as_outputs(self._models.arrays(data, score.uses_features))
         try:
-            score.resolve({"train": outputs, "test": outputs})
+            score.resolve({"train": outputs, "val": outputs, "test": outputs})
         except MissingArraysError as error:
             kind = error.ways[-1][-1][1].replace("second_", "second_model or second_")
             raise MibenchError(f"{self.spec} needs {kind}") from None
@@ -96,10 +148,11 @@ class Scorer:
         return Scored(predicted, self._fitted.confidence(evidence, predicted), probability)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """As an .npz file of numbers and JSON. It holds neither the models nor any rows."""
+        """As an .npz file of numbers and JSON. It holds no model."""
         fitted = self._fitted
         score = fitted.name, resolved_settings(fitted.score), fitted.calibration
-        header = _Header(FORMAT_VERSION, *score, *self._widths, self._models.layer)
+        reading = *self._widths, self._models.layer, self._models.classes
+        header = _Header(FORMAT_VERSION, *score, *reading, self._fitted_rows, self._threshold)
         text = np.array(_HEADER.dump_json(header).decode())
         write_arrays(Path(path).expanduser(), {**fitted.learnt, "scorer": text})
 
@@ -111,30 +164,28 @@ class Scorer:
         if not data:
             raise MibenchError("a scorer needs train or val rows")
         method, (name, score) = chosen_method(method, data), build_scores([spec])[spec]
-        blank = np.zeros((1, 2))
-        ideal = Outputs(blank, False, blank, None if models.second is None else blank)
-        try:
-            with_features = score.resolve({"train": ideal, "test": ideal}).uses_features
-        except MissingArraysError:
-            with_features = False  # The real rows will say what is missing.
-        arrays = {
-            f"{split}_{kind}": values
-            for split, own in data.items()
-            for kind, values in models.arrays(own, with_features).items()
-        }
         last = list(data)[-1]
-        splits = as_splits(arrays, required=last)
-        available = {key: split.outputs for key, split in splits.items()}
+        splits = models.splits(data, needs_features(score, models), last)
         try:
-            score = score.resolve({**available, "test": available[last]})
+            score = score.resolve({**fitting_outputs(splits, method), "test": splits[last].outputs})
+            with torch.inference_mode(False):
+                learnt = Fitter(splits.get("train"), seed).fitted(name, score)
+            fitted = learnt.calibrated(splits, method)
+            fitted.evidence(splits[last].outputs.take(np.arange(1)))  # Fail now, and not in use.
         except MissingArraysError as error:
             raise MibenchError(f"{spec} {error.text(test=last)}") from None
-        with torch.inference_mode(False):
-            fitted = Fitter(splits.get("train"), seed).fitted(name, score)
-        fitted = fitted.calibrated(splits, method)
-        if fitted.calibration.warning:
-            warnings.warn(fitted.calibration.warning, stacklevel=3)
-        return cls(fitted, _widths(available[last], score.uses_features), models)
+        except UnsupportedError as error:
+            raise UnsupportedError(f"{spec} {error}") from None
+        _warn([*input_warnings(splits), fitted.calibration.warning], stacklevel=4)
+        widths = _widths(splits[last].outputs, score.uses_features)
+        # With two classes, a temperature does not change the order of the rows.
+        is_reordered = fitted.score.is_tempered and method != "none" and widths[0] > 2
+        uses_val = is_reordered or fitted.score.keeps_validation_rows
+        uses_val |= widths[0] > 2 and fitted.score != score
+        fitted_rows = [
+            _signature(rows) for key, rows in splits.items() if key == "train" or uses_val
+        ]
+        return cls(fitted, widths, models, tuple(fitted_rows))
 
     @classmethod
     def load(cls, path: str | PathLike[str], models: Models) -> Self:
@@ -153,9 +204,20 @@ class Scorer:
             raise
         except Exception as error:  # Damage shows in as many ways as there are arrays.
             raise MibenchError(f"{path} is no whole scorer ({one_line(error)})") from error
-        return cls(fitted, (header.classes, header.features), replace(models, layer=header.layer))
+        models = replace(models, layer=header.layer, classes=header.class_names)
+        widths = header.classes, header.features
+        return cls(fitted, widths, models, header.fitted_rows, header.threshold)
 
 
 def _widths(outputs: Outputs, with_features: bool) -> tuple[int, int]:
     features = outputs.features if with_features else None
     return outputs.logits.shape[1], 0 if features is None else features.shape[1]
+
+
+def _signature(split: Split) -> Signature:
+    return len(split.labels), float(np.abs(split.outputs.logits).mean(dtype=float))
+
+
+def _warn(messages: Iterable[str | None], stacklevel: int = 3) -> None:
+    for message in filter(None, messages):
+        warnings.warn(message, stacklevel=stacklevel)

@@ -16,6 +16,7 @@ from mibench.evaluations.confidence.assessment import Fitter, assess
 from mibench.evaluations.confidence.comparison import Comparison
 from mibench.evaluations.confidence.presets import PRESETS
 from mibench.evaluations.confidence.presets.running import Extra, Pictures, run_preset
+from mibench.evaluations.confidence.thresholds import RiskTarget
 from mibench.evaluations.storage.store import Store
 from mibench.evaluations.sweeps import choose_engine
 from mibench.io.classifier_outputs import read_splits
@@ -44,7 +45,7 @@ def _of_file(path: Path, options: Namespace) -> tuple[Comparison, Pictures]:
         if getattr(options, flag):
             raise MibenchError(f"--{flag} is for a preset, and {path} is a file of outputs")
     fitter = Fitter(splits.get("train"), options.seed)
-    done = assess(splits, options.score or (), options.calibrate, fitter)
+    done = assess(splits, options.score or (), options.calibrate, fitter, _target(options))
     return Comparison.of([done], options.seed), Pictures()
 
 
@@ -58,4 +59,9 @@ def _of_preset(folder: Path, options: Namespace) -> tuple[Comparison, Pictures]:
         options.score or (),
         options.calibrate or "nll",
         [extra for extra in get_args(Extra) if getattr(options, extra)],
+        _target(options),
     )
+
+
+def _target(options: Namespace) -> RiskTarget | None:
+    return None if options.risk is None else RiskTarget(options.risk, options.confidence)

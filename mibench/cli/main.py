@@ -170,6 +170,8 @@ def _add_confidence_arguments(parser: argparse.ArgumentParser) -> None:
     add("--calibrate", choices=methods, help="default: nll, if there are validation rows")
     add("--score", action="append", metavar="SPEC", help="beside msp; repeat it; default: all")
     add("--out", metavar="DIR", help="the report, and a preset's store; default: NAME-confidence")
+    add("--risk", type=float, metavar="R", help="certify thresholds for an error rate, as 0.05")
+    add("--confidence", type=float, default=0.95, metavar="C", help="of --risk; default: 0.95")
     add = parser.add_argument_group("for a preset").add_argument
     add("--seeds", type=int, metavar="N", help="how many, from --seed on; default: 1")
     add("--jobs", type=int, metavar="N", help="trainings at once; default: one a core or GPU")

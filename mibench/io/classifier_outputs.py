@@ -1,21 +1,25 @@
 """A classifier's outputs on its training, validation and test rows, read from an .npz file."""
 
+import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from mibench.core.errors import MibenchError, unknown
 from mibench.core.types import Array
 from mibench.io.archives import opened_archive
+from mibench.io.probabilities import log_probabilities
 
 SPLITS = ("train", "val", "test")
 KINDS = ("logits", "probs", "labels", "features", "second_logits", "second_probs")
 SUM_TOLERANCE = 0.01
-LARGEST_ZERO = 1e-12
-"""A probability of 0 is read as half the smallest positive one, and at most as this value."""
+CLASSES = "classes"
+"""The name of the optional array of class names, in the order of the outputs' columns."""
+
+FEWEST_ROWS_TO_DOUBT = 20
 
 
 @dataclass(frozen=True)
@@ -25,21 +29,52 @@ class Outputs:
     Attributes:
         logits: (N, classes). If `from_probs`, they are known only up to a shift of each row.
         second: The logits of a second network, trained from another seed.
+        warnings: Signs that the arrays are not what their names say.
     """
 
     logits: Array
     from_probs: bool = False
     features: Array | None = None
     second: Array | None = None
+    warnings: tuple[str, ...] = ()
 
     @property
     def predicted(self) -> Array:
         return np.asarray(self.logits.argmax(axis=1))
 
+    def take(self, rows: Array) -> Self:
+        arrays = {"logits": self.logits, "features": self.features, "second": self.second}
+        taken: dict[str, Any] = {
+            key: each[rows] for key, each in arrays.items() if each is not None
+        }
+        return replace(self, **taken)
+
 
 class Split(NamedTuple):
     outputs: Outputs
     labels: Array
+
+    def label_warning(self, name: str) -> str | None:
+        """A sign that the labels of the split `name` do not number the outputs' columns."""
+        predicted, classes = self.outputs.predicted, self.outputs.logits.shape[1]
+        accuracy, shifted = (np.mean(predicted == self.labels - shift) for shift in (0, 1))
+        is_from_one = self.labels.min() > 0 and shifted > accuracy
+        advice = "they seem to count from 1, not from 0" if is_from_one else "check their order"
+        if accuracy < 1 / classes:
+            return (
+                f"the accuracy on the {name} rows is {accuracy:.1%}, which is below chance "
+                f"({1 / classes:.1%}): the labels may not match the columns; {advice}"
+            )
+        if is_from_one and len(self.labels) >= FEWEST_ROWS_TO_DOUBT:
+            return f"the {name} labels fit the predictions better with 1 subtracted: {advice}"
+        return None
+
+
+def input_warnings(splits: Mapping[str, Split]) -> list[str]:
+    """Reasons to think that the outputs or the labels were saved wrongly."""
+    warnings = [warning for split in splits.values() for warning in split.outputs.warnings]
+    by_labels = (splits[name].label_warning(name) for name in reversed(SPLITS) if name in splits)
+    return [*warnings, *itertools.islice(filter(None, by_labels), 1)]
 
 
 def read_splits(path: Path) -> dict[str, Split]:
@@ -78,7 +113,23 @@ def as_outputs(arrays: Mapping[str, Array], prefix: str = "") -> Outputs:
     _check_rows(prefix, logits, {"features": features, "second outputs": second})
     if second is not None and second.shape != logits.shape:
         raise MibenchError(f"the two networks have {logits.shape[1]} and {second.shape[1]} classes")
-    return Outputs(logits, f"{prefix}logits" not in arrays, features, second)
+    warnings = tuple(
+        f"{name} looks like probabilities, as {sign}; if so, give them as "
+        f"{name.removesuffix('logits')}probs, or remove the model's last softmax or sigmoid"
+        for name in (f"{prefix}logits", f"{prefix}second_logits")
+        if name in arrays and (sign := _sign_of_probabilities(np.asarray(arrays[name])))
+    )
+    return Outputs(logits, f"{prefix}logits" not in arrays, features, second, warnings)
+
+
+def _sign_of_probabilities(logits: Array) -> str | None:
+    if logits.min() < 0:
+        return None
+    if logits.size == len(logits):
+        is_likely = len(logits) >= FEWEST_ROWS_TO_DOUBT and logits.max() <= 1
+        return "all its values lie between 0 and 1" if is_likely else None
+    is_likely = np.abs(logits.sum(axis=1) - 1).max() <= SUM_TOLERANCE
+    return "its rows are non-negative and sum to 1" if is_likely else None
 
 
 def _split(arrays: Mapping[str, Array], split: str) -> Split:
@@ -107,7 +158,11 @@ def _logits(arrays: Mapping[str, Array], prefix: str) -> Array | None:
     if name is None:
         return None
     values = _numbers(arrays, name)
-    if values.ndim != 2 or values.shape[1] < 2:
+    if values.shape[1:] in ((), (1,)):  # Of two classes, only the second is given.
+        first = np.zeros_like(values) if name.endswith("logits") else (1 - values).clip(0)
+        is_rounded = not name.endswith("logits") and values.min() >= -SUM_TOLERANCE
+        values = np.column_stack([first, values.clip(0) if is_rounded else values])
+    if values.ndim != 2:
         raise MibenchError(f"{name} needs a column for each class, and has shape {values.shape}")
     if name.endswith("logits"):
         return values
@@ -117,21 +172,40 @@ def _logits(arrays: Mapping[str, Array], prefix: str) -> Array | None:
             f"{is_off.sum()} rows of {name} are not probabilities that sum to 1; "
             f"if they are logits, name them {prefix}logits"
         )
-    smallest = float(values.min(where=values > 0, initial=1))
-    zero = np.log(min(smallest, 2 * LARGEST_ZERO)) - np.log(2)
-    return np.asarray(
-        np.log(values, out=np.full(values.shape, zero), where=values > 0, dtype=float)
-    )
+    return log_probabilities(values)
 
 
 def _labels(arrays: Mapping[str, Array], name: str, classes: int) -> Array:
-    labels = _numbers(arrays, name)
+    labels = np.asarray(arrays[name])
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     if labels.ndim != 1:
-        raise MibenchError(f"{name} needs one class number a row, and has shape {labels.shape}")
+        raise MibenchError(f"{name} needs one class a row, and has shape {labels.shape}")
+    names = np.asarray(arrays.get(CLASSES, ()))
+    if labels.dtype.kind in "USO":
+        if not names.size:
+            raise MibenchError(
+                f"{name} must hold numbers, unless `{CLASSES}` gives the name of each column"
+            )
+        return _columns_of(labels.astype(str), names.astype(str), name, classes)
+    labels = _numbers({name: labels}, name)
+    if names.dtype.kind in "biuf" and names.shape == (classes,) and np.isin(labels, names).all():
+        return _columns_of(labels, names, name, classes)
     if bad := np.count_nonzero((labels % 1 != 0) | (labels < 0) | (labels >= classes)):
-        raise MibenchError(f"{bad} of {name} are not class numbers from 0 to {classes - 1}")
+        raise MibenchError(
+            f"{bad} of {name} are not class numbers from 0 to {classes - 1}; renumber them, or "
+            f"give each column's label in `{CLASSES}`"
+        )
     return labels.astype(int)
+
+
+def _columns_of(labels: Array, names: Array, name: str, classes: int) -> Array:
+    """The place of each label among the class names."""
+    columns = {label: column for column, label in enumerate(names.ravel().tolist())}
+    if names.shape != (classes,) or len(columns) != classes:
+        raise MibenchError(f"{CLASSES} needs {classes} different names, one for each column")
+    if strangers := set(labels.tolist()) - columns.keys():
+        raise unknown(f"class in {name},", min(strangers), columns)
+    return np.array([columns[label] for label in labels.tolist()], int)
 
 
 def _numbers(arrays: Mapping[str, Array], name: str) -> Array:

@@ -16,6 +16,7 @@ def as_json(done: Comparison) -> dict[str, Any]:
         scores[spec] = {
             **_json_row(metrics),
             "spec": done.label(spec),
+            "fitted_specs": [run.findings[spec].fitted_spec for run in done.runs],
             "temperature": float(np.mean([fit.temperature for fit in fits])),
             "weights": np.mean([fit.weights for fit in fits], axis=0).tolist(),
             "from_msp": done.from_msp.get(spec, {}),
@@ -36,8 +37,8 @@ def as_json(done: Comparison) -> dict[str, Any]:
 
 
 def _json_row(metrics: dict[str, MeanAndSd]) -> dict[str, Any]:
-    def number(value: float) -> float | None:
-        return None if math.isnan(value) else value
+    def number(value: float) -> float | str | None:
+        return None if math.isnan(value) else str(value) if math.isinf(value) else value
 
     row: dict[str, Any] = {key: number(each.mean) for key, each in metrics.items()}
     deviations = {key: number(each.sd) for key, each in metrics.items() if each.sd is not None}

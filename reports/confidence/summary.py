@@ -18,11 +18,15 @@ _METHODS = {
     "aurc": "Temperatures are fitted for the validation AURC.",
     "ets": "Ensemble temperature scaling is fitted to the validation rows.",
 }
+_SEPARATE_ROWS = ", on two thirds of the validation rows. The other third calibrates."
 
 
 def setting(done: Comparison) -> str:
     first, (error, sd) = done.runs[0], done.error
     rows, calibration = len(first.is_right), _METHODS[first.method]
+    if first.target:
+        calibration += f" Thresholds are certified for {first.target}"
+        calibration += "." if first.method == "none" else _SEPARATE_ROWS
     if sd is None:
         return (
             f"{rows:,} test rows, with {round(error * rows):,} errors ({error:.2%}). {calibration}"

@@ -18,6 +18,7 @@ FAILURE = {
     "aurc": ("AURC ↓", 1000),
     "e_aurc": ("E-AURC ↓", 1000),
     "augrc": ("AUGRC ↓", 1000),
+    "naurc": ("NAURC ↓", 100),
 }
 CALIBRATION = {
     "ece": ("ECE", 100),
@@ -28,7 +29,7 @@ CALIBRATION = {
     "nll": ("NLL (nats)", 1),
     "brier": ("Brier", 1),
 }
-FAILURE_UNITS = "AUROC, AUPR and FPR95 are × 100, and the others × 1,000."
+FAILURE_UNITS = "AUROC, AUPR, FPR95 and NAURC are × 100, and the others × 1,000."
 CALIBRATION_UNITS = "Calibration errors are × 100, with 15 bins. Lower is better."
 
 
@@ -39,6 +40,17 @@ class Experiment(NamedTuple):
 
 
 EXPERIMENTS = {
+    "risk": Experiment(
+        "Certified thresholds",
+        {
+            "threshold": ("Threshold", 1),
+            "coverage": ("Coverage (%) ↑", 100),
+            "test_coverage": ("Test coverage (%) ↑", 100),
+            "test_risk": ("Test risk (%)", 100),
+        },
+        "A prediction is accepted if its score, as it is ranked, reaches the threshold. Coverage "
+        "is the share of rows accepted, and risk is the error rate among them.",
+    ),
     "ensemble_scaling": Experiment(
         "Ensemble temperature scaling",
         {key: FAILURE[key] for key in ("auroc", "aupr_success", "aupr_error", "aurc")},
@@ -114,6 +126,8 @@ def text_table(table: Table, metrics: Metrics) -> str:
 def _cell(value: MeanAndSd, factor: int, digits: int) -> str:
     if math.isnan(value.mean):
         return "undefined"
+    if math.isinf(value.mean):
+        return str(value.mean)
     return " ± ".join(f"{factor * each:z.{digits}f}" for each in value if each is not None)
 
 

@@ -11,7 +11,7 @@ from scipy.special import xlogy
 
 from mibench.core.types import Array
 
-METRICS = ("auroc", "aupr_success", "aupr_error", "fpr95", "aurc", "e_aurc", "augrc")
+METRICS = ("auroc", "aupr_success", "aupr_error", "fpr95", "aurc", "e_aurc", "augrc", "naurc")
 REPLICATES = 500
 
 
@@ -35,9 +35,10 @@ class Ranking:
         rights, wrongs = kept_right[-1], kept_wrong[-1]
         error, aurc = wrongs / (rights + wrongs), _area(*_risk_coverage(right, wrong))
         misordered = right @ (kept_wrong - wrong / 2)  # Pairs, with a tie as half of one.
+        best = error + xlogy(1 - error, 1 - error)  # The AURC of a perfect ranking.
         found = dict.fromkeys(METRICS, np.nan) | {
             "aurc": aurc,
-            "e_aurc": aurc - error - xlogy(1 - error, 1 - error),
+            "e_aurc": aurc - best,
             "augrc": misordered / (rights + wrongs) ** 2 + error**2 / 2,
         }
         if rights:
@@ -46,6 +47,7 @@ class Ranking:
             found["aupr_error"] = _average_precision(wrong[::-1], right[::-1])
         if rights and wrongs:
             found["auroc"] = 1 - misordered / (rights * wrongs)
+            found["naurc"] = (aurc - best) / (error - best)
             found["fpr95"] = kept_wrong[np.argmax(20 * kept_right >= 19 * rights)] / wrongs
         return {key: float(value) for key, value in found.items()}
 

@@ -8,28 +8,44 @@ from torch import Tensor, nn
 
 from mibench.core.errors import MibenchError
 from mibench.core.networks.capture import capture, layer_output
+from mibench.evaluations.confidence.models.batches import input_tensor
 
 
-def logits_of(model: nn.Module, inputs: Any) -> Tensor:
+class NoFeaturesError(MibenchError):
+    """The model has no layer that gives a row of features for each input."""
+
+
+def run_model(model: nn.Module, inputs: Any) -> Any:
     """Run the model on its own device. A mapping of inputs is passed as keyword arguments."""
     like = next(model.parameters(), None)
 
     def placed(values: Any) -> Tensor:
-        tensor = torch.as_tensor(values)
+        tensor = input_tensor(values)
         if like is None:
             return tensor
         are_floats = tensor.is_floating_point() and like.is_floating_point()
         return tensor.to(like.device, like.dtype if are_floats else tensor.dtype)
 
     if isinstance(inputs, Mapping):
-        output = model(**{key: placed(each) for key, each in inputs.items()})
-    else:
-        output = model(placed(inputs))
-    logits = getattr(output, "logits", output)
-    if not isinstance(logits, Tensor) or logits.ndim != 2 or logits.shape[1] < 2:
-        found = f"shape {tuple(logits.shape)}" if isinstance(logits, Tensor) else type(logits)
+        return model(**{key: placed(each) for key, each in inputs.items()})
+    return model(placed(inputs))
+
+
+def logits_of(model: nn.Module, inputs: Any) -> Tensor:
+    """(B, classes); or (B, 1) from a model that gives one logit for two classes."""
+    output = run_model(model, inputs)
+    logits = output.get("logits") if isinstance(output, Mapping) else output
+    logits = getattr(output, "logits", logits)
+    if not isinstance(logits, Tensor) or logits.ndim > 2:
+        found = f"shape {tuple(logits.shape)}" if isinstance(logits, Tensor) else type(output)
         raise MibenchError(f"the model must give a logit for each row and class, not {found}")
-    return logits
+    return logits if logits.ndim == 2 else logits.reshape(-1, 1)
+
+
+def class_logits(model: nn.Module, inputs: Any) -> Tensor:
+    """(B, classes). A single logit z is read as (0, z)."""
+    logits = logits_of(model, inputs)
+    return nn.functional.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits
 
 
 @torch.no_grad()
@@ -44,10 +60,10 @@ def logits_and_features(model: nn.Module, inputs: Any, layer: str = "") -> tuple
         logits = logits_of(model, inputs)
     if not recorded:
         cause = f"its layer {layer!r}" if layer else "a linear layer; name the features' layer"
-        raise MibenchError(f"the model never runs {cause}")
+        raise NoFeaturesError(f"the model never runs {cause}")
     (features,) = recorded.values()
     if len(features) != len(logits) or (features.ndim != 2 and not layer):
-        raise MibenchError(
+        raise NoFeaturesError(
             f"features of shape {tuple(features.shape)} are not one row for each of {len(logits)} "
             "inputs; name a layer that gives such rows"
         )
@@ -66,7 +82,7 @@ def margins(model: nn.Module, inputs: Tensor) -> Tensor:
     """
     inputs = inputs.detach().requires_grad_()
     with capture(model), torch.enable_grad():
-        first, second = logits_of(model, inputs).topk(2).values.T
+        first, second = class_logits(model, inputs).topk(2).values.T
         (slopes,) = torch.autograd.grad((first - second).sum(), inputs)
     gaps: Tensor = (first - second).detach() / slopes.flatten(1).norm(dim=1)
     return gaps

@@ -13,6 +13,7 @@ from mibench.evaluations.confidence.presets.recipes import Recipe
 from mibench.evaluations.confidence.presets.stored import open_classifier, train_networks
 from mibench.evaluations.confidence.saliency import Saliency
 from mibench.evaluations.confidence.scores.calibration import Method
+from mibench.evaluations.confidence.thresholds import RiskTarget
 from mibench.evaluations.storage.store import Store
 from mibench.evaluations.sweeps import EngineMaker
 
@@ -36,6 +37,7 @@ def run_preset(
     specs: Sequence[str] = (),
     method: Method = "nll",
     extras: Collection[Extra] = (),
+    target: RiskTarget | None = None,
 ) -> tuple[Comparison, Pictures]:
     build_scores(specs)  # Validate the settings before any training starts.
     if "umap" in extras:
@@ -49,7 +51,7 @@ def run_preset(
     for first, second in train_networks(recipe, seeds, store, make_engine):
         logger.info("Scoring seed %d", first.seed)
         classifier = open_classifier(first, second, store)
-        runs.append(done := classifier.assess(specs, method))
+        runs.append(done := classifier.assess(specs, method, target))
         tables["ensemble_scaling"].append(experiments.ensemble_scaling(classifier))
         tables["margins"].append(experiments.margin_correlations(classifier, done))
         if "variants" in extras:
@@ -62,5 +64,5 @@ def run_preset(
         if "umap" in extras and not pictures.projection:
             pictures = pictures._replace(projection=experiments.projection(classifier, method))
     comparison = Comparison.of(runs, seeds.start)
-    comparison.experiments = {name: over_seeds(values) for name, values in tables.items()}
+    comparison.experiments |= {name: over_seeds(values) for name, values in tables.items()}
     return comparison, pictures

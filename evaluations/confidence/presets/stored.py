@@ -14,6 +14,7 @@ from mibench.evaluations.confidence.presets.recipes import Recipe
 from mibench.evaluations.confidence.presets.training import PresetTraining
 from mibench.evaluations.confidence.scores.calibration import Method
 from mibench.evaluations.confidence.scores.contract import Score
+from mibench.evaluations.confidence.thresholds import RiskTarget
 from mibench.evaluations.execution.scheduling import carry_out
 from mibench.evaluations.storage.store import Store
 from mibench.evaluations.sweeps import EngineMaker
@@ -32,8 +33,10 @@ class StoredClassifier:
     splits: dict[str, Split]
     fitter: Fitter
 
-    def assess(self, specs: Sequence[str], method: Method | None) -> Assessment:
-        return assess(self.splits, specs, method, self.fitter)
+    def assess(
+        self, specs: Sequence[str], method: Method | None, target: RiskTarget | None = None
+    ) -> Assessment:
+        return assess(self.splits, specs, method, self.fitter, target)
 
 
 def train_networks(

@@ -2,7 +2,6 @@
 
 from abc import ABC
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
 
 import numpy as np
 from scipy.special import logsumexp
@@ -33,8 +32,10 @@ class Score(ABC):  # noqa: B024
     Subclasses are frozen dataclasses of settings.
     """
 
-    version: ClassVar[int] = 1
-    """Raise it when what the score learns changes, so that stored fits are made again."""
+    @property
+    def version(self) -> int:
+        """Raise it when what the score learns changes, so that stored fits are made again."""
+        return 1
 
     @property
     def is_tempered(self) -> bool:
@@ -47,6 +48,11 @@ class Score(ABC):  # noqa: B024
 
     @property
     def is_slow_to_learn(self) -> bool:
+        return False
+
+    @property
+    def keeps_validation_rows(self) -> bool:
+        """Whether it would recognise them, so that they cannot also certify a threshold."""
         return False
 
     @property
@@ -65,6 +71,10 @@ class Score(ABC):  # noqa: B024
     def learn(self, train: Split | None, rng: np.random.Generator) -> Arrays:
         """All that it keeps of the training rows. Saved scorers hold these arrays."""
         return {}
+
+    def tuned(self, learnt: Arrays, val: Split, calibration: Calibration) -> tuple["Score", Arrays]:
+        """The score and its arrays after any choices that it makes on the validation rows."""
+        return self, learnt
 
     def evidence(self, learnt: Arrays, outputs: Outputs) -> Array:
         """(N, classes) logits, whose softmax is the score's own view of the classes."""

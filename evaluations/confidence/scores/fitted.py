@@ -23,6 +23,8 @@ from mibench.io.archives import Arrays
 from mibench.io.classifier_outputs import Outputs, Split
 
 ENTRIES_AT_ONCE = 2**20
+DECIMALS = 9
+"""Scores are rounded to this, so that the order of a sum does not break a tie."""
 
 
 @dataclass(frozen=True)
@@ -44,15 +46,26 @@ class FittedScore:
         values = _by_rows(
             lambda rows: self.score.confidence(evidence[rows], predicted[rows], ranked), evidence
         )
-        return values if offsets is None else np.asarray(values + offsets[predicted])
+        values = (values if offsets is None else values + offsets[predicted]).astype(float)
+        has_decimals = np.abs(values) < 1e6
+        values[has_decimals] = values[has_decimals].round(DECIMALS)
+        return values
 
     def log_probs(self, evidence: Array) -> Array:
         return _by_rows(lambda rows: self.calibration.log_probs(evidence[rows]), evidence)
 
     def calibrated(self, splits: Mapping[str, Split], method: Method) -> Self:
-        if method == "none" or not self.score.is_tempered:
+        """With all that it fits to the validation rows, which `none` leaves unused."""
+        if method == "none":
             return self
-        outputs, labels = splits["val"]
+        fitted = self._tempered(splits["val"], method) if self.score.is_tempered else self
+        score, learnt = self.score.tuned(
+            self.learnt, splits["val"], fitted.calibration.for_ranking()
+        )
+        return replace(fitted if score.is_tempered else self, score=score, learnt=learnt)
+
+    def _tempered(self, val: Split, method: Method) -> Self:
+        outputs, labels = val
         evidence, predicted = self.evidence(outputs), outputs.predicted
 
         def rank(calibration: Calibration) -> Array:
@@ -72,6 +85,13 @@ def chosen_method(method: Method | None, splits: Mapping[str, object]) -> Method
     if method not in (None, "none") and "val" not in splits:
         raise MibenchError(f"calibrating by {method} needs val_logits or val_probs, and val_labels")
     return method or ("nll" if "val" in splits else "none")
+
+
+def fitting_outputs(splits: Mapping[str, Split], method: Method) -> dict[str, Outputs]:
+    """The outputs that a score is given. Without calibration, it sees no validation rows."""
+    return {
+        name: split.outputs for name, split in splits.items() if name != "val" or method != "none"
+    }
 
 
 def _by_rows(compute: Callable[[slice], Array], logits: Array) -> Array:

@@ -23,6 +23,7 @@ from mibench.estimators.pointwise.slices_gaussian import GaussianLabels
 from mibench.evaluations.confidence.scores import perceptron
 from mibench.evaluations.confidence.scores.calibration import Calibration
 from mibench.evaluations.confidence.scores.contract import Score, require, scored_splits
+from mibench.evaluations.confidence.scores.feature_limits import feature_limits
 from mibench.io.archives import Arrays
 from mibench.io.classifier_outputs import Outputs, Split
 
@@ -77,6 +78,10 @@ class Estimated(Pointwise):
     def is_slow_to_learn(self) -> bool:
         return True
 
+    @property
+    def version(self) -> int:
+        return 2 if self.uses_features else 1
+
     @abstractmethod
     def fit(self, x: Array, labels: Array, rng: np.random.Generator) -> Arrays:
         """What `nats` needs."""
@@ -91,12 +96,14 @@ class Estimated(Pointwise):
 
     def learn(self, train: Split | None, rng: np.random.Generator) -> Arrays:
         assert train is not None
-        fitted = self.fit(self._input(train.outputs), train.labels, rng)
-        return {**super().learn(train, rng), **fitted}
+        learnt = dict(super().learn(train, rng))
+        if self.uses_features:
+            learnt["limits"] = feature_limits(cast("Array", train.outputs.features))
+        return {**learnt, **self.fit(self._input(learnt, train.outputs), train.labels, rng)}
 
     def evidence(self, learnt: Arrays, outputs: Outputs) -> Array:
         seen = learnt["counts"] > 0
-        known = self.nats(learnt, self._input(outputs)) + _log_prior(learnt)[seen]
+        known = self.nats(learnt, self._input(learnt, outputs)) + _log_prior(learnt)[seen]
         logits = np.empty(outputs.logits.shape)
         logits[:] = known.min(axis=1, keepdims=True) - UNSEEN_NATS
         logits[:, seen] = known
@@ -107,9 +114,10 @@ class Estimated(Pointwise):
             return super().confidence(logits, predicted, calibration)
         return np.asarray(logits[np.arange(len(logits)), predicted])
 
-    def _input(self, outputs: Outputs) -> Array:
+    def _input(self, learnt: Arrays, outputs: Outputs) -> Array:
         if self.uses_features:
-            return cast("Array", outputs.features)
+            limits = learnt.get("limits", (-np.inf, np.inf))  # Earlier saved scorers have none.
+            return np.asarray(cast("Array", outputs.features).clip(*limits))
         return np.asarray(outputs.logits - outputs.logits.mean(axis=1, keepdims=True))
 
 

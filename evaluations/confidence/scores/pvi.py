@@ -52,6 +52,10 @@ class PviScore(Pointwise):
     def is_slow_to_learn(self) -> bool:
         return self.uses_features
 
+    @property
+    def version(self) -> int:
+        return _OnFeatures().version if self.uses_features else 1
+
     def for_learning(self) -> Score:
         return PviScore(network=self.network)
 
