@@ -1,7 +1,7 @@
 """Which mutual-information estimator can I trust, on what data?
 
-The names below, `mibench.feature_selection` and `mibench.testing` are the public interface. Other
-submodules are internal.
+The names below, `mibench.feature_selection`, `mibench.losses` and `mibench.testing` are the public
+interface. Other submodules are internal.
 """
 
 import importlib
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from mibench.api import estimate, load_results, report, sweep, task
 from mibench.confidence_api import compare_scores, fit_scorer, load_scorer, saliency
 from mibench.core.errors import MibenchError, UnsupportedError
-from mibench.questions_api import lags, pairwise, rank, transfer_entropy
+from mibench.questions_api import lags, pairwise, probe, rank, transfer_entropy
 from mibench.registration import (
     register_bound,
     register_critic,
@@ -36,6 +36,7 @@ __all__ = [
     "load_results",
     "load_scorer",
     "pairwise",
+    "probe",
     "rank",
     "register_bound",
     "register_critic",
@@ -53,7 +54,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """These names need NumPy or more, and so are imported on first use."""
-    if name == "feature_selection":
+    if name in ("feature_selection", "losses"):
         return importlib.import_module(f"mibench.{name}")
     if name == "Result":
         from mibench.analysis.result import Result

@@ -1,20 +1,23 @@
-"""Rankings, tables of pairs, and time series. Each function imports what it needs.
+"""Rankings, tables of pairs, time series and probes. Each function imports what it needs.
 
-They take the inputs and the options of `mibench.estimate`, and leave out missing values pair by
-pair. A DataFrame's warnings are logged, and kept in its `attrs["warnings"]`.
+They share the options of `mibench.estimate`. Missing values in a table or a series are left out
+pair by pair. A DataFrame's warnings are logged, and kept in its `attrs["warnings"]`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any, get_args
 
 if TYPE_CHECKING:
     import pandas as pd
+    from torch import nn
 
     from mibench.analysis.preparation import Labels
     from mibench.analysis.questions.ranking import Scale
     from mibench.analysis.result import Result
+    from mibench.core.networks.pooling import Pooling
 
 FAST_ESTIMATOR = "ksg"
 SERIES_ESTIMATOR = "ksg:k=4"
@@ -160,3 +163,57 @@ def transfer_entropy(
     with using_device(device):
         pair = SeriesPair(source, target, given, groups)
         return transfer(pair, request, lag, history, source_history, theiler)
+
+
+def probe(
+    model: nn.Module,
+    data: Any,
+    layers: str | Sequence[str] | None = None,
+    estimator: Any = "pvi",
+    *,
+    pooling: Pooling = "mean",
+    figure: str | PathLike[str] | None = None,
+    groups: Any = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """Each layer's information about the labels, from one pass of the model over the data.
+
+    Args:
+        model: It runs in evaluation mode on its own device, and is left as it was.
+        data: A loader, a data set, or a tuple of inputs and labels. A batch may be a dictionary
+            of the model's keywords and `labels`.
+        layers: Names from `model.named_modules()`. By default, the model's main blocks.
+        estimator: The default measures what a linear classifier can read from a layer.
+        pooling: Of tokens: their `mean`, or the `first` or `last` one, never counting padding.
+        figure: A .png, .pdf or .svg file in which to draw the curve.
+
+    Returns:
+        A row for each layer, with `bits`, `interval_low_bits`, `interval_high_bits`,
+        `interval_covers`, the number of `features`, and a `note`. `pointwise_bits` holds an array
+        with a value for each input, in the order of the pass, if the estimator gives them.
+    """
+    from torch import nn
+
+    from mibench.analysis.estimating import Request
+    from mibench.analysis.probes.features import layer_features
+    from mibench.analysis.probes.information import by_layer
+    from mibench.core.devices import using_device
+    from mibench.core.errors import MibenchError, unknown
+    from mibench.core.files import picture_path
+    from mibench.core.networks.pooling import Pooling
+
+    if not isinstance(model, nn.Module):
+        raise MibenchError(f"the model must be a torch module, not a {type(model).__name__}")
+    if pooling not in get_args(Pooling):
+        raise unknown("pooling", str(pooling), get_args(Pooling))
+    request = Request.of(estimator, "auto", 0, seed)
+    path = None if figure is None else picture_path(figure)
+    with using_device(device):
+        names = [layers] if isinstance(layers, str) else None if layers is None else list(layers)
+        table = by_layer(*layer_features(model, data, names, pooling), groups, request)
+    if path:
+        from mibench.reports.figures.questions import layers_figure, save
+
+        save(layers_figure, table, path)
+    return table

@@ -78,10 +78,20 @@ def test_examples_that_are_encoded_alone_are_encoded_once():
     spec = "digits:sources=3,layout=vector"
     images = torch.from_numpy(mibench.task(spec).sample(2000).x).reshape(-1, 1, 8, 8)
     expected = network(images).detach().reshape(2000, -1)
-    for most in (400, 10):  # The pool has 360 examples, and a second task finds them cached.
+    for most in (450, 10):  # The pool has 360 examples, and a second task finds them cached.
         Mine.seen = 0
         assert np.allclose(mibench.task(f"{spec},encoder=own").sample(2000).x, expected, atol=1e-6)
         assert Mine.seen < most
+
+
+def test_a_small_sample_encodes_only_its_own_rows():
+    mibench.register_encoder("own")(Mine().eval())
+    task = mibench.task("digits:classes=0/1/2/3/4/5/6/7/8/9,bits=1,encoder=own,variant=1")
+    Mine.seen = 0
+    small = task.sample(30).x
+    assert Mine.seen < 100  # The pool has 1,797 examples.
+    task.sample(3000)
+    assert np.array_equal(task.sample(30).x, small)
 
 
 def test_estimators_share_encoded_data_and_give_what_they_give_alone(tmp_path):

@@ -32,7 +32,7 @@ from mibench.evaluations.confidence.presets import PRESETS
 ROOT = Path(__file__).parents[1]
 PUBLIC = ROOT / "tests/fixtures/public.txt"
 RELEASED = ROOT / "tests/fixtures/released.json"
-MODULES = (mibench, mibench.testing, mibench.feature_selection)
+MODULES = (mibench, mibench.testing, mibench.feature_selection, mibench.losses)
 REGISTRIES = (TASKS, ESTIMATORS, CRITICS, ENCODERS, SCORES, PRESETS)
 
 

@@ -6,7 +6,9 @@ import functools
 import hashlib
 import inspect
 import logging
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,8 @@ from mibench.core.definitions import definition_of, source_version
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.seeds import derive_rng, digest, seeded_torch, torch_generator
 from mibench.datasets_gen.encoders import ENCODERS
-from mibench.datasets_gen.encoders.layers import ROWS_AT_ONCE, LayerReader
+from mibench.datasets_gen.encoders.feature_table import FeatureTable
+from mibench.datasets_gen.encoders.layers import LayerReader
 from mibench.datasets_gen.pairing.classifying import fit_classifier
 from mibench.datasets_gen.pairing.layouts import Examples
 from mibench.datasets_gen.pairing.views import Part, Renderer, View, rows_in
@@ -54,10 +57,15 @@ class Encoded:
 
     def renderer(self, device: torch.device, part: Part = "all") -> Renderer:
         if self._is_cacheable():
-            features = self._features(device)
-            edges = np.cumsum([len(rows) for rows in self._rows()])[:-1]
-            rows = np.split(np.arange(len(features)), edges)
-            render: Renderer = Examples(features.numpy(), rows_in(part, rows), device).draw
+            table = _feature_table(self, self._cache_path(), device)
+            edges = np.cumsum([len(rows) for rows in self._rows()])
+            rows = rows_in(part, np.split(np.arange(edges[-1]), edges[:-1]))
+            numbers = torch.from_numpy(np.concatenate(rows)).to(device)
+            chooser = Examples(np.arange(edges[-1]), rows, device)
+
+            def render(classes: Tensor, generator: torch.Generator) -> Tensor:
+                return table.take(numbers[chooser.choose(classes, generator)])
+
         else:
             draw, read = self._unit.renderer(device, part), self._reader(device)
 
@@ -87,16 +95,21 @@ class Encoded:
     def _rows(self) -> list[Any]:
         return self.view.source.load().rows_of(self.view.classes)
 
-    def _features(self, device: torch.device) -> Tensor:
-        def encode() -> Arrays:
-            read, compose = self._reader(device), self._unit.composer(device)
-            chunks = self._unit.examples(device).in_order(ROWS_AT_ONCE)
-            unused = torch.Generator(device)
-            features = [read(compose(chunk[:, None], unused)).cpu() for chunk in chunks]
-            return {"features": torch.cat(features).numpy()}
+    def example_encoder(self, device: torch.device) -> Callable[[Tensor], Tensor]:
+        """A function from the numbers of the pool's examples to their features."""
+        parts = functools.cache(
+            lambda: (self._reader(device), self._unit.composer(device), self._unit.examples(device))
+        )
 
-        path = cache_folder() / "features" / f"{digest(self._key(), self.layer, self.pooling)}.npz"
-        return torch.from_numpy(cached(path, encode)["features"])
+        def encode(numbers: Tensor) -> Tensor:
+            read, compose, examples = parts()
+            chunk = examples.take(numbers.to(device))
+            return read(compose(chunk[:, None], torch.Generator(device)))
+
+        return encode
+
+    def _cache_path(self) -> Path:
+        return cache_folder() / "features" / f"{digest(self._key(), self.layer, self.pooling)}.npz"
 
     def _reader(self, device: torch.device) -> LayerReader:
         network = self._untrained().to(device)
@@ -147,6 +160,13 @@ class Encoded:
             raise MibenchError(
                 f"encoder {self.encoder} fails on inputs of shape {shape}: {one_line(error)}"
             ) from error
+
+
+@functools.lru_cache(maxsize=2)
+def _feature_table(side: Encoded, path: Path, device: torch.device) -> FeatureTable:
+    """X and Y, and all levels of a task, share one table."""
+    size = sum(map(len, side.view.source.load().rows_of(side.view.classes)))
+    return FeatureTable(path, size, side.example_encoder(device))
 
 
 def _identify(network: nn.Module, entry: Any) -> str:

@@ -25,16 +25,21 @@ class Examples:
 
     def draw(self, classes: Tensor, generator: torch.Generator) -> Tensor:
         """A random example of each class, as float32, with the axes of `classes` in front."""
+        return torch.unflatten(
+            self.take(self.choose(classes, generator).flatten()), 0, classes.shape
+        )
+
+    def choose(self, classes: Tensor, generator: torch.Generator) -> Tensor:
+        """The number of a random example of each class."""
         ranks = torch.randint(2**62, classes.shape, generator=generator, device=classes.device)
-        rows = self._starts[classes] + ranks % self._counts[classes]
-        return torch.unflatten(self._take(rows.flatten()), 0, classes.shape)
+        return self._starts[classes] + ranks % self._counts[classes]
 
     def in_order(self, at_once: int) -> Iterator[Tensor]:
         """All examples, class by class."""
         rows = torch.arange(len(self._items), device=self._items.device)
-        return map(self._take, rows.split(at_once))
+        return map(self.take, rows.split(at_once))
 
-    def _take(self, rows: Tensor) -> Tensor:
+    def take(self, rows: Tensor) -> Tensor:
         taken = self._items.index_select(0, rows).float()
         return taken.div_(255) if self._is_pixels else taken
 

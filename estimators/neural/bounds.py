@@ -41,6 +41,13 @@ def nwj(scores: PairScores) -> Tensor:
     return positive_mean(scores) - (log_partition(scores).double() - 1).exp()
 
 
+def finite_nwj(scores: PairScores) -> Tensor:
+    """`nwj`, with e^z continued as a straight line from z = 10, so that gradients stay finite."""
+    exponent = log_partition(scores) - 1
+    limited = exponent.clamp(max=10)
+    return positive_mean(scores) - limited.exp() * (1 + (exponent - limited))
+
+
 def js(scores: PairScores, offset: float = 1) -> Tensor:
     """The NWJ bound of f + `offset`, for a critic that has learnt log r and so lacks the 1.
 

@@ -7,7 +7,6 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -15,10 +14,10 @@ import pandas as pd
 import mibench
 from mibench.cli.reading import read_columns, wanted_columns
 from mibench.core.errors import MibenchError
+from mibench.core.files import picture_path
 from mibench.reports.terminal import questions as text
 
 BAND_PERMUTATIONS = 199
-PICTURE_SUFFIXES = (".png", ".pdf", ".svg")
 
 
 def rank(options: Namespace) -> int:
@@ -86,18 +85,17 @@ def _run(
     as_json: Callable[[pd.DataFrame], dict[str, Any]],
 ) -> int:
     """Read the file, print the answer, and draw it. matplotlib is imported only for a picture."""
-    if options.plot and Path(options.plot).suffix.lower() not in PICTURE_SUFFIXES:
-        raise MibenchError(f"--plot takes a file name that ends in {', '.join(PICTURE_SUFFIXES)}")
+    picture = picture_path(options.plot) if options.plot else None
     options.x = options.x or ["*"]
     data = read_columns(options, *wanted_columns(options), keeps_missing=True)
     with contextlib.redirect_stdout(sys.stderr):
         table = answer(data)
     record = {"estimator": options.estimator, "warnings": table.attrs["warnings"]}
     print(json.dumps(record | as_json(table), indent=2) if options.json else as_text(table))
-    if options.plot:
+    if picture:
         from mibench.reports.figures import questions as figures
 
-        figures.save(getattr(figures, figure_name), table, Path(options.plot))
+        figures.save(getattr(figures, figure_name), table, picture)
     return 0
 
 

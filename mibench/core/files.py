@@ -46,3 +46,10 @@ def require_writable(folder: Path) -> None:
 
 def _cannot_write(path: Path, error: OSError) -> MibenchError:
     return MibenchError(f"cannot write {path}: {error.strerror or error}")
+
+
+def picture_path(name: str | os.PathLike[str]) -> Path:
+    """Check the name of a picture before the work that it will show begins."""
+    if (path := Path(name)).suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise MibenchError(f"a picture's name ends in .png, .pdf or .svg, unlike {path.name!r}")
+    return path

@@ -42,7 +42,7 @@ def showing_stages(title: str) -> Iterator[None]:
             _listener.reset(token)
 
 
-def with_progress_bar(items: Iterable[T], total: int, title: str) -> Iterable[T]:
+def with_progress_bar(items: Iterable[T], total: int | None, title: str) -> Iterable[T]:
     """On a terminal, count the items with a bar, once the work proves to be long."""
     if not (sys.stderr and sys.stderr.isatty()):
         return items

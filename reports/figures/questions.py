@@ -1,4 +1,4 @@
-"""Pictures of answers about a user's table: ranked bars, a heat map, and a lag curve."""
+"""Pictures of answers about users' data: ranked bars, a heat map, and curves by lag or layer."""
 
 import io
 from collections.abc import Callable, Iterable
@@ -15,6 +15,7 @@ from mibench.analysis.questions.survey import FALSE_DISCOVERY_RATE
 from mibench.core.files import write_whole
 from mibench.reports.figures.layout import legend_below, new_figure
 from mibench.reports.figures.style import PALETTE, figure_style, plain
+from mibench.reports.labels import QUANTITY_NAMES
 
 MOST_BARS = 30
 MOST_ANNOTATED = 14
@@ -96,6 +97,22 @@ def lags_figure(table: pd.DataFrame) -> Figure:
         xlabel="Lag (steps by which the source comes first)",
         ylabel="Bits",
         title=plain(table.attrs["title"], 70),
+    )
+    return figure
+
+
+def layers_figure(table: pd.DataFrame) -> Figure:
+    figure = new_figure(float(np.clip(2.5 + 0.45 * len(table), 5, 14)), 3.8)
+    axes, places = figure.subplots(), np.arange(len(table))
+    axes.vlines(places, table["interval_low_bits"], table["interval_high_bits"], color=_FOUND)
+    axes.plot(places, table["bits"], "o-", color=_FOUND)
+    axes.axhline(0, color="black", lw=0.8)
+    axes.set_xticks(places, _names(table.index), rotation=35, ha="right", rotation_mode="anchor")
+    axes.set(
+        ylabel=f"{QUANTITY_NAMES[table.attrs['quantity']]} (bits)",
+        title=plain(
+            f"Information about the labels, by {table.attrs['estimator']}, with 95% intervals", 70
+        ),
     )
     return figure
 

@@ -1,0 +1,1 @@
+"""How much each layer of a torch model tells about the labels."""
