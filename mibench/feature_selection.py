@@ -9,7 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mibench.analysis.estimating import Request
-from mibench.analysis.questions.ranking import Ranking
+from mibench.analysis.questions.ranking import ColumnRanking
 from mibench.analysis.questions.selection import select_forward
 from mibench.core.types import Array
 from mibench.questions_api import FAST_ESTIMATOR
@@ -26,7 +26,9 @@ def mutual_info(X: Any, y: Any, *, estimator: Any = FAST_ESTIMATOR, seed: int = 
     Like scikit-learn's own scores, the values are in nats and never negative. The target may be
     classes or measurements. A column that cannot be estimated scores 0.
     """
-    table = Ranking(X, y, None, None, None).in_column_order(Request.of(estimator, "auto", 0, seed))
+    table = ColumnRanking(X, y, None, None, None).in_column_order(
+        Request.of(estimator, "auto", 0, seed)
+    )
     return np.asarray(table["bits"].fillna(0).clip(lower=0).to_numpy() * np.log(2))
 
 
@@ -69,7 +71,7 @@ class MISelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             ensure_min_samples=4,
             multi_output=True,
         )
-        ranking = Ranking(X if is_frame else checked, y, None, None, None)
+        ranking = ColumnRanking(X if is_frame else checked, y, None, None, None)
         count = None if self.n_features_to_select == "auto" else self.n_features_to_select
         chosen = select_forward(ranking, Request.of(self.mi_estimator, "auto", 0, self.seed), count)
         self.order_, self.gains_bits_ = chosen["position"].to_numpy(), chosen["bits"].to_numpy()

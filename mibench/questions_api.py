@@ -52,12 +52,12 @@ def rank(
         same value on a scale from 0 to 1; the `rows` used and those `missing`; and a `note`.
     """
     from mibench.analysis.estimating import Request
-    from mibench.analysis.questions.ranking import Ranking
+    from mibench.analysis.questions.ranking import ColumnRanking
     from mibench.core.devices import using_device
 
     request = Request.of(estimator, labels, permutations, seed)
     with using_device(device):
-        return Ranking(features, target, given, groups, block).best_first(request)
+        return ColumnRanking(features, target, given, groups, block).best_first(request)
 
 
 def pairwise(

@@ -79,7 +79,8 @@ def test_pointwise_values_equal_scipys_densities():
 @pytest.mark.parametrize("spec", ["dense_normal", "student", "additive_noise", "mixture", "digits"])
 def test_pointwise_values_broadcast_to_all_pairs(spec):
     task = mibench.task(spec)
-    *_, x, y = task.draw(4, 0)
+    batch = task.draw(4, 0)
+    x, y = batch.x_latent, batch.y_latent
     one_by_one = [[task.pointwise_nats(a[None], b[None]).item() for b in y] for a in x]
     np.testing.assert_allclose(task.pointwise_nats(x[:, None], y[None]), one_by_one, atol=1e-12)
 

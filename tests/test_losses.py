@@ -30,7 +30,8 @@ def pairs(n=16, rho=0.8, dtype=torch.float32):
 def test_maximising_the_value_finds_the_gaussian_mi(kind):
     bound = kind(2, 2, width=32, hidden_layers=1, embedding=8)
     optimizer = torch.optim.Adam(bound.parameters(), 0.005)
-    for _ in range(400):
+    for step in range(400):
+        optimizer.param_groups[0]["lr"] = 0.005 * (1 - step / 400)
         optimizer.zero_grad()
         (-bound(*pairs(128))).backward()
         optimizer.step()

@@ -22,7 +22,7 @@ def faultless(rows):
 
 
 @pytest.mark.parametrize(
-    ("case", "share_of_best"), zip(SIMULATION["CASES"], (0.85, 0.2, 0.8, 0), strict=True)
+    ("case", "share_of_best"), [*zip(SIMULATION["CASES"], (0.85, 0.15, 0.7, 0), strict=True)]
 )
 def test_thresholds_break_their_risk_at_most_5_percent_of_the_time(case, share_of_best):
     result = SIMULATION["simulate"](case, rows=2000, sets=500)

@@ -114,7 +114,7 @@ def _without_other_roles(data: dict[str, Any]) -> Any:
 
 def _select(data: dict[str, Any], options: Namespace) -> pd.DataFrame:
     from mibench.analysis.estimating import Request
-    from mibench.analysis.questions.ranking import Ranking
+    from mibench.analysis.questions.ranking import ColumnRanking
     from mibench.analysis.questions.selection import select_forward
     from mibench.core.devices import using_device
 
@@ -126,7 +126,7 @@ def _select(data: dict[str, Any], options: Namespace) -> pd.DataFrame:
     request = Request.of(options.estimator, options.labels, 0, options.seed)
     features, given, groups = _without_other_roles(data), data.get("given"), data.get("groups")
     with using_device(options.device):
-        ranking = Ranking(features, data["y"], given, groups, options.block)
+        ranking = ColumnRanking(features, data["y"], given, groups, options.block)
         return select_forward(ranking, request, count).drop(columns="position")
 
 

@@ -36,7 +36,10 @@ def default_layers(model: nn.Module) -> list[str]:
             holds_list = any(
                 isinstance(each, nn.ModuleList | nn.ModuleDict) for each in child.modules()
             )
-            is_backbone = parent is model and size(child) > BACKBONE_SHARE * size(model)
+            # The last stage of a ResNet is as large as a backbone, but has siblings of its type.
+            is_stage = sum(type(each) is type(child) for each in parent.children()) > 2
+            is_large = parent is model and size(child) > BACKBONE_SHARE * size(model)
+            is_backbone = is_large and not is_stage
             is_opened = (holds_list or is_backbone) and not isinstance(parent, nn.ModuleList)
             if is_opened and any(child.children()):
                 yield from blocks(child, f"{prefix}{name}.")

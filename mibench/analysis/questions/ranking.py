@@ -20,7 +20,7 @@ MOST_PAIRED_COLUMNS = 2000
 MOST_NOTES = 5
 
 
-class Ranking:
+class ColumnRanking:
     """The columns of a table, a target, and what is known about their rows."""
 
     def __init__(self, features: Any, target: Any, given: Any, groups: Any, block: int | None):

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from mibench.analysis.estimating import Request
 from mibench.analysis.preparation import choose_labels, for_estimator
-from mibench.analysis.questions.ranking import Ranking
+from mibench.analysis.questions.ranking import ColumnRanking
 from mibench.analysis.questions.survey import survey, with_warnings
 from mibench.analysis.questions.tables import joined
 from mibench.core.errors import MibenchError
@@ -24,7 +24,7 @@ PERMUTATIONS = 59
 LEVEL = 0.05
 
 
-def select_forward(ranking: Ranking, request: Request, count: int | None) -> pd.DataFrame:
+def select_forward(ranking: ColumnRanking, request: Request, count: int | None) -> pd.DataFrame:
     """The chosen columns in order: `position` in the table, and the `bits` that each added.
 
     Args:
@@ -54,7 +54,7 @@ class _Selection:
         gains: The bits that each chosen column added, by its position.
     """
 
-    def __init__(self, ranking: Ranking, request: Request) -> None:
+    def __init__(self, ranking: ColumnRanking, request: Request) -> None:
         self._ranking, self._request = ranking, request
         self.gains: dict[int, float] = {}
         self._overlaps: dict[int, pd.Series[float]] = {}
