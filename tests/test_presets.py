@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import json
 import sys
@@ -10,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 from PIL import Image
+from test_text import WORDS, save_model
 
 from mibench.core.registry import build
 from mibench.evaluations.confidence import saliency
@@ -193,3 +195,33 @@ def test_mistakes_are_named(cli, data, arguments, cause):
     data("mnist", [(8, 8)])
     result = cli("confidence", *arguments, "--jobs", 1)
     assert (result.status, cause in result.err) == (2, True), result.err
+
+
+def test_a_frozen_image_backbone_gives_its_own_features(cli, data, tmp_path):
+    from transformers import ResNetConfig, ResNetModel
+
+    data("cifar10", [(32, 32, 3)], columns=("img", "label"))
+    sizes = {"embedding_size": 4, "hidden_sizes": [4, 6], "depths": [1, 1], "layer_type": "basic"}
+    (model := ResNetModel(ResNetConfig(**sizes)).eval()).save_pretrained("tiny")
+    processor = {"image_processor_type": "ConvNextImageProcessor", "do_normalize": False}
+    (tmp_path / "tiny/preprocessor_config.json").write_text(json.dumps(processor))
+    frozen = build(PRESETS, "frozen_resnet50_cifar10", {"backbone": "tiny", "side": 32})
+    images, features = (
+        recipe.splits()["test"].batch(np.arange(4), torch.device("cpu"))
+        for recipe in (dataclasses.replace(frozen, backbone=""), frozen)
+    )
+    assert torch.allclose(features, model(images).pooler_output, atol=1e-5)
+    spec = "frozen_resnet50_cifar10:backbone=tiny,side=32,epochs=1,batch_size=4"
+    record = json.loads(cli("confidence", spec, "--score", "pvi", "--jobs", 1, "--json").out)
+    assert np.isfinite(record["scores"]["pvi"]["nll"])
+
+
+def test_a_frozen_language_model_learns_which_word_gives_the_label(cli, tmp_path):
+    save_model(tmp_path / "tiny", "distilbert")
+    (tmp_path / "reviews").mkdir()
+    for split in ("train", "test"):
+        table = pd.DataFrame({"text": [*WORDS[-2:]] * 40, "label": [0, 1] * 40})
+        table.to_parquet(tmp_path / f"reviews/{split}.parquet")
+    spec = "frozen_distilbert_imdb:backbone=tiny,dataset=reviews,pooling=mean,batch_size=8"
+    record = json.loads(cli("confidence", spec, "--score", "msp", "--jobs", 1, "--json").out)
+    assert record["error"] == 0
