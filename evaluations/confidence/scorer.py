@@ -150,9 +150,17 @@ class Scorer:
     def save(self, path: str | PathLike[str]) -> None:
         """As an .npz file of numbers and JSON. It holds no model."""
         fitted = self._fitted
-        score = fitted.name, resolved_settings(fitted.score), fitted.calibration
-        reading = *self._widths, self._models.layer, self._models.classes
-        header = _Header(FORMAT_VERSION, *score, *reading, self._fitted_rows, self._threshold)
+        header = _Header(
+            FORMAT_VERSION,
+            fitted.name,
+            resolved_settings(fitted.score),
+            fitted.calibration,
+            *self._widths,
+            layer=self._models.layer,
+            class_names=self._models.classes,
+            fitted_rows=self._fitted_rows,
+            threshold=self._threshold,
+        )
         text = np.array(_HEADER.dump_json(header).decode())
         write_arrays(Path(path).expanduser(), {**fitted.learnt, "scorer": text})
 

@@ -64,7 +64,7 @@ class DeltaKnn(RankOnly):
 
     def tuned(self, learnt: Arrays, val: Split, calibration: Calibration) -> tuple[Score, Arrays]:
         errors = len(learnt.get("wrong", ()))
-        val_errors = np.count_nonzero(val.outputs.predicted != val.labels)
+        val_errors = int(np.count_nonzero(val.outputs.predicted != val.labels))
         if not learnt or (self.reference == "auto" and errors < min(self.k, val_errors)):
             return replace(self, reference="val"), self._references(val)
         return self, learnt
