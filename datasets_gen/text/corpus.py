@@ -51,7 +51,7 @@ def _table(source: Source, column: str, label_column: str, reading: Reading) -> 
     path = STANDARD_INPUT if source.dataset == str(STANDARD_INPUT) else source.local_path()
     if path is not None and (path == STANDARD_INPUT or path.is_file()):
         wanted = {name: [name] for name in (column, label_column)}
-        found = read_file(path, wanted, replace(reading, is_corpus=True, keep_missing=True))
+        found = read_file(path, wanted, replace(reading, is_corpus=True, keeps_missing=True))
         for name, table in found.items():
             if table.shape[1:] != (1,):
                 raise MibenchError(f"{name!r} must name a single column")

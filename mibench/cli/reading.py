@@ -26,14 +26,23 @@ class _WarningCollector(logging.Handler):
         self.messages.append(record.getMessage())
 
 
+def wanted_columns(options: Namespace) -> tuple[Wanted, tuple[str, ...]]:
+    """The columns of each role that the command has a flag for, and the roles that are labels."""
+    flags = vars(options)
+    wanted = {role: flags[role] for role in ("x", "y", "given") if flags.get(role)}
+    wanted |= {"groups": [options.groups]} if options.groups else {}
+    labels = flags.get("labels", "auto")
+    return wanted, ("groups", *(("x", "y") if labels == "both" else (labels,)))
+
+
 def read_columns(
-    options: Namespace, wanted: Wanted, as_text: Iterable[str] = (), keep_missing: bool = False
+    options: Namespace, wanted: Wanted, as_text: Iterable[str] = (), keeps_missing: bool = False
 ) -> FileColumns:
     """Read `options.file` as the flags of `_add_reading_arguments` say.
 
     Args:
         as_text: The roles whose cells are labels, whatever they look like.
-        keep_missing: Leave missing values as NaN, unless `--drop-missing` is set.
+        keeps_missing: Leave missing values as NaN, unless `--drop-missing` is set.
     """
     reading = Reading(
         encoding=options.encoding,
@@ -41,7 +50,7 @@ def read_columns(
         has_header=not options.no_header,
         drop_missing=options.drop_missing,
         as_text=tuple(as_text),
-        keep_missing=keep_missing,
+        keeps_missing=keeps_missing,
         sheet=options.sheet,
         skipped_lines=parse_lines(options.skip_lines),
         summary_rows=options.summary_rows,

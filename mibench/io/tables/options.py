@@ -15,7 +15,7 @@ class Reading:
 
     Attributes:
         as_text: The roles, such as `y`, whose cells are labels, to be compared as text.
-        keep_missing: Leave missing values as NaN, unless `drop_missing` removes their rows.
+        keeps_missing: Leave missing values as NaN, unless `drop_missing` removes their rows.
         is_corpus: The cells are free text. Each stays exactly as it is written, and in a TSV
             file a quotation mark is part of the text.
         sheet: The name of a workbook's sheet, or its number from 1.
@@ -28,7 +28,7 @@ class Reading:
     has_header: bool = True
     drop_missing: bool = False
     as_text: tuple[str, ...] = ()
-    keep_missing: bool = False
+    keeps_missing: bool = False
     is_corpus: bool = False
     sheet: str | None = None
     skipped_lines: tuple[range, ...] = ()

@@ -56,7 +56,7 @@ def read_file(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
         if role != "groups" and isinstance(table, pd.DataFrame) and not reading.is_corpus:
             warn_about_labels(table, is_declared=role in reading.as_text)
             warn_about_ids(table)
-    if reading.keep_missing and not reading.drop_missing:
+    if reading.keeps_missing and not reading.drop_missing:
         return data
     return _without_missing(data, reading.drop_missing)
 

@@ -1,0 +1,219 @@
+"""Rankings, tables of pairs, time series and probes. Each function imports what it needs.
+
+They share the options of `mibench.estimate`. Missing values in a table or a series are left out
+pair by pair. A DataFrame's warnings are logged, and kept in its `attrs["warnings"]`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any, get_args
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from torch import nn
+
+    from mibench.analysis.preparation import Labels
+    from mibench.analysis.questions.ranking import Scale
+    from mibench.analysis.result import Result
+    from mibench.core.networks.pooling import Pooling
+
+FAST_ESTIMATOR = "ksg"
+SERIES_ESTIMATOR = "ksg:k=4"
+
+
+def rank(
+    features: Any,
+    target: Any,
+    estimator: Any = FAST_ESTIMATOR,
+    *,
+    given: Any = None,
+    permutations: int = 0,
+    labels: Labels = "auto",
+    groups: Any = None,
+    block: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """Each column's information about a target, best first.
+
+    >>> rank({"noise": [0, 1] * 50, "copy": [0, 0, 1, 1] * 25}, [0, 0, 1, 1] * 25).index[0]
+    'copy'
+
+    Args:
+        given: A condition. Each value is then what the column tells beyond it.
+        permutations: If above 0, test each column with at most this many.
+        labels: As in `estimate`, where the features are `x` and the target is `y`.
+
+    Returns:
+        A row for each column, with `bits`; `p_value` and `q_value` (the false discovery rate at
+        which it is a discovery), which are NaN without permutations; `correlation`, which is the
+        same value on a scale from 0 to 1; the `rows` used and those `missing`; and a `note`.
+    """
+    from mibench.analysis.estimating import Request
+    from mibench.analysis.questions.ranking import ColumnRanking
+    from mibench.core.devices import using_device
+
+    request = Request.of(estimator, labels, permutations, seed)
+    with using_device(device):
+        return ColumnRanking(features, target, given, groups, block).best_first(request)
+
+
+def pairwise(
+    table: Any,
+    estimator: Any = FAST_ESTIMATOR,
+    *,
+    given: Any = None,
+    scale: Scale = "bits",
+    groups: Any = None,
+    block: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """The MI of each pair of columns, as a symmetric table with NaN on its diagonal.
+
+    `attrs["rows"][a][b]` is the number of rows that columns a and b both have.
+
+    Args:
+        scale: `bits`, or `correlation` for √(1 − 4^−bits), which runs from 0 to 1.
+    """
+    from mibench.analysis.estimating import Request
+    from mibench.analysis.questions.ranking import all_pairs
+    from mibench.core.devices import using_device
+
+    request = Request.of(estimator, "auto", 0, seed)
+    with using_device(device):
+        return all_pairs(table, given, groups, block, scale, request)
+
+
+def lags(
+    source: Any,
+    target: Any,
+    lags: int | Iterable[int] = range(11),
+    estimator: Any = SERIES_ESTIMATOR,
+    *,
+    history: int = 0,
+    source_history: int = 1,
+    given: Any = None,
+    permutations: int = 0,
+    theiler: int | None = None,
+    groups: Any = None,
+    labels: Labels = "auto",
+    seed: int = 0,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """For each lag, the MI between the target and the source that many steps earlier.
+
+    Args:
+        lags: Whole numbers. At a negative lag, the target comes first.
+        history: If above 0, condition on this many past steps of the target. Each value is then
+            a transfer entropy.
+        source_history, given, groups: As in `transfer_entropy`. Without a history, the condition
+            is taken at the target's own step.
+        theiler: Rows this close in time are not each other's neighbours. By default it is the
+            span of the autocorrelation, or 0 with a history.
+
+    Returns:
+        A row for each lag, with `bits`, `correlation`, `rows` and `note`. Permutations fill in
+        `p_value`, `q_value`, and the 95% band from `null_low_bits` to `null_high_bits`.
+    """
+    from mibench.analysis.estimating import Request
+    from mibench.analysis.questions.time_series import SeriesPair, by_lag
+    from mibench.core.devices import using_device
+
+    request = Request.of(estimator, labels, permutations, seed)
+    with using_device(device):
+        pair = SeriesPair(source, target, given, groups)
+        return by_lag(pair, request, lags, history, source_history, theiler)
+
+
+def transfer_entropy(
+    source: Any,
+    target: Any,
+    estimator: Any = SERIES_ESTIMATOR,
+    *,
+    history: int = 1,
+    source_history: int = 1,
+    lag: int = 1,
+    given: Any = None,
+    permutations: int = 0,
+    theiler: int = 0,
+    groups: Any = None,
+    labels: Labels = "auto",
+    seed: int = 0,
+    device: str = "auto",
+) -> Result:
+    """What the source's past tells about the target's next step, beyond the target's own past.
+
+    Schreiber (2000), https://arxiv.org/abs/nlin/0001042
+
+    Args:
+        history, source_history: How many past steps of the target and of the source are used.
+        lag: How many steps before the target's next one the source's history ends.
+        given: Other series, such as a common driver. `history` steps of their past are given too.
+        theiler: Rows this close in time are not each other's neighbours.
+        groups: Each row's trial. No lag reaches from one trial into another.
+    """
+    from mibench.analysis.estimating import Request
+    from mibench.analysis.questions.time_series import SeriesPair, transfer
+    from mibench.core.devices import using_device
+
+    request = Request.of(estimator, labels, permutations, seed)
+    with using_device(device):
+        pair = SeriesPair(source, target, given, groups)
+        return transfer(pair, request, lag, history, source_history, theiler)
+
+
+def probe(
+    model: nn.Module,
+    data: Any,
+    layers: str | Sequence[str] | None = None,
+    estimator: Any = "pvi",
+    *,
+    pooling: Pooling = "mean",
+    figure: str | PathLike[str] | None = None,
+    groups: Any = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """Each layer's information about the labels, from one pass of the model over the data.
+
+    Args:
+        model: It runs in evaluation mode on its own device, and is left as it was.
+        data: A loader, a data set, or a tuple of inputs and labels. A batch may be a dictionary
+            of the model's keywords and `labels`.
+        layers: Names from `model.named_modules()`. By default, the model's main blocks.
+        estimator: The default measures what a linear classifier can read from a layer.
+        pooling: Of tokens: their `mean`, or the `first` or `last` one, never counting padding.
+        figure: A .png, .pdf or .svg file in which to draw the curve.
+
+    Returns:
+        A row for each layer, with `bits`, `interval_low_bits`, `interval_high_bits`,
+        `interval_covers`, the number of `features`, and a `note`. `pointwise_bits` holds an array
+        with a value for each input, in the order of the pass, if the estimator gives them.
+    """
+    from torch import nn
+
+    from mibench.analysis.estimating import Request
+    from mibench.analysis.probes.features import layer_features
+    from mibench.analysis.probes.information import by_layer
+    from mibench.core.devices import using_device
+    from mibench.core.errors import MibenchError, unknown
+    from mibench.core.files import picture_path
+    from mibench.core.networks.pooling import Pooling
+
+    if not isinstance(model, nn.Module):
+        raise MibenchError(f"the model must be a torch module, not a {type(model).__name__}")
+    if pooling not in get_args(Pooling):
+        raise unknown("pooling", str(pooling), get_args(Pooling))
+    request = Request.of(estimator, "auto", 0, seed)
+    path = None if figure is None else picture_path(figure)
+    with using_device(device):
+        names = [layers] if isinstance(layers, str) else None if layers is None else list(layers)
+        table = by_layer(*layer_features(model, data, names, pooling), groups, request)
+    if path:
+        from mibench.reports.figures.questions import layers_figure, save
+
+        save(layers_figure, table, path)
+    return table
