@@ -8,7 +8,7 @@ from mibench.core.definitions import name_of
 from mibench.core.estimator import Estimator
 from mibench.core.registry import build
 from mibench.core.settings import configure, shown_settings
-from mibench.core.specs import format_spec, parse_spec
+from mibench.core.specs import format_spec, parse_spec_with
 from mibench.estimators import ESTIMATORS
 from mibench.estimators.plugins import as_estimator
 
@@ -17,8 +17,8 @@ def build_estimator(estimator: Any) -> tuple[str, Estimator]:
     """Its label, and the estimator."""
     if isinstance(estimator, str | Mapping):
         settings = {"name": estimator} if isinstance(estimator, str) else dict(estimator)
-        name, in_spec = parse_spec(str(settings.pop("name", "")))
-        built = build(ESTIMATORS, name, {**in_spec, **settings})
+        name, values = parse_spec_with(str(settings.pop("name", "")), settings)
+        built = build(ESTIMATORS, name, values)
     elif dataclasses.is_dataclass(estimator) and not isinstance(estimator, type):
         fields = [field.name for field in dataclasses.fields(estimator) if field.init]
         built = as_estimator(type(estimator))(**{key: getattr(estimator, key) for key in fields})

@@ -3,12 +3,13 @@
 import contextlib
 import importlib.util
 import logging
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from mibench.core.errors import MibenchError, unknown
 from mibench.evaluations.execution.engines import Engine
-from mibench.evaluations.execution.engines.local import local_engine, worker_devices
+from mibench.evaluations.execution.engines.local import InProcess, Workers, worker_devices
 from mibench.evaluations.execution.runner import task_of
 from mibench.evaluations.execution.scheduling import carry_out
 from mibench.evaluations.execution.stacks import stack_up, usual_size
@@ -51,18 +52,28 @@ def plan_sweep(study: Study, store: Store | None, shard: tuple[int, int] = (0, 1
     return Plan(jobs, records, [*runs_for([j for j in jobs if j.key not in records]), *floors])
 
 
-def choose_engine(name: str, device: str, workers: int | None) -> EngineMaker:
-    """Check the choice now. The engine starts only if there turns out to be work."""
+def choose_engine(
+    name: str, device: str, workers: int | None, timeout: float | None = None
+) -> EngineMaker:
+    """Check the choice now. The engine starts only if there turns out to be work.
+
+    One worker without any timeout is the calling process itself.
+    """
+    if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+        raise MibenchError(f"timeout is a positive number of seconds, not {timeout!r}")
+    seconds = timeout or math.inf
     if name == "local":
         devices = worker_devices(device, workers)
-        return lambda pieces: local_engine(devices[:pieces])
+        if workers == 1 and timeout is None:
+            return lambda pieces: InProcess(devices[0])
+        return lambda pieces: Workers(devices[:pieces], seconds)
     if name != "ray":
         raise unknown("engine", name, ["local", "ray"])
     if importlib.util.find_spec("ray") is None:
         raise MibenchError("the ray engine needs Ray: pip install ray")
     from mibench.evaluations.execution.engines.cluster import Cluster
 
-    return lambda pieces: Cluster(device, workers)
+    return lambda pieces: Cluster(device, workers, seconds)
 
 
 def run_sweep(

@@ -73,11 +73,12 @@ def task(spec: str, **settings: Any) -> Task:
     >>> x.shape, gaussian.truth.bits, gaussian.truth.kind
     ((1000, 5), 2.0, 'exact')
     """
-    from mibench.core.specs import parse_spec
+    from mibench.core.networks.torch_state import standard_torch_state
+    from mibench.core.specs import parse_spec_with
     from mibench.datasets_gen import build_task
 
-    name, in_spec = parse_spec(spec)
-    return build_task(name, {**in_spec, **settings})
+    with standard_torch_state():
+        return build_task(*parse_spec_with(spec, settings))
 
 
 def sweep(
@@ -93,13 +94,15 @@ def sweep(
     stack: int | None = None,
     cuda_graphs: bool = False,
     only: str | Sequence[str] = (),
+    timeout: float | None = None,
 ) -> pd.DataFrame:
     """Run what the store in `out` lacks of a study, and return all of the study's results.
 
     Args:
         study: A shipped study's name, a TOML file, or a dictionary with such a file's keys.
         preset: `quick` or `paper`. By default `quick`, if the study has it.
-        jobs: How many run at once. By default one a core, or one a GPU.
+        jobs: How many run at once. By default one a core, or one a GPU. With `jobs=1` and no
+            `timeout` they run in this process, so that a debugger can follow them.
         device: `auto`, `cpu`, `cuda` (all visible GPUs) or `cuda:N`.
         engine: `local`, or `ray` for a cluster.
         shard: `I/N` runs and returns the Ith of N parts.
@@ -108,22 +111,29 @@ def sweep(
         cuda_graphs: Replay each stack's step as a CUDA graph. This has not yet run on a GPU.
         only: Specs to run in place of the study's estimators. If the study ships its results,
             as `hard` does, a report ranks yours among them.
+        timeout: Seconds after which a job is stopped, and recorded as an error.
     """
+    from mibench.core.networks.torch_state import standard_torch_state
     from mibench.evaluations.storage.gc_pause import gc_paused
 
-    with gc_paused():
+    with gc_paused(), standard_torch_state():
+        from mibench.evaluations.planning.study import load_study
+
+        # A study that is too large is refused here, before the slow imports.
+        also = [estimators] if isinstance(estimators, str) else estimators
+        loaded = load_study(study, preset, also, [only] if isinstance(only, str) else only)
+
         from mibench.core.settings import whole_number
         from mibench.evaluations.planning.shards import parse_shard
-        from mibench.evaluations.planning.study import load_study
         from mibench.evaluations.storage.frames import to_frame
         from mibench.evaluations.storage.store import Store
         from mibench.evaluations.sweeps import choose_engine, run_sweep
 
-    part, make_engine, store = parse_shard(shard), choose_engine(engine, device, jobs), Store(out)
-    also = [estimators] if isinstance(estimators, str) else estimators
+    make_engine, store = choose_engine(engine, device, jobs, timeout), Store(out)
     stack = None if stack is None else whole_number(stack, "stack", least=1)
-    loaded = load_study(study, preset, also, [only] if isinstance(only, str) else only)
-    return to_frame(run_sweep(loaded, store, make_engine, part, stack, cuda_graphs), store)
+    with standard_torch_state():
+        records = run_sweep(loaded, store, make_engine, parse_shard(shard), stack, cuda_graphs)
+    return to_frame(records, store)
 
 
 def load_results(folder: str | PathLike[str]) -> pd.DataFrame:

@@ -92,8 +92,6 @@ def compare_scores(
         A row for each score, and a column for each metric, as a fraction. `attrs["unavailable"]`
         says what each missing score needs.
     """
-    import torch
-
     from mibench.core.devices import using_device
     from mibench.evaluations.confidence import SCORES
     from mibench.evaluations.confidence.assessment import Fitter, assess, build_scores
@@ -111,7 +109,7 @@ def compare_scores(
     models = Models(model, second_model, layer, features_optional=True).named(classes, data)
     built = build_scores(specs or SCORES.builtins).values()
     splits = models.splits(data, any(needs_features(score, models) for _, score in built), "test")
-    with using_device(device), torch.inference_mode(False):
+    with using_device(device):
         done = assess(splits, specs, method, Fitter(splits.get("train"), seed), target)
     lacking = [f"{spec} {lack}" for spec, lack in done.unavailable.items() if specs]
     for message in (*done.warnings, *lacking):

@@ -38,6 +38,17 @@ def private_caches(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def no_lone_workers(monkeypatch):
+    """A worker takes seconds to start. tests/test_workers.py runs real ones, in new processes."""
+    from mibench.evaluations import sweeps
+
+    def engine(devices, timeout, workers=sweeps.Workers):
+        return sweeps.InProcess(devices[0]) if len(devices) == 1 else workers(devices, timeout)
+
+    monkeypatch.setattr(sweeps, "Workers", engine)
+
+
 class Result(NamedTuple):
     status: int
     out: str

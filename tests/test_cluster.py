@@ -28,11 +28,13 @@ def fragile(x, y, rng, folder=""):
 DRIVER = """
 import logging, os, sys
 from ray.cluster_utils import Cluster
+from mibench.evaluations.execution.engines.cluster import confined_to_this_machine
 
 node = {"num_cpus": 1, "num_gpus": 1, "node_ip_address": "127.0.0.1"}
 os.environ["ON_A_NODE"] = "1"
-cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
-cluster.add_node(**node)
+with confined_to_this_machine():
+    cluster = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
+    cluster.add_node(**node)
 cluster.wait_for_nodes()
 del os.environ["ON_A_NODE"]
 os.environ["RAY_ADDRESS"] = cluster.address

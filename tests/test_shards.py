@@ -53,6 +53,7 @@ def test_a_bad_shard_is_refused(tmp_path, shard):
 
 def test_workers_are_spread_over_the_visible_gpus(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr("mibench.core.devices._gpu_problem", lambda device: None)
     assert [each.index for each in worker_devices("auto", None)] == [0, 1, 2]
     assert [each.index for each in worker_devices("cuda", 5)] == [0, 1, 2, 0, 1]
     assert [each.index for each in worker_devices("cuda:2", 2)] == [2, 2]

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from mibench.core.definitions import definition_of, source_version
+from mibench.core.devices import current_device
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.seeds import derive_rng, digest, seeded_torch, torch_generator
 from mibench.datasets_gen.encoders import ENCODERS
@@ -111,13 +112,16 @@ class Encoded:
     def _cache_path(self) -> Path:
         return cache_folder() / "features" / f"{digest(self._key(), self.layer, self.pooling)}.npz"
 
-    def _reader(self, device: torch.device) -> LayerReader:
+    def _reader(self, data_device: torch.device) -> Callable[[Tensor], Tensor]:
+        """A fixed sample is drawn on the CPU, and its encoder still runs on the chosen device."""
+        device = current_device() if data_device == CPU else data_device
         network = self._untrained().to(device)
         if self.steps and is_trained(self.encoder):
             path = cache_folder() / "encoders" / f"{self._key()}.npz"
             weights = cached(path, lambda: self._train(network, device))
             network.load_state_dict({k: torch.from_numpy(v) for k, v in weights.items()})
-        return LayerReader(network, self.layer, self.pooling)
+        read = LayerReader(network, self.layer, self.pooling)
+        return lambda inputs: read(inputs.to(device)).to(data_device)
 
     def _train(self, network: nn.Module, device: torch.device) -> Arrays:
         logger.info("Training %s for %d steps; its weights will be kept", self.encoder, self.steps)

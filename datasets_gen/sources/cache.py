@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import platformdirs
 from filelock import FileLock
 from tqdm import tqdm
 
+from mibench.core.locks import has_locks
 from mibench.io.archives import Arrays, read_arrays, write_arrays
 
 
@@ -22,7 +24,7 @@ def cached(path: Path, make: Callable[[], Arrays]) -> Arrays:
     if arrays := read_arrays(path):
         return arrays
     path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
+    with FileLock(path.with_suffix(".lock")) if has_locks(path.parent) else nullcontext():
         if not (arrays := read_arrays(path)):
             write_arrays(path, arrays := make())
     return arrays

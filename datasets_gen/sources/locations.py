@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mibench.core.devices import resolve_device
+from mibench.core.devices import on_host, resolve_device
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.seeds import digest
 from mibench.datasets_gen import text
@@ -92,7 +92,7 @@ def keep_in_cache(data: Any, column: str = "", label_column: str = "") -> Path:
         data: A Hugging Face data set, or a mapping with `features` and `labels`.
     """
     if isinstance(data, Mapping) and {"features", "labels"} <= data.keys():
-        features, labels = (np.asarray(data[key]) for key in ("features", "labels"))
+        features, labels = (np.asarray(on_host(data[key])) for key in ("features", "labels"))
         pool = Pool.from_arrays(features, labels)
     elif hasattr(data, "with_format") and hasattr(data, "features"):
         from mibench.io.datasets.decoding import decode

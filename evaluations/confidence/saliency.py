@@ -65,7 +65,6 @@ class _ForwardPass(NamedTuple):
         return Outputs(logits.float().cpu().numpy(), features=features.cpu().numpy())
 
 
-@torch.inference_mode(False)
 def saliency(
     model: nn.Module,
     train: Any,
@@ -144,7 +143,7 @@ def _salient_values(
         result = _forward(model, images.detach().clone().requires_grad_().clone(), layer)
         (slopes,) = torch.autograd.grad(result.logits.max(1).values.sum(), result.maps)
     weighted = slopes.mean((2, 3), keepdim=True) * result.maps.detach()
-    values, fibres = {"grad_cam": weighted.sum(1).double().cpu().numpy()}, result.fibres()
+    values, fibres = {"grad_cam": weighted.sum(1).cpu().double().numpy()}, result.fibres()
     for fitted in scores:
         nats = fitted.confidence(fitted.evidence(fibres), fibres.predicted)
         values[fitted.name] = nats.reshape(values["grad_cam"].shape)
@@ -156,9 +155,9 @@ def _drops(model: nn.Module, images: Tensor, logits: Tensor, values: Array, kept
     ranks = np.argsort(np.argsort(-values.reshape(len(values), -1), axis=1, kind="stable"), axis=1)
     cells = torch.from_numpy(ranks.reshape(values.shape) < kept)[:, None].to(images)
     masked = images * interpolate(cells, images.shape[2:], mode="nearest-exact")
-    before, predicted = logits.double().softmax(1).max(1, keepdim=True)
-    after = class_logits(model, masked).double().softmax(1).gather(1, predicted)
-    return (1 - after / before).clamp(min=0)[:, 0].cpu().numpy()
+    before, predicted = logits.cpu().double().softmax(1).max(1, keepdim=True)
+    after = class_logits(model, masked).cpu().double().softmax(1).gather(1, predicted)
+    return (1 - after / before).clamp(min=0)[:, 0].numpy()
 
 
 def _forward(model: nn.Module, images: Tensor, layer: str) -> _ForwardPass:

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import torch
 from pydantic import ConfigDict, TypeAdapter, with_config
 
 from mibench.core.errors import MibenchError, UnsupportedError, one_line
+from mibench.core.networks.torch_state import standard_torch_state
 from mibench.core.registry import build
 from mibench.core.settings import resolved_settings
 from mibench.core.types import Array
@@ -94,12 +94,14 @@ class Scorer:
     def temperature(self) -> float:
         return self._fitted.calibration.temperature
 
+    @standard_torch_state()
     def score(self, data: Any) -> Scored:
         """Score the model's inputs, as a tensor or a loader; or a dictionary of its outputs."""
         outputs = as_outputs(self._models.arrays(data, self._fitted.score.uses_features))
         _warn(outputs.warnings)
         return self._score(outputs)
 
+    @standard_torch_state()
     def threshold(self, val: Any = None, risk: float = 0.05, confidence: float = 0.95) -> Threshold:
         """The threshold that accepts the most rows while their error rate stays under `risk`.
 
@@ -176,15 +178,14 @@ class Scorer:
         splits = models.splits(data, needs_features(score, models), last)
         try:
             score = score.resolve({**fitting_outputs(splits, method), "test": splits[last].outputs})
-            with torch.inference_mode(False):
-                learnt = Fitter(splits.get("train"), seed).fitted(name, score)
+            learnt = Fitter(splits.get("train"), seed).fitted(name, score)
             fitted = learnt.calibrated(splits, method)
             fitted.evidence(splits[last].outputs.take(np.arange(1)))  # Fail now, and not in use.
         except MissingArraysError as error:
             raise MibenchError(f"{spec} {error.text(test=last)}") from None
         except UnsupportedError as error:
             raise UnsupportedError(f"{spec} {error}") from None
-        _warn([*input_warnings(splits), fitted.calibration.warning], stacklevel=4)
+        _warn([*input_warnings(splits), fitted.calibration.warning])
         widths = _widths(splits[last].outputs, score.uses_features)
         # With two classes, a temperature does not change the order of the rows.
         is_reordered = fitted.score.is_tempered and method != "none" and widths[0] > 2
@@ -226,6 +227,6 @@ def _signature(split: Split) -> Signature:
     return len(split.labels), float(np.abs(split.outputs.logits).mean(dtype=float))
 
 
-def _warn(messages: Iterable[str | None], stacklevel: int = 3) -> None:
+def _warn(messages: Iterable[str | None], stacklevel: int = 4) -> None:
     for message in filter(None, messages):
         warnings.warn(message, stacklevel=stacklevel)

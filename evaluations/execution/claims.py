@@ -4,26 +4,30 @@ import contextlib
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from mibench.core.locks import has_locks
 from mibench.evaluations.storage.store import Store
 
 
 class Claims:
-    """Locks that the system frees when their process dies, so that none is ever stale."""
+    """On a file system without locks, work may be done twice, which is harmless."""
 
     def __init__(self, store: Store) -> None:
         self._folder = store.folder / "locks"
+        self._has_locks = has_locks(self._folder)
         self._held: dict[str, BaseFileLock] = {}
 
     def take(self, key: str) -> bool:
         """False if another sweep is doing that work."""
+        if not self._has_locks:
+            return True
         lock = FileLock(self._folder / f"{key}.lock", blocking=False)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except Timeout:
             return False
-        except (NotImplementedError, OSError):
-            return True  # A file system without locks: work may be done twice, which is harmless.
+        except OSError:
+            return True
         self._held[key] = lock
         return True
 

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import torch
 
+from mibench.core.devices import using_device
 from mibench.core.errors import one_line
 from mibench.core.types import Progress
 from mibench.evaluations.execution.protocols.stream import TaskStream
@@ -35,9 +36,16 @@ class StackedRuns(Work[Outcome]):
     def key(self) -> str:
         return min(run.key for run in self._runs)
 
+    @property
+    def run_count(self) -> int:
+        return len(self._runs)
+
     def run(self, device: torch.device, progress: Progress) -> list[Outcome]:
         try:
-            with torch.cuda.device(device if device.type == "cuda" else -1):
+            with (
+                torch.cuda.device(device if device.type == "cuda" else -1),
+                using_device(str(device)),
+            ):
                 return self._together(device, progress)
         except (Exception, SystemExit) as error:  # A job's own error recurs, and is recorded.
             logger.warning("Running a stack's trainings one by one: %s", one_line(error))

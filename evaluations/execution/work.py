@@ -53,6 +53,11 @@ class Work(ABC, Generic[P]):
         return False
 
     @property
+    def run_count(self) -> int:
+        """How many trainings it holds. Each is allowed the whole timeout."""
+        return 1
+
+    @property
     def done_before(self) -> float:
         """The share of the work that its checkpoint holds."""
         return 0

@@ -1,16 +1,18 @@
 """Expanding one grid of a sweep file into jobs."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from mibench.core.errors import MibenchError
+from mibench.core.limits import GRID_LIMITS, MOST_JOBS, check_limit
 from mibench.core.registry import build
 from mibench.core.settings import whole_number
-from mibench.core.specs import parse_spec
-from mibench.datasets_gen import build_task
+from mibench.core.specs import parse_spec_with
+from mibench.datasets_gen import TASKS, build_task
 from mibench.estimators import ESTIMATORS, shannon_estimators
 from mibench.evaluations.storage.jobs import Component, Job, Protocol
 
@@ -31,8 +33,10 @@ def expand_grid(grid: Mapping[str, Any], also: Sequence[str] = ()) -> list[Job]:
     permutations = whole_number(grid.get("permutations", 0), "permutations", least=0)
     if permutations and not samples:
         raise MibenchError("permutations need a fixed sample: set samples")
-    built_tasks = [(name, build_task(name, own)) for name, own in _entries("task", grid)]
-    estimator_entries = _entries("estimator", grid, also)
+    task_entries, estimator_entries = _entries("task", grid), _entries("estimator", grid, also)
+    count = len(task_entries) * len(estimator_entries) * len(seeds) * len(steps + samples)
+    check_limit("the number of jobs", count, MOST_JOBS, "use fewer seeds, or split the sweep")
+    built_tasks = [(name, build_task(name, own)) for name, own in task_entries]
     built_estimators = [(name, build(ESTIMATORS, name, own)) for name, own in estimator_entries]
     for name, task in built_tasks:
         if steps and min(steps) < len(task.levels):
@@ -75,12 +79,13 @@ def _combinations(kind: str, entry: object) -> Iterator[tuple[str, dict[str, obj
     for key, value in table.items():
         if not _listed(value):
             raise MibenchError(f"{key} = [] leaves no {kind} to run")
+    combinations = math.prod(len(_listed(value)) for value in table.values())
+    check_limit(f"the number of {kind}s", combinations, MOST_JOBS, "split the sweep")
     for combination in itertools.product(*map(_listed, table.values())):
         values = dict(zip(table, combination, strict=True))
-        name, in_spec = parse_spec(str(values.pop("name")))
-        if twice := in_spec.keys() & values.keys():
-            raise MibenchError(f"{min(twice)!r} is set twice for the {kind} {name}")
-        yield name, {**in_spec, **values}
+        name, settings = parse_spec_with(str(values.pop("name")), values)
+        (TASKS if kind == "task" else ESTIMATORS).check_limits(name, settings)
+        yield name, settings
 
 
 def _sample_sizes(grid: Mapping[str, Any]) -> list[int | None]:
@@ -88,22 +93,28 @@ def _sample_sizes(grid: Mapping[str, Any]) -> list[int | None]:
     if "samples" not in grid:
         return []
     return [
-        None if size == "own" else whole_number(size, "samples", 1)
+        None if size == "own" else _limited(size, "samples", 1)
         for size in _listed(grid["samples"]) or [grid["samples"]]
     ]
 
 
 def _seeds(grid: Mapping[str, Any]) -> list[int]:
     """A count stands for the seeds from 0."""
-    if isinstance(grid.get("seeds"), _LISTS):
-        return _whole_numbers(grid, "seeds", 0)
+    if isinstance(seeds := grid.get("seeds"), _LISTS):
+        check_limit("the number of seeds", len(seeds), GRID_LIMITS["seeds"])
+        return [whole_number(seed, "seeds", 0) for seed in _listed(seeds) or [seeds]]
     return list(range(_whole_numbers(grid, "seeds", 1)[0])) if "seeds" in grid else [0]
 
 
 def _whole_numbers(grid: Mapping[str, Any], key: str, least: int) -> list[int]:
     if key not in grid:
         return []
-    return [whole_number(number, key, least) for number in _listed(grid[key]) or [grid[key]]]
+    return [_limited(number, key, least) for number in _listed(grid[key]) or [grid[key]]]
+
+
+def _limited(value: Any, key: str, least: int) -> int:
+    check_limit(key, number := whole_number(value, key, least), GRID_LIMITS[key])
+    return number
 
 
 def _listed(value: Any) -> list[Any]:

@@ -10,11 +10,10 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from mibench.core.errors import MibenchError, unknown
-from mibench.core.registry import search_folder
+from mibench.core.registry import build, search_folder
 from mibench.core.specs import parse_spec
 from mibench.datasets_gen import TASKS
 from mibench.estimators import ESTIMATORS
-from mibench.evaluations.execution.runner import task_of
 from mibench.evaluations.planning.grid import KEYS, expand_grid
 from mibench.evaluations.planning.plots import Plot, Series, joined, read_series, varies_estimators
 from mibench.evaluations.storage.jobs import Component, Job
@@ -92,7 +91,8 @@ def load_study(
             title, read = read_series(plot, own)
             series[title].append(read)
     plots = [Plot(title, preset, i, joined(series[title])) for i, title in enumerate(series)]
-    floored = [t for t in tasks.values() if task_of(t).levels[0].truth.kind == "ceiling"]
+    truths = {key: build(TASKS, t.name, t.settings).levels[0].truth for key, t in tasks.items()}
+    floored = [tasks[key] for key, truth in truths.items() if truth.kind == "ceiling"]
     return Study(list(jobs.values()), plots, floored, notes, names)
 
 

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from mibench.core.columns import columns, repeating_codes
+from mibench.core.devices import on_host
 from mibench.core.errors import MibenchError
+from mibench.core.limits import check_cells
 from mibench.core.types import Array
 from mibench.core.variables import Kind, Variable
 
@@ -47,6 +49,7 @@ def to_table(data: Any, name: str) -> Array | pd.DataFrame:
         raise MibenchError(f"{name} has 0 rows")
     if not table.size:
         raise MibenchError(f"{name} has 0 columns")
+    check_cells(len(table), table.size // len(table))
     return table
 
 
@@ -57,6 +60,7 @@ def column_variable(column: "pd.Series[Any]", name: str) -> Variable:
 
 
 def _as_table(data: Any, name: str) -> Array | pd.DataFrame:
+    data = on_host(data)
     if isinstance(data, pd.DataFrame | pd.Series | pd.Categorical | dict):
         try:
             table = pd.DataFrame(data)
@@ -69,9 +73,6 @@ def _as_table(data: Any, name: str) -> Array | pd.DataFrame:
     # Nobody has a sparse matrix without having imported its module, which is slow to load.
     if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(data):
         data = _dense(data, name)
-    if hasattr(data, "detach"):
-        data = data.detach().cpu()
-        data = data.float() if data.is_floating_point() and data.element_size() < 4 else data
     if np.ma.isMaskedArray(data):
         data = np.ma.filled(data.astype(float), np.nan)
     try:

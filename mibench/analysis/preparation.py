@@ -10,6 +10,7 @@ import pandas as pd
 
 from mibench.analysis.conversion import to_variable
 from mibench.core.columns import class_codes
+from mibench.core.devices import on_host
 from mibench.core.errors import MibenchError, UnsupportedError
 from mibench.core.settings import whole_number
 from mibench.core.types import Array
@@ -167,7 +168,7 @@ def _grouping(groups: Any, block: int | None, n: int, allows_missing: bool) -> A
         return np.arange(n) // whole_number(block, "block", least=1)
     if groups is None:
         return None
-    codes = pd.factorize(np.asarray(groups, object).ravel(), sort=True)[0]
+    codes = pd.factorize(np.asarray(on_host(groups), object).ravel(), sort=True)[0]
     if len(codes) != n or ((codes < 0).any() and not allows_missing):
         raise MibenchError(f"groups has {np.count_nonzero(codes >= 0)} values for {n} rows")
     return codes

@@ -9,6 +9,7 @@ from typing import get_args
 
 from mibench.core.devices import using_device
 from mibench.core.errors import MibenchError
+from mibench.core.limits import GRID_LIMITS, check_limit
 from mibench.core.registry import build
 from mibench.core.settings import whole_number
 from mibench.core.specs import parse_spec
@@ -51,6 +52,7 @@ def _of_file(path: Path, options: Namespace) -> tuple[Comparison, Pictures]:
 
 def _of_preset(folder: Path, options: Namespace) -> tuple[Comparison, Pictures]:
     count = whole_number(1 if options.seeds is None else options.seeds, "--seeds", 1)
+    check_limit("--seeds", count, GRID_LIMITS["seeds"])
     return run_preset(
         build(PRESETS, *parse_spec(options.file)),
         range(options.seed, options.seed + count),

@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import logging
+import math
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -11,7 +12,8 @@ from typing import NoReturn
 
 from mibench import __version__
 from mibench.cli import question_arguments
-from mibench.core.errors import MibenchError
+from mibench.cli.streams import protect_streams
+from mibench.core.errors import MibenchError, is_out_of_memory, one_line
 from mibench.datasets_gen.text import IMDB_MODEL
 
 BAD_INPUT = 2
@@ -25,13 +27,14 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)  # Spares a second of searching for garbage on the way out.
+    if arguments is None:  # This is the program itself, and no call from another one.
+        protect_streams()
     logger = logging.getLogger("mibench")
     handler = logging.StreamHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        options = _parser().parse_args(arguments)
-        return int(pkgutil.resolve_name(f"mibench.cli.{options.handler}")(options))
+        return _run(_parser().parse_args(arguments))
     except (MibenchError, OSError) as error:
         print(f"mibench: error: {error}", file=sys.stderr)
         return BAD_INPUT
@@ -43,6 +46,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     finally:
         logger.removeHandler(handler)
+
+
+def _run(options: argparse.Namespace) -> int:
+    try:
+        return int(pkgutil.resolve_name(f"mibench.cli.{options.handler}")(options))
+    except SystemExit as error:
+        raise MibenchError(f"a plug-in called sys.exit({error.code!r})") from None
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise MibenchError(one_line(error)) from None
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -146,6 +160,7 @@ def _add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="capture each step; not yet run on a GPU",
     )
+    add("--timeout", type=float, default=math.inf, metavar="SECONDS", help="for each job")
     add("--dry-run", action="store_true", help="print the number of jobs and their likely time")
 
 

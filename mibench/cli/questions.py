@@ -90,7 +90,10 @@ def _run(
     data = read_columns(options, *wanted_columns(options), keeps_missing=True)
     with contextlib.redirect_stdout(sys.stderr):
         table = answer(data)
-    record = {"estimator": options.estimator, "warnings": table.attrs["warnings"]}
+    record = {
+        "estimator": options.estimator,
+        "warnings": [*data.warnings, *table.attrs["warnings"]],
+    }
     print(json.dumps(record | as_json(table), indent=2) if options.json else as_text(table))
     if picture:
         from mibench.reports.figures import questions as figures

@@ -11,19 +11,21 @@ from mibench.core.errors import MibenchError
 from mibench.core.results import COVERED
 from mibench.estimators.budgets import PAIRS_PER_STEP
 from mibench.evaluations.execution.progress import WorkBar
-from mibench.evaluations.execution.runner import run_group
 from mibench.evaluations.planning.grid import expand_grid
-from mibench.evaluations.storage.frames import rounded_truth_bits
 from mibench.evaluations.storage.jobs import Level
 
 
 def run(options: Namespace) -> int:
     size = {"samples": options.samples} if options.steps is None else {"steps": options.steps}
     grid = {"tasks": options.task, "estimators": options.estimator, "seeds": [options.seed], **size}
-    device = resolve_device(options.device)
     with contextlib.redirect_stdout(sys.stderr):
         if len(jobs := expand_grid(grid)) > 1:
             raise MibenchError("run takes one estimator; `mibench sweep` runs all")
+        # Imported only now, so that a job that is too large is refused at once.
+        from mibench.evaluations.execution.runner import run_group
+        from mibench.evaluations.storage.frames import rounded_truth_bits
+
+        device = resolve_device(options.device)
         with contextlib.closing(WorkBar(1)) as bar:
             ((record, _),) = run_group(jobs, device, lambda done: bar.advance("", done))
     rows = [

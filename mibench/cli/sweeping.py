@@ -36,6 +36,7 @@ def sweep(options: Namespace) -> int:
         stack=options.stack,
         cuda_graphs=options.cuda_graphs,
         only=options.only or (),
+        timeout=options.timeout,
     )
     status = _print_summary(results)
     print(f"Next: mibench report {shlex.quote(options.out)}")

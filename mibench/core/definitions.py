@@ -1,5 +1,6 @@
 """The name and the version of the code behind a user's object."""
 
+import contextlib
 import functools
 import inspect
 from typing import Any
@@ -24,7 +25,10 @@ def source_version(plugin: Any) -> str:
     inner = definition_of(plugin)
     members = vars(inner).values() if isinstance(inner, type) else [inner]
     functions = [member for member in members if hasattr(member, "__code__")]
-    held = [cell.cell_contents for each in functions for cell in each.__closure__ or ()]
+    held = []
+    for cell in (cell for each in functions for cell in each.__closure__ or ()):
+        with contextlib.suppress(ValueError):  # A helper that is defined later has no value yet.
+            held.append(cell.cell_contents)
     try:
         code: object = inspect.getsource(getattr(inner, "__code__", inner))
     except (OSError, TypeError):  # It was typed at a prompt, or is a class in a notebook.

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+MEMORY_ADVICE = "use fewer rows or jobs at once, or lower batch_size or width"
+
 
 class MibenchError(ValueError):
     """A problem with a setting or an input. Its message is one line that names the cause."""
@@ -36,5 +38,14 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> MibenchError:
 def one_line(error: BaseException) -> str:
     """The first line of an error's message, after its type unless the error is ours."""
     message = str(error).strip().partition("\n")[0]
+    if is_out_of_memory(error):
+        return f"it ran out of memory; {MEMORY_ADVICE}"
     is_ours = isinstance(error, MibenchError | DivergedError)
     return message if is_ours else f"{type(error).__name__}: {message}"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch has no error type of its own for this on a CPU."""
+    signs = ("can't allocate memory", "out of memory", "not enough memory")
+    is_from_torch = isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
+    return is_from_torch or isinstance(error, MemoryError)

@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from mibench.core.definitions import definition_of
 from mibench.core.errors import MibenchError, one_line, unknown
+from mibench.core.limits import check_settings
 
 T = TypeVar("T")
 
@@ -66,6 +67,13 @@ class Registry(Generic[T]):
             raise unknown(self.kind, name, self.summaries())
         return self._adapt(import_object(target))
 
+    def check_limits(self, name: str, values: Mapping[str, object]) -> None:
+        """Refuse a built-in's settings if they are too large. Nothing is imported."""
+        try:
+            check_settings(values if name in self.builtins else {})
+        except MibenchError as error:
+            raise MibenchError(f"{self.kind} {name}: {error}") from None
+
     def summaries(self) -> dict[str, str]:
         """A line about each entry. Nothing is imported."""
         return {
@@ -89,6 +97,7 @@ def build(registry: Registry[type[T]], name: str, values: Mapping[str, object]) 
     """The named component with the given settings."""
     from mibench.core.settings import configure
 
+    registry.check_limits(name, values)
     kind = registry.get(name)
     try:
         return configure(kind, values)

@@ -31,6 +31,16 @@ def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
     return spec[:colon].strip(), settings
 
 
+def parse_spec_with(spec: str, settings: Mapping[str, object]) -> tuple[str, dict[str, object]]:
+    """As `parse_spec`, with further settings, which replace any of the same name in the spec.
+
+    >>> parse_spec_with("ksg:k=3", {"k": 5})
+    ('ksg', {'k': 5})
+    """
+    name, in_spec = parse_spec(spec)
+    return name, {**in_spec, **settings}
+
+
 def format_spec(name: str, settings: Mapping[str, object]) -> str:
     """The inverse of `parse_spec`.
 

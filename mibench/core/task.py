@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from mibench.core.errors import UnsupportedError
+from mibench.core.limits import check_cells
+from mibench.core.networks.torch_state import standard_torch_state
 from mibench.core.results import Truth
 from mibench.core.seeds import torch_generator
 from mibench.core.settings import whole_number
@@ -17,6 +19,10 @@ from mibench.core.types import Array, Progress, Seed, no_progress
 if TYPE_CHECKING:
     import torch
     from torch import Tensor
+
+
+ROWS_NEVER_TOO_MANY = 2000
+"""Before a larger sample is drawn, a few rows show its width."""
 
 
 class Batch(NamedTuple):
@@ -130,7 +136,12 @@ class Task(ABC):
 
         n = whole_number(n, "n", least=1)
         generator = torch_generator(np.random.default_rng(rng), "cpu")
-        return self.sampler(torch.device("cpu"))(n, generator)
+        with standard_torch_state():
+            sampler = self.sampler(torch.device("cpu"))
+            if n > ROWS_NEVER_TOO_MANY:
+                few = sampler(16, torch.Generator())
+                check_cells(n, few.x[0].numel() + few.y[0].numel(), "use fewer samples")
+            return sampler(n, generator)
 
     def sample(self, n: int, rng: Seed = 0) -> Sample | ConditionalSample:
         """`n` pairs from a single-level task, as NumPy arrays. Labels are integers."""

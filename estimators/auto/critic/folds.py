@@ -111,7 +111,7 @@ class Fold(NamedTuple):
     has_settled: bool = True
 
     def terms(self, rows: Array) -> RowScores:
-        return _terms(self.embed, torch.from_numpy(rows))
+        return _terms(self.embed, _on_device(rows))
 
 
 def fit_fold(
@@ -123,7 +123,7 @@ def fit_fold(
     rng: np.random.Generator,
 ) -> Fold:
     """The best of the Gaussian critic and the design's networks."""
-    fitting, checking = torch.from_numpy(train), torch.from_numpy(validation)
+    fitting, checking = _on_device(train), _on_device(validation)
     rivals = list(candidates(x.views, y.views, fitting, checking, rng))
     if x.summary is not None or y.summary is not None:
         (x_few, *_), (y_few, *_) = x.summarized().views, y.summarized().views
@@ -138,6 +138,11 @@ def fit_fold(
         if value > best.value + LEAST_PROGRESS:
             best = Fold(network, bound, value, own, has_settled)
     return best
+
+
+def _on_device(rows: Array) -> Tensor:
+    """Row numbers that stayed on the host would be copied to a GPU at every step."""
+    return torch.from_numpy(rows).to(current_device())
 
 
 def _best_bound(embed: Embed, rows: Tensor) -> tuple[Bound, float]:

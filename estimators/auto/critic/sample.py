@@ -2,7 +2,6 @@
 
 import numpy as np
 import threadpoolctl
-import torch
 
 from mibench.core.errors import DivergedError
 from mibench.core.types import Array
@@ -24,7 +23,6 @@ MOST_COLUMNS_ON_ONE_THREAD = 64
 NOT_CONVERGED = "the critic was still improving when its training ended (raise max_steps)"
 
 
-@torch.inference_mode(False)
 def critic_candidates(problem: Problem, max_steps: int, to_beat: Candidate) -> list[Candidate]:
     """The critic's candidate, or none if it does not lead `to_beat` on the first fold."""
     with threadpoolctl.threadpool_limits(

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mibench.core.errors import MibenchError
+from mibench.core.limits import MOST_WORKERS, check_limit
 
 if TYPE_CHECKING:
     from mibench.evaluations.execution.work import Work
@@ -45,3 +46,4 @@ class Engine(ABC):
 def check_workers(workers: int | None) -> None:
     if workers is not None and workers < 1:
         raise MibenchError(f"jobs must be at least 1, not {workers}")
+    check_limit("jobs", workers or 0, MOST_WORKERS)

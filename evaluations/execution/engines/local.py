@@ -1,22 +1,27 @@
 """The local engines: work on this machine's cores or GPUs."""
 
 import functools
-import os
-import signal
-import threading
+import math
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
 from typing import Any
 
 import loky
 import torch
 
 from mibench.core.devices import resolve_device
+from mibench.core.errors import MibenchError
+from mibench.core.threads import thread_count
 from mibench.evaluations.execution.engines import POLL_SECONDS, Engine, WorkProgress, check_workers
 from mibench.evaluations.execution.engines.plugin_transfer import Registered, adopt, registered
+from mibench.evaluations.execution.engines.worker import (
+    Worker,
+    crash_error,
+    exiting_after,
+    tell_parent,
+)
 from mibench.evaluations.execution.work import Work
-
-_progress_queue: Any = None
 
 
 def worker_devices(device: str, workers: int | None) -> list[torch.device]:
@@ -29,11 +34,9 @@ def worker_devices(device: str, workers: int | None) -> list[torch.device]:
     return [torch.device("cuda", gpus[i % len(gpus)]) for i in range(workers or len(gpus))]
 
 
-def local_engine(devices: list[torch.device]) -> Engine:
-    return InProcess(devices[0]) if len(devices) == 1 else Workers(devices)
-
-
 class InProcess(Engine):
+    """Runs in the caller's own process, where a debugger can follow, and a crash ends all."""
+
     slots = 1
 
     def __init__(self, device: torch.device) -> None:
@@ -51,74 +54,74 @@ class InProcess(Engine):
         """Nothing runs between calls."""
 
 
-class Workers(Engine):
-    """Each worker is a pool of its own, so that one that dies takes no other job with it."""
+@dataclass
+class _Slot:
+    """A worker on its device. `began` is when its work started, after the imports."""
 
-    def __init__(self, devices: list[torch.device]) -> None:
+    device: torch.device
+    worker: Worker
+    began: float = math.inf
+
+
+class Workers(Engine):
+    """Each worker is a process of its own, so that one that dies takes no other job with it."""
+
+    def __init__(self, devices: list[torch.device], timeout: float) -> None:
         self.place = ", ".join(dict.fromkeys(map(str, devices)))
         self.gpu_workers = sum(device.type == "cuda" for device in devices)
-        self._queue = loky.backend.get_context().SimpleQueue()
-        self._threads = max(1, _cores() // len(devices))
-        self._idle = [(self._new_pool(), device) for device in reversed(devices)]
-        self._running: dict[Future[list[Any]], tuple[Work[Any], Any, torch.device]] = {}
+        self._timeout = timeout
+        threads = str(max(1, min(thread_count(), _cores() // len(devices))))
+        self._environment = {f"{each}_NUM_THREADS": threads for each in ("OMP", "MKL", "OPENBLAS")}
+        self._idle = [_Slot(device, Worker(self._environment)) for device in reversed(devices)]
+        self._running: dict[Future[list[Any]], tuple[Work[Any], _Slot]] = {}
 
     @property
     def slots(self) -> int:
         return len(self._idle) + len(self._running)
 
     def start(self, work: Work[Any]) -> None:
-        pool, device = self._idle.pop()
-        self._running[pool.submit(_work, work, device, registered())] = work, pool, device
+        slot, seconds = self._idle.pop(), self._timeout * work.run_count
+        future = slot.worker.submit(_work, work, slot.device, registered(), seconds)
+        self._running[future] = work, slot
 
     def collect(self, progress: WorkProgress) -> list[tuple[Work[Any], list[Any]]]:
         done, _ = wait(self._running, timeout=POLL_SECONDS, return_when=FIRST_COMPLETED)
-        while not self._queue.empty():
-            progress(*self._queue.get())
+        for work, slot in self._running.values():
+            for fraction, sent in slot.worker.messages():
+                slot.began = min(slot.began, sent)
+                progress(work.key, fraction)
         ended = []
         for future in done:
-            work, pool, device = self._running.pop(future)
-            error = future.exception()
-            is_dead = isinstance(error, loky.BrokenProcessPool)
-            self._idle.append((self._new_pool() if is_dead else pool, device))
-            ended.append((work, work.failure(device, error) if error else future.result()))
+            work, slot = self._running.pop(future)
+            error, worker = future.exception(), slot.worker
+            if isinstance(error, loky.BrokenProcessPool):
+                is_late = time.time() - slot.began >= self._timeout * work.run_count
+                late = MibenchError(f"it was stopped at the timeout of {self._timeout:g} s")
+                error = late if is_late else crash_error(error)
+                worker.close()
+                worker = Worker(self._environment)
+            self._idle.append(_Slot(slot.device, worker))
+            ended.append((work, work.failure(slot.device, error) if error else future.result()))
         return ended
 
     def close(self) -> None:
-        for _, pool, _ in self._running.values():
-            pool.shutdown(kill_workers=True)
-        for pool, _ in self._idle:
-            pool.shutdown()
-
-    def _new_pool(self) -> Any:
-        libraries = ("OMP", "MKL", "OPENBLAS")
-        return loky.ProcessPoolExecutor(
-            max_workers=1,
-            initializer=start_worker,
-            initargs=(self._queue, os.getpid()),
-            env={f"{library}_NUM_THREADS": str(self._threads) for library in libraries},
-        )
+        for _, slot in self._running.values():
+            slot.worker.close()
+        for slot in self._idle:
+            slot.worker.close(is_busy=False)
 
 
 def _cores() -> int:
     return int(loky.cpu_count(only_physical_cores=True))
 
 
-def start_worker(queue: Any, parent: int) -> None:
-    global _progress_queue
-    _progress_queue = queue
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent stops its workers.
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+def _work(work: Work[Any], device: torch.device, plugins: Registered, seconds: float) -> list[Any]:
+    def progress(fraction: float) -> None:
+        tell_parent((fraction, time.time()))
 
-
-def _exit_with(parent: int) -> None:
-    """Only the parent stores results, so a worker has no use once that is killed."""
-    while os.getppid() == parent:
-        time.sleep(1)
-    os._exit(1)
-
-
-def _work(work: Work[Any], device: torch.device, plugins: Registered) -> list[Any]:
     adopt(plugins)
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    return work.run(device, lambda fraction: _progress_queue.put((work.key, fraction)))
+    progress(0)
+    with exiting_after(seconds):
+        return work.run(device, progress)

@@ -1,10 +1,8 @@
 """Running an estimator in a process that can be stopped when its time is up."""
 
 import contextlib
-import os
 import sys
 import time
-from typing import Any
 
 import loky
 
@@ -16,8 +14,8 @@ from mibench.core.specs import parse_spec
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators import ESTIMATORS
-from mibench.evaluations.execution.engines.local import start_worker
 from mibench.evaluations.execution.engines.plugin_transfer import Registered, adopt, registered
+from mibench.evaluations.execution.engines.worker import Worker, crash_error
 
 _rows: Array
 
@@ -27,37 +25,36 @@ class TimedWorker:
 
     def __init__(self, rows: Array, device: str) -> None:
         self._rows, self._device = rows, device
-        self._pool: Any = None
+        self._worker: Worker | None = None
 
-    def start(self) -> None:
+    def start(self) -> Worker:
         """So that starting is no estimator's cost. It does nothing if the worker runs."""
-        if self._pool is None:
-            self._pool = loky.ProcessPoolExecutor(
-                max_workers=1, initializer=start_worker, initargs=(None, os.getpid())
-            )
-            self._pool.submit(_prepare, self._rows, registered()).result()
+        if self._worker is None:
+            self._worker = Worker()
+            self._worker.submit(_prepare, self._rows, registered()).result()
+        return self._worker
 
     def estimate(
         self, spec: str, partners: Array, seed: int, seconds: float
     ) -> tuple[Estimate, float] | None:
         """With the time that it took; or None if that is too long."""
-        self.start()
+        worker = self.start()
         began = time.perf_counter()
         try:
-            future = self._pool.submit(_estimate, spec, partners, seed, self._device)
+            future = worker.submit(_estimate, spec, partners, seed, self._device)
             estimate: Estimate = future.result(max(0, seconds))
         except TimeoutError:
             self.close()
             return None
         except loky.BrokenProcessPool as error:
             self.close()
-            estimate = Estimate.from_error(error)
+            estimate = Estimate.from_error(crash_error(error))
         return estimate, time.perf_counter() - began
 
     def close(self) -> None:
-        if self._pool is not None:
-            self._pool.shutdown(kill_workers=True)
-            self._pool = None
+        if self._worker is not None:
+            self._worker.close()
+            self._worker = None
 
 
 def _prepare(rows: Array, plugins: Registered) -> None:

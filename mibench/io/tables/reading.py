@@ -118,7 +118,8 @@ def _without_missing(data: dict[str, Any], drop: bool) -> dict[str, Any]:
         )
         raise MibenchError(
             f"column {gap.name!r} lacks {gap.sum()} of its values, first in "
-            f"{gap.index.name or 'row'} {gap.idxmax()}; set --drop-missing to leave such rows out{skipping}"
+            f"{gap.index.name or 'row'} {gap.idxmax()}; "
+            f"set --drop-missing to leave such rows out{skipping}"
         )
     is_gap = np.any([gap.to_numpy().any(axis=1) for gap in gaps], axis=0)
     logger.warning("left out %d of %d rows, which have missing values", is_gap.sum(), len(is_gap))
