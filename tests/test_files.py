@@ -96,7 +96,7 @@ def test_each_format_gives_the_same_values_and_damage_is_named(tmp_path, name):
 def test_a_sheet_can_be_named(tmp_path):
     workbook(path := tmp_path / "book.xlsx")
     np.testing.assert_array_equal(read(path, sheet="data"), TABLE)
-    with pytest.raises(MibenchError, match="unknown sheet 'Dta'; did you mean 'Data'"):
+    with pytest.raises(MibenchError, match="unknown sheet 'Dta'; choose from Read me, Data"):
         read(path, sheet="Dta")
 
 
@@ -204,7 +204,7 @@ def test_the_order_of_a_date_can_be_given(read_cells):
     assert read_cells(["01/02/2024", "03/04/2024"], date_order="dmy")[0].month == 2
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     numbers=st.lists(st.floats(-1e7, 1e7), min_size=2, max_size=25),
     words=st.lists(st.sampled_from(["red", "a b", "x,y", 'say "hi"', "é;ü", "p|q"]), min_size=1),

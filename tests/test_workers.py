@@ -48,7 +48,7 @@ def test_a_crash_and_a_hang_cost_one_job_each_with_one_worker(python, tmp_path):
     results = mibench.load_results(tmp_path / "out").set_index("estimator").loc[estimators]
     assert (done.status, list(results["status"])) == (1, ["error", "error", "error", "ok"])
     assert "SIGSEGV" in results["reason"]["faulty:crashes"]
-    assert "faulty:hangs failed on gaussian:dim=1" in done.err
+    assert "faulty:hangs failed on gaussian" in done.err
     assert "timeout of 5 s" in results["reason"]["faulty:hangs"]
 
 

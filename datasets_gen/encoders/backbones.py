@@ -63,7 +63,7 @@ class ImageEmbedder:
             ]
         return np.concatenate(parts)
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def _batch(self, pixels: Tensor) -> Array:
         processor, network = _load(self.model)
         mean, deviation = pixels.new_tensor(_normalisation(processor))[..., None, None]

@@ -104,7 +104,7 @@ class Embedder:
             return_tensors="pt",
         )
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def _batch(self, texts: Sequence[str]) -> Array:
         _, network = _load(self.model)
         tokens = self._tokens(texts).to(network.device)
