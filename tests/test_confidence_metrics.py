@@ -39,6 +39,7 @@ def test_failure_metrics_match_scikit_learn_and_their_definitions(rows):
             "fpr95": fpr[tpr >= 0.95].min(),
             "aurc": aurc,
             "e_aurc": aurc - e - (1 - e) * math.log(1 - e),
+            "naurc": 1 - (aurc - e) / ((1 - e) * math.log(1 - e)),
             "augrc": (1 - auroc) * e * (1 - e) + e**2 / 2,
         }
     )

@@ -28,7 +28,8 @@ def pairs(n=16, rho=0.8, dtype=torch.float32):
 
 @pytest.mark.parametrize("kind", LOWER)
 def test_maximising_the_value_finds_the_gaussian_mi(kind):
-    bound = kind(2, 2, width=32, hidden_layers=1, embedding=8)
+    own = {"anchor": 32} if kind is losses.InfoNCEAnchor else {}
+    bound = kind(2, 2, width=32, hidden_layers=1, embedding=8, **own)
     optimizer = torch.optim.Adam(bound.parameters(), 0.005)
     for step in range(400):
         optimizer.param_groups[0]["lr"] = 0.005 * (1 - step / 400)

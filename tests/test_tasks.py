@@ -77,7 +77,7 @@ def test_pairing_truth_matches_the_drawn_classes(spec, bits):
     task = mibench.task(spec)
     batch = draw(task, 30_000)
     # The classes of all sources as one variable, so that dependence between sources would show.
-    classes = [np.unique(side, axis=0, return_inverse=True)[1].ravel() for side in batch[2:]]
+    classes = [np.unique(side, axis=0, return_inverse=True)[1].ravel() for side in batch[2:4]]
     assert (task.truth.bits, task.truth.kind) == (pytest.approx(bits), "ceiling")
     assert mutual_info_score(*classes) / LN2 == pytest.approx(bits, abs=0.03)
     assert task.pointwise_nats(*batch[2:4]).mean() / LN2 == pytest.approx(bits, abs=0.03)

@@ -52,7 +52,7 @@ def install(wheel, folder):
 def source_files():
     for top in FOLDERS:
         for path in (ROOT / top).rglob("*"):
-            if path.is_file() and path.suffix != ".pyc":
+            if path.is_file() and "__pycache__" not in path.parts:
                 yield Path("mibench", top.removeprefix("mibench"), path.relative_to(ROOT / top))
 
 

@@ -42,6 +42,7 @@ class Auto(Estimator):
     runs_on_streams = True
     takes_condition = True
     version = 2
+    stream_version = 1
 
     max_steps: Count = 3000
 

@@ -48,14 +48,16 @@ def expand_grid(grid: Mapping[str, Any], also: Sequence[str] = ()) -> list[Job]:
     sizes: list[tuple[Protocol, int | None]] = [("stream", size) for size in steps]
     sizes += [("sample", size) for size in samples]
     tasks = [(Component.describe(name, task), task.rows or 0) for name, task in built_tasks]
-    estimators = [Component.describe(*each) for each in built_estimators]
+    estimators = {
+        protocol: [Component.describe(*each, protocol == "stream") for each in built_estimators]
+        for protocol in dict(sizes)
+    }
     jobs = (
         Job(
             task, estimator, protocol, size or own_rows, seed, permutations * (protocol == "sample")
         )
-        for seed, (protocol, size), (task, own_rows), estimator in itertools.product(
-            seeds, sizes, tasks, estimators
-        )
+        for seed, (protocol, size), (task, own_rows) in itertools.product(seeds, sizes, tasks)
+        for estimator in estimators[protocol]
     )
     return list({job.key: job for job in jobs}.values())
 

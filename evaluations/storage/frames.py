@@ -39,7 +39,10 @@ def to_frame(records: Sequence[Record], store: Store) -> pd.DataFrame:
     """The store supplies the floors."""
     tasks = {record.job.task.key: record.job.task for record in records}
     estimators = {record.job.estimator.key: record.job.estimator for record in records}
-    labels = _distinct_labels(tasks.values()) | _distinct_labels(estimators.values())
+    labels = _distinct_labels(tasks.values())
+    for protocol in ("stream", "sample"):  # An estimator may have another version in each.
+        own = _distinct_labels(r.job.estimator for r in records if r.job.protocol == protocol)
+        labels |= {key: max(label, labels.get(key, "")) for key, label in own.items()}
     floors = {key: found.nats for key in tasks if (found := store.floors(key))}
     rows = [row for record in records for row in _rows(record, labels, floors)]
     frame = pd.DataFrame(rows, columns=[*_JOB, *_LEVEL, *_ABOUT, "estimator_key"])

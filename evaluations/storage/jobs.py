@@ -35,9 +35,10 @@ class Component:
     version: str
 
     @classmethod
-    def describe(cls, name: str, built: Task | Estimator) -> Self:
+    def describe(cls, name: str, built: Task | Estimator, on_stream: bool = False) -> Self:
         data = built.data_checksum() if isinstance(built, Task) else ""
-        version = f"{built.version}+{data}{built.parts_checksum()}".rstrip("+")
+        earlier = built.stream_version if on_stream and isinstance(built, Estimator) else None
+        version = f"{earlier or built.version}+{data}{built.parts_checksum()}".rstrip("+")
         label = format_spec(name, shown_settings(built))
         return cls(name, label, resolved_settings(built), version)
 

@@ -45,6 +45,8 @@ class Estimator(ABC):
     """Whether `estimate_quickly` may run in several threads at once, and gains from that."""
     version: ClassVar[int | str] = 1
     """Changed whenever the same settings, data and seed come to give another result."""
+    stream_version: ClassVar[int | None] = None
+    """An earlier version whose results on streams are still the same, so that those resume."""
 
     @abstractmethod
     def estimate(
