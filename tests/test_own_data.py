@@ -150,7 +150,7 @@ def test_a_doubtful_file_names_the_cause_and_the_option(run, content, cause, cur
         ("a.csv", CLEAN.replace("site", "dose"), "2 columns are named 'dose'"),
         ("a.csv", CLEAN + "1,5,2,5,None\n", "line 122 has 5 fields"),
         ("a.csv", CLEAN + "inf,2,None\n", "'dose' has 1 infinite"),
-        ("a.csv", CLEAN + f"{TABLE['dose'].sum():.2f},1,Total\n", "is the total"),
+        ("a.csv", CLEAN + f"{TABLE['dose'].sum():.2f},1,Total\n", "is marked 'Total'"),
         ("a.xlsx", "PK", "save it as CSV"),
         ("a.npz", "text", "not an NPZ"),
         ("a.parquet", "text", "as Parquet"),
@@ -173,8 +173,9 @@ def test_likely_slips_in_labels_are_pointed_out(run):
 
 
 def test_accountants_negatives():
-    cells = pd.Series(["(1.5)", "2.5-", "-$3", "40%"], dtype=object)
-    assert read_column(cells, None, None).tolist() == [-1.5, -2.5, -3, 0.4]
+    cells = pd.Series(["(1.5)", "2.5-", "-$3"], dtype=object)
+    assert read_column(cells, None, None).tolist() == [-1.5, -2.5, -3]
+    assert read_column(pd.Series(["40%", "(5%)"]), None, None).tolist() == [0.4, -0.05]
 
 
 def test_an_archive_is_never_unpickled(run, tmp_path):
@@ -265,8 +266,7 @@ def test_dates_in_a_file_are_times(run, form):
 
 
 def test_doubtful_dates_are_pointed_out(run):
-    for form in ("%d/%m/%Y", "%d.%m.%y", "%d-%b-%Y"):
-        assert "write dates as YYYY-MM-DD" in run(DATED.to_csv(date_format=form)).err
+    assert "'03.11.22' is read as 2022-11-03" in run(DATED.to_csv(date_format="%d.%m.%y")).err
     for cell in ("2021-02-30", "2021"):
         wrong = run(DATED.to_csv(index=False) + f"{cell},1,None\n")
         assert f"line 122: '{cell}' is not a date" in wrong.err

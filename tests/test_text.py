@@ -107,8 +107,8 @@ def test_a_file_of_texts_becomes_a_task(tmp_path, model, cli, name):
     [
         ("txt,label\na,1", [], "did you mean 'txt'"),
         ("text,label\na,1\n,0", [], "text is empty in 1 of 2 rows"),
-        ("text,label\na,b,1", [], "Expected 2 fields in line 2"),
-        ("text,label\n", [], "no labelled rows"),
+        ("text,label\na,b,1", [], "line 2 has 3 fields"),
+        ("text,label\n", [], "a header and 0 rows"),
         ("text,label\na,1", ["--layer", 3], "has layers 0 to 2"),
         ("text,label\na,1", ["--max-length", 999], "at most 512 tokens"),
         ("text,label\na,1", ["--model", "./nothing"], "cannot load the model"),

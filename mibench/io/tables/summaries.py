@@ -122,11 +122,13 @@ def _numeric_columns(tables: Iterable[pd.DataFrame]) -> Iterator["pd.Series[floa
 
 def _summarises(column: Array, row: int, others: slice, mark: str) -> bool:
     value, values = column[row], column[others]
+    if not np.isfinite(value):
+        return False
     nearby = np.nan_to_num(values[-1000:], posinf=0, neginf=0)
     stands_out = abs(value) > 3 * np.abs(nearby).max()
     # Without a mark, only a value that stands out, or an exact sum in the last row, is evidence.
     could_be_exact = row == len(column) - 1 and value % 1 != 0
-    if not np.isfinite(value) or not (mark or stands_out or could_be_exact):
+    if not (mark or stands_out or could_be_exact):
         return False
     if not (is_finite := np.isfinite(values)).all():
         values = values[is_finite]
