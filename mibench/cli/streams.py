@@ -29,13 +29,13 @@ def protect_streams() -> None:
     codecs.register_error("mibench.plain", _plain_text)
     if isinstance(sys.stderr, io.TextIOWrapper):
         sys.stderr.reconfigure(errors="mibench.plain")
-    if sys.stdout is None or sys.stdout is not sys.__stdout__:
+    if (original := sys.__stdout__) is None or sys.stdout is not original:
         return
-    if sys.platform == "win32" and sys.stdout.isatty():  # Its console is not a plain file.
+    if sys.platform == "win32" and original.isatty():  # Its console is not a plain file.
         return
-    sys.stdout.flush()
+    original.flush()
     answer = io.BufferedWriter(_ForgivingPipe(os.dup(1), "w"))
-    sys.stdout = io.TextIOWrapper(answer, sys.stdout.encoding, "mibench.plain", line_buffering=True)
+    sys.stdout = io.TextIOWrapper(answer, original.encoding, "mibench.plain", line_buffering=True)
     os.dup2(2, 1)
 
 

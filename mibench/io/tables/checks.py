@@ -23,7 +23,7 @@ _ID_NAME = re.compile(r"(.*[_ .])?(id|index|row|nr|no\.?)|#", re.IGNORECASE)
 def warn_about_labels(table: pd.DataFrame, is_declared: bool) -> None:
     """Warn of doubtful labels. `is_declared` says that the user called these columns labels."""
     for position in np.flatnonzero([dtype.kind in "OU" for dtype in table.dtypes]):
-        column = table.iloc[:, position]
+        column = table.iloc[:, int(position)]
         if pd.api.types.infer_dtype(column) != "string":
             continue
         counts = column.value_counts()

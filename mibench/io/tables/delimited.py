@@ -50,7 +50,7 @@ class DelimitedFile(CellGrid):
 
     def cells(self, positions: Sequence[int], as_text: Collection[int]) -> pd.DataFrame:
         if not self.head:
-            return pd.DataFrame(columns=positions, dtype=TEXT)
+            return pd.DataFrame(columns=list(positions), dtype=TEXT)
         check_cells(self._file.line_count - self._lines_above, len(positions))
         unnamed = range(len(self.names), self._width)
         types = dict.fromkeys([*positions, *unnamed], pa.string())
@@ -192,7 +192,7 @@ class DelimitedFile(CellGrid):
         for line, text in odd_rows.items():
             if not self._reading.skips(line):
                 fields = self._fitted(line, self._dialect.split(text))
-                picked[line] = [fields[position] for position in cells.columns]
+                picked[line] = [fields[int(position)] for position in cells.columns]
         if not picked:
             return cells
         added = pd.DataFrame(list(picked.values()), list(picked), cells.columns, TEXT)

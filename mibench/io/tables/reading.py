@@ -111,7 +111,7 @@ def _without_missing(data: dict[str, Any], drop: bool) -> dict[str, Any]:
     if not (gaps := [gap for gap in gaps if gap.to_numpy().any()]):
         return data
     if not drop:
-        gap = gaps[0].iloc[:, gaps[0].to_numpy().any(axis=0).argmax()]
+        gap = gaps[0].iloc[:, int(gaps[0].to_numpy().any(axis=0).argmax())]
         may_be_units = gap.index.name == "line" and gap.iloc[0] and gap.sum() == 1
         skipping = (
             f", or --skip-lines {gap.idxmax()} if it is a row of units" if may_be_units else ""

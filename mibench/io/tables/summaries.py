@@ -4,7 +4,7 @@ import itertools
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ COLUMNS_COMPARED = 10
 
 _TOTAL = r"(grand |sub-?)?totals?|sum|summe|gesamt|somme|suma|totale"
 _MEAN = r"mean|average|avg|mittelwert|durchschnitt|moyenne|promedio"
-_STATISTICS: dict[str, Callable[[Array], float]] = {
+_STATISTICS: dict[str, Callable[[Array], Any]] = {
     _TOTAL: np.sum,
     _MEAN: np.mean,
     r"median|50%": np.median,

@@ -5,7 +5,7 @@ import zipfile
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Dialect(NamedTuple):
         csv.field_size_limit(LONGEST_CELL)
         if self.separator == " ":
             lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-        quoting = csv.QUOTE_MINIMAL if self.has_quotes else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.has_quotes else csv.QUOTE_NONE
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, quoting=quoting)
         line = first_line
         for cells in reader:
