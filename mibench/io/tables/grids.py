@@ -80,7 +80,9 @@ def _samples(cells: pd.DataFrame, grid: CellGrid, reading: Reading) -> pd.DataFr
     first = cells.iloc[:, 0]
     is_suspect = first.isna()
     if first.dtype == TEXT:
-        is_suspect |= first.str.strip().str.strip("\ufeff").isin(["", grid.names[int(cells.columns[0])]])
+        is_suspect |= (
+            first.str.strip().str.strip("\ufeff").isin(["", grid.names[int(cells.columns[0])]])
+        )
     header = grid.names if reading.has_header else None
     dropped = [
         row.line
