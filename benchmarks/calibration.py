@@ -45,6 +45,7 @@ ALTERNATIVES = [
     "confounded:bits=0.02,effect=spread",
     "confounded:bits=0.15,effect=waves,relation=sizes",
     "confounded:bits=0.03,effect=waves,conditions=3",
+    "confounded:bits=0,effect=waves,conditions=3",  # Its null twin, to show false positives.
 ]
 
 
