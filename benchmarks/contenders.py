@@ -9,6 +9,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -51,8 +52,8 @@ def necessary_flops(x_dim: int, y_dim: int) -> int:
     return 2 * (2 * SETUP.batch_size * first + 3 * SETUP.batch_size**2 * later)
 
 
-def ours(batches: Batches) -> Iterator[Step]:
-    for group in sharing(EIGHT):
+def ours(batches: Batches, precision: str = "float32") -> Iterator[Step]:
+    for group in sharing([replace(each, precision=precision) for each in EIGHT]):
         yield training_steps(group, batches, np.random.default_rng(0)).__next__
 
 

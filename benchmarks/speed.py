@@ -29,6 +29,7 @@ from contenders import Batches, Step
 from memory import peak_gigabytes
 
 from mibench.core.networks.adam import keep_freed_memory
+from mibench.estimators.neural.fast.probe import has_native_bf16
 from mibench.estimators.neural.fast.products import product
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -38,6 +39,7 @@ WAYS = {"a job on each core": (CORES, 1), "one job on all cores": (1, CORES)}
 SHAPES = [(256, 256, 4096), (2048, 2048, 2048)]
 PRODUCTS = [(times, *shape) for times in (torch.mm, product) for shape in SHAPES]
 TURN_SECONDS = 0.35
+BF16 = "mibench, bf16"
 CPU = torch.device("cpu")
 
 _steps: list[Step] = []
@@ -51,6 +53,7 @@ def products(batches: Batches) -> Iterator[Step]:
 MAKERS = {
     "limit": products,
     "mibench": contenders.ours,
+    BF16: functools.partial(contenders.ours, precision="bf16"),
     "plain": contenders.plain,
     "torch-mist": contenders.mist,
 }
@@ -124,8 +127,12 @@ def race(task: str, names: list[str], turns: int) -> list[str]:
     speeds = f"{rate / 1e9:.0f} GFLOPS (`torch.mm`: {usual / 1e9:.0f})"
     lines = [f"| `{task}` | limit, at {speeds} | {1e3 * limit:.1f} | | | |"]
     for name, seconds in all_eight.items():
-        cells = [f"{1e3 * steps[name, w]:.1f} ({limit / steps[name, w]:.0%})" for w in WAYS]
-        cells += [f"{1e3 * seconds:.0f} ({seconds / all_eight['mibench']:.1f}×)"]
+        cells = [f"{1e3 * steps[name, way]:.1f}" for way in WAYS]
+        if name != BF16:  # The limit is that of float32.
+            cells = [
+                f"{c} ({limit / steps[name, w]:.0%})" for c, w in zip(cells, WAYS, strict=True)
+            ]
+        cells += [f"{1e3 * seconds:.0f} ({seconds / all_eight['mibench']:.2f}×)"]
         lines.append(f"| | {name} | {' | '.join(cells)} | {peaks[name]:.2f} |")
     return lines
 
@@ -156,6 +163,9 @@ def main() -> None:
     if importlib.util.find_spec("torch_mist") is None:
         print("torch-mist is not installed, and is left out: see docs/performance.md.")
         names.remove("torch-mist")
+    if not has_native_bf16():
+        print("This processor does not have bf16, which is left out.")
+        names.remove(BF16)
     print(f"{platform.machine()}, {CORES} cores, torch {torch.__version__}")
     ways = " | ".join(f"A step in ms, {way}" for way in WAYS)
     print(f"| Task | | {ways} | All eight, ms | Peak GB |\n|---|---|---|---|---|---|")

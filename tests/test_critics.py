@@ -81,7 +81,28 @@ def test_the_joint_critic_has_second_derivatives_and_follows_autocast():
     critic, (x, y) = Joint(2, 2, 5, 2).double(), torch.randn(2, 3, 2).double().requires_grad_()
     assert torch.autograd.gradgradcheck(lambda x, y: critic(x, y).exp(), (x, y))
     with torch.autocast("cpu", torch.bfloat16):
-        assert joint_scores(critic.float(), x.float(), y.float()).dtype == torch.bfloat16
+        assert critic.float()(x.float(), y.float()).dtype == torch.bfloat16
+
+
+@pytest.mark.parametrize("negatives", [None, 3])
+@pytest.mark.parametrize("kept_bytes", [0, 2**31])
+def test_tiles_in_bf16_give_the_exact_gradients_up_to_rounding(negatives, kept_bytes):
+    """With 128 tiles, sums of gradients that were kept in bf16 would drift by more than this."""
+    torch.manual_seed(0)
+    critic, (x, y) = Joint(6, 6, 48, 3), torch.randn(2, 128, 6)
+    for bias in (critic.bias, *(layer.bias for layer in critic.later[:-1])):
+        bias.data += torch.tensor([-1e3] * 20 + [5] * 28)  # No unit is near its kink.
+    chosen, weights = partners(len(x), negatives, x.device), list(critic.parameters())
+    exact = critic(x, y, chosen)
+    with patch.multiple(all_pairs, TILE_NUMBERS={"cpu": 1}, KEPT_BYTES=kept_bytes):
+        with torch.autocast("cpu", torch.bfloat16):
+            short = joint_scores(critic, x, y, chosen)
+        grads = torch.autograd.grad(short.mean(), weights)
+    assert short.dtype == torch.float32
+    assert 0 < (short / exact - 1).abs().max() < 2 * torch.finfo(torch.bfloat16).eps
+    for grad, expected in zip(grads, torch.autograd.grad(exact.mean(), weights), strict=True):
+        assert grad.dtype == torch.float32
+        assert (grad - expected).norm() <= 0.015 * expected.norm()
 
 
 def test_without_the_private_operators_the_plain_code_runs(monkeypatch):

@@ -11,6 +11,7 @@ import mibench
 from mibench.core.networks import adam
 from mibench.estimators.building import build_estimator
 from mibench.estimators.neural import trainer as trainers
+from mibench.estimators.neural.fast import probe
 from mibench.estimators.neural.fast.tensor_cores import as_tf32
 from mibench.estimators.neural.precision import products_in
 from mibench.estimators.neural.scores import PairScores
@@ -113,3 +114,15 @@ def test_flushing_clears_denormal_moments_and_moves_no_weight(monkeypatch):
     plain_weights, plain_moment = trained()
     assert moment == 0 < plain_moment < torch.finfo().tiny
     torch.testing.assert_close(weights, plain_weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("critic", ["joint", "separable"])
+def test_bf16_by_torch_and_its_imitation_agree(critic, monkeypatch):
+    x, y = torch.randn(2, 64, 32, generator=torch.Generator().manual_seed(0))
+    scores = []
+    for is_native in (True, False):
+        monkeypatch.setattr(probe, "has_native_bf16", lambda answer=is_native: answer)
+        trainer = new_trainer(Dv(critic=critic, width=64, precision="bf16"), x)
+        trainer.step(x, y)
+        scores.append(trainer.step(x, y)[0].values)
+    assert (scores[0] - scores[1]).norm() < 0.01 * scores[0].norm()

@@ -127,7 +127,12 @@ def test_bf16_activations_stay_short(critic, stack, monkeypatch, tmp_path):
         seen.add((outputs := forward(layer, inputs)).dtype)
         return outputs
 
+    def watched_product(left, right):
+        seen.add((outputs := left @ right).dtype)
+        return outputs
+
     monkeypatch.setattr(torch.nn.Linear, "forward", watched)
+    monkeypatch.setattr("mibench.estimators.neural.fast.all_pairs.product", watched_product)
     mibench.sweep(grid(critic=critic, precision="bf16", steps=4), tmp_path, jobs=1, stack=stack)
     assert seen == {torch.bfloat16}
 

@@ -1,10 +1,12 @@
-"""Matrix products in TF32 or bf16. A CPU only imitates their rounding, and is no faster."""
+"""Matrix products in TF32 or bf16. A CPU without the format imitates its rounding, more slowly."""
 
 import contextlib
 from collections.abc import Iterator
 from typing import Literal
 
 import torch
+
+from mibench.estimators.neural.fast import probe
 
 Precision = Literal["float32", "tf32", "bf16"]
 
@@ -22,7 +24,8 @@ def products_in(
     precision: Precision, device: torch.device
 ) -> contextlib.AbstractContextManager[object]:
     """The context for a forward pass together with its backward pass."""
-    if precision != "float32" and device.type == "cpu":
+    is_native = precision == "float32" or (precision == "bf16" and probe.has_native_bf16())
+    if device.type == "cpu" and not is_native:
         from mibench.estimators.neural.fast.tensor_cores import imitated_tensor_cores
 
         return imitated_tensor_cores()

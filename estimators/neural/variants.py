@@ -29,7 +29,8 @@ class BuiltinBound(NeuralEstimator):
 
     Settings:
         negatives: The number of negative samples for each x. By default, all of the batch's.
-        precision: `float32`, `tf32` or `bf16`, for the critic's matrix products. Only a GPU gains.
+        precision: `float32`, `tf32` or `bf16`, for the critic's matrix products. A GPU gains from
+            both, and a CPU from `bf16` if it has that format in hardware.
     """
 
     # A user's bound lacks these: it always gets (B, B) scores, and may use these names itself.

@@ -37,7 +37,8 @@ def all_pairs(x: Tensor, y: Tensor, later: Sequence[Tensor]) -> Tensor:
     Args:
         x: (width, rows, 1), the part of the first layer that comes from X.
         y: The part from Y: (width, 1, columns), or (width, rows, columns) if rows differ in it.
-        later: The weight and the bias of each later layer in turn.
+        later: The weight and the bias of each later layer in turn. Activations have the dtype
+            of `x`, which may be shorter than theirs. Scores and sums of gradients have theirs.
     """
     scores: Tensor = _AllPairs.apply(torch.is_grad_enabled(), x, y, *later)
     return scores
@@ -48,10 +49,11 @@ class _AllPairs(torch.autograd.Function):
     def forward(ctx: Any, will_learn: bool, x: Tensor, y: Tensor, *later: Tensor) -> Tensor:
         ctx.save_for_backward(x, y, *later)
         ctx.kept, room = {}, KEPT_BYTES * will_learn
-        scores = x.new_empty(x.shape[1], y.shape[2])
+        scores = later[-1].new_empty(x.shape[1], y.shape[2])
+        ctx.rounded = [each.to(x.dtype) for each in later]
         for rows in _tiles(x, y):
-            hidden = _activations(x[:, rows], _of_rows(y, rows), later)
-            weight = _take(later[-2], 1, hidden[-1].live)
+            hidden = _activations(x[:, rows], _of_rows(y, rows), ctx.rounded)
+            weight = _take(ctx.rounded[-2], 1, hidden[-1].live)
             scores[rows] = (weight[0] @ hidden[-1].values + later[-1]).view_as(scores[rows])
             if (room := room - sum(layer.values.nbytes for layer in hidden)) >= 0:
                 ctx.kept[rows.start] = hidden
@@ -60,11 +62,13 @@ class _AllPairs(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *outputs: Tensor) -> tuple[Tensor | None, ...]:
         x, y, *later = ctx.saved_tensors
-        x_grad, y_grad, *grads = (torch.zeros_like(each) for each in ctx.saved_tensors)
+        x_grad, y_grad, *grads = (
+            torch.zeros_like(each, dtype=later[-1].dtype) for each in ctx.saved_tensors
+        )
         for rows in _tiles(x, y):
             hidden = ctx.kept.pop(rows.start, None)
-            hidden = hidden or _activations(x[:, rows], _of_rows(y, rows), later)
-            delta = _propagate(outputs[0][rows], hidden, later, grads)
+            hidden = hidden or _activations(x[:, rows], _of_rows(y, rows), ctx.rounded)
+            delta = _propagate(outputs[0][rows].to(x.dtype), hidden, ctx.rounded, grads)
             for grad in (x_grad[:, rows], _of_rows(y_grad, rows)):
                 _add(grad, delta.sum_to_size(len(delta), *grad.shape[1:]), hidden[0].live)
         return None, x_grad, y_grad, *grads
@@ -130,4 +134,4 @@ def _add(total: Tensor, rows: Tensor, live: Tensor | None) -> None:
     if live is None:
         total += rows
     else:
-        total.index_add_(0, live, rows)
+        total.index_add_(0, live, rows.to(total.dtype))

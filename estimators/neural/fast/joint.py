@@ -1,4 +1,4 @@
-"""The accelerated twin of the joint critic. It has first derivatives only, and no autocast."""
+"""The accelerated twin of the joint critic. It has first derivatives only."""
 
 import torch
 from torch import Tensor
@@ -11,11 +11,13 @@ from mibench.estimators.neural.joint import Joint
 
 def joint_scores(critic: Joint, x: Tensor, y: Tensor, partners: Tensor | None = None) -> Tensor:
     """`critic(x, y, partners)`, by the accelerated code where that can run."""
-    is_autocast = torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu")
-    if is_autocast or not probe.has_relu_gradient():
+    if not probe.has_relu_gradient():
         scores: Tensor = critic(x, y, partners)
         return scores
-    from_x = (product(critic.x_weight, x.T) + critic.bias[:, None])[:, :, None]
-    from_y = product(critic.y_weight, y.T)
+    kind = "cuda" if x.is_cuda else "cpu"
+    dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
+    from_x = product(critic.x_weight.to(dtype), x.T.to(dtype)) + critic.bias[:, None]
+    from_x = from_x.to(dtype)[:, :, None]
+    from_y = product(critic.y_weight.to(dtype), y.T.to(dtype))
     from_y = from_y[:, None] if partners is None else from_y[:, partners]
     return all_pairs(from_x, from_y, list(critic.later.parameters()))

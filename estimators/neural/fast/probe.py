@@ -29,6 +29,16 @@ def has_relu_gradient() -> bool:
     return _gives(through_relu, [[0.0, 0.0], [3.0, 0.0]])
 
 
+@functools.cache
+def has_native_bf16() -> bool:
+    """Whether the processor multiplies bf16 numbers itself, and oneDNN is there to ask it to."""
+    try:
+        has_instructions = torch.cpu._is_avx512_bf16_supported()  # Those with AMX have these too.
+    except AttributeError:
+        return False
+    return has_instructions and torch.backends.mkldnn.is_available()
+
+
 def _gives(
     operator: Callable[[Tensor, Tensor], Tensor],
     expected: list[list[float]],
