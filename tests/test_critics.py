@@ -89,7 +89,7 @@ def test_the_joint_critic_has_second_derivatives_and_follows_autocast():
 def test_tiles_in_bf16_give_the_exact_gradients_up_to_rounding(negatives, kept_bytes):
     """With 128 tiles, sums of gradients that were kept in bf16 would drift by more than this."""
     torch.manual_seed(0)
-    critic, (x, y) = Joint(6, 6, 48, 3), torch.randn(2, 128, 6)
+    critic, (x, y) = Joint(6, 6, 48, 3), torch.rand(2, 128, 6)
     for bias in (critic.bias, *(layer.bias for layer in critic.later[:-1])):
         bias.data += torch.tensor([-1e3] * 20 + [5] * 28)  # No unit is near its kink.
     chosen, weights = partners(len(x), negatives, x.device), list(critic.parameters())
