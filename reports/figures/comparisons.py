@@ -82,8 +82,10 @@ def _by_level(axes: Axes, levels: pd.DataFrame, column: str, looks: Mapping[str,
                 own["truth_bits"], own[column], own["bias_margin_bits"], color=colour, **_BARS
             )
     axes.set(xlabel=truth_axis_name(levels), ylabel=MEASURES[column], yscale=_scale(levels, column))
-    if levels["truth_bits"].nunique() <= 6:
-        truths = levels["truth_bits"].unique()
+    if axes.get_yscale() == "log":
+        axes.set_yscale("log", nonpositive="mask")  # Else a line to 0 plunges off the axes.
+    truths = np.unique(levels["truth_bits"])
+    if len(truths) <= 6 and np.diff(truths).min() > np.ptp(truths) / 10:  # Labels have room.
         axes.set_xticks(truths, [f"{bits:.3g}" for bits in truths])
     if column == "bias_bits":
         axes.axhline(0, color="black", lw=1, zorder=1)
