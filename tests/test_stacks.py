@@ -42,9 +42,11 @@ def no_floors(monkeypatch):
 def in_float64(monkeypatch):
     """Some gradients are zero but for rounding, which in float32 Adam blows up to whole steps."""
     monkeypatch.setattr(torch.Tensor, "float", torch.Tensor.double)
-    torch.set_default_dtype(torch.float64)
+    set_dtype = torch.set_default_dtype
+    monkeypatch.setattr(torch, "set_default_dtype", lambda _: None)  # Else each job resets it.
+    set_dtype(torch.float64)
     yield
-    torch.set_default_dtype(torch.float32)
+    set_dtype(torch.float32)
 
 
 @pytest.fixture
@@ -137,15 +139,18 @@ def test_bf16_activations_stay_short(critic, stack, monkeypatch, tmp_path):
     assert seen == {torch.bfloat16}
 
 
-@pytest.mark.parametrize("error", [torch.OutOfMemoryError, RuntimeError])
-def test_a_stack_that_fails_runs_one_by_one(error, monkeypatch, caplog, tmp_path):
-    def no_room(*_):
-        raise error("out of memory")
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [(torch.OutOfMemoryError, "it ran out of memory"), (RuntimeError, "RuntimeError: no luck")],
+)
+def test_a_stack_that_fails_runs_one_by_one(error, cause, monkeypatch, caplog, tmp_path):
+    def fail(*_):
+        raise error("no luck")
 
     mibench.sweep(grid(), tmp_path / "apart", jobs=1, stack=1)
-    monkeypatch.setattr(Stack, "step", no_room)
+    monkeypatch.setattr(Stack, "step", fail)
     mibench.sweep(grid(), tmp_path / "stack", jobs=1, stack=25)
-    assert f"one by one: {error.__name__}" in caplog.text
+    assert f"one by one: {cause}" in caplog.text
     assert_same_traces(tmp_path / "apart", tmp_path / "stack", tolerance=0)
 
 

@@ -61,7 +61,7 @@ def test_lists_are_axes_and_equal_jobs_are_one():
         ({"estimators": ["dv", {"name": "js", "widht": 3}]}, "did you mean 'width'"),
         ({"estimators": [{"name": "js", "width": True}]}, "width=true"),
         ({"estimators": [{"name": "js", "width": []}]}, "leaves no estimator"),
-        ({"estimators": [{"name": "js:width=2", "width": 3}]}, "twice"),
+        ({"estimators": ["js:width=2,width=3"]}, "twice"),
         ({"estimators": ["js:critic=jiont"]}, "did you mean 'joint'"),
     ],
 )
