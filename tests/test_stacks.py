@@ -141,11 +141,14 @@ def test_bf16_activations_stay_short(critic, stack, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(
     ("error", "cause"),
-    [(torch.OutOfMemoryError, "it ran out of memory"), (RuntimeError, "RuntimeError: no luck")],
+    [
+        (torch.OutOfMemoryError("CUDA out of memory"), "it ran out of memory"),
+        (RuntimeError("no such kernel"), "RuntimeError: no such kernel"),
+    ],
 )
 def test_a_stack_that_fails_runs_one_by_one(error, cause, monkeypatch, caplog, tmp_path):
     def fail(*_):
-        raise error("no luck")
+        raise error
 
     mibench.sweep(grid(), tmp_path / "apart", jobs=1, stack=1)
     monkeypatch.setattr(Stack, "step", fail)
