@@ -2,7 +2,8 @@
 
     MIBENCH_DATA=... python benchmarks/precision.py DIR
 
-It uses a GPU if there is one. A CPU imitates the formats. The store in DIR lets it resume.
+It uses a GPU if there is one. A CPU imitates a format that it lacks. The store in DIR lets it
+resume.
 """
 
 import sys
