@@ -1,23 +1,29 @@
 import re
+import runpy
 import shlex
 import tomllib
 from pathlib import Path
 
 import pytest
 
+import mibench
+from mibench import testing
 from mibench.cli.main import _parser
 from mibench.evaluations.planning.study import load_study
 from mibench.evaluations.studies import shipped_studies
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
+WITHOUT_TUTORIALS = [page for page in PAGES if page.parent.name != "tutorials"]
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in WITHOUT_TUTORIALS if blocks(p, "python")], ids=lambda p: p.name
+)
 def test_a_pages_python_runs(page, python, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
     result = python("page.py")
@@ -63,3 +69,16 @@ def test_the_source_files_that_a_page_names_exist(page):
 @pytest.mark.parametrize("name", shipped_studies())
 def test_a_listed_study_is_a_file_to_copy(cli, name):
     assert tomllib.loads(cli("list", name).out) == tomllib.loads(shipped_studies()[name])
+
+
+def test_the_generated_reference_is_current_and_explains_every_setting():
+    for name, text in runpy.run_path(ROOT / "docs/scripts/write_reference.py")["pages"]().items():
+        assert (ROOT / "docs/reference" / name).read_text(encoding="utf-8") == text
+        assert not re.findall(r".*\|  \|$", text, re.MULTILINE)
+
+
+def test_the_python_reference_has_every_public_name():
+    page = (ROOT / "docs/reference/python.md").read_text(encoding="utf-8")
+    documented = re.findall(r"^::: .*\.(\w+)$", page, re.MULTILINE)
+    modules = mibench, mibench.losses, mibench.feature_selection, testing
+    assert sorted(documented) == sorted(name for module in modules for name in module.__all__)

@@ -77,7 +77,7 @@ def test_a_file_from_windows_reads_the_same(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("study", "trainings"), [("demo", 8), pytest.param("domains", 20, marks=pytest.mark.real_data)]
+    ("study", "trainings"), [("demo", 10), pytest.param("domains", 20, marks=pytest.mark.real_data)]
 )
 def test_shipped_studies_are_valid(study, trainings):
     assert len(share_trainings(load_study(study).jobs)) == trainings

@@ -88,7 +88,11 @@ class Normal(Law):
 
 @dataclass(frozen=True, kw_only=True)
 class DenseNormal(Normal):
-    """Unit variances, and one correlation between every two of the 2·dim coordinates."""
+    """Unit variances, and one correlation between every two of the 2·dim coordinates.
+
+    Settings:
+        correlation: That of every pair of coordinates.
+    """
 
     dim: Count = field(default=2, metadata=ALWAYS_SHOWN)
     correlation: Annotated[float, Interval(ge=0, lt=1)] = 0.5
@@ -99,7 +103,11 @@ class DenseNormal(Normal):
 
 @dataclass(frozen=True, kw_only=True)
 class SparseNormal(Normal):
-    """Unit variances. Only the first two coordinates of X and Y are correlated, pair by pair."""
+    """Unit variances. Only the first two coordinates of X and Y are correlated, pair by pair.
+
+    Settings:
+        correlation: That of each correlated pair.
+    """
 
     dim: Count = field(default=2, metadata=ALWAYS_SHOWN)
     correlation: Correlation = 0.8
@@ -126,7 +134,11 @@ class Independent(Normal):
 
 @dataclass(frozen=True, kw_only=True)
 class AdditiveNoise(Law):
-    """X ~ U(0, 1) and Y = X + U(−epsilon, epsilon), in each coordinate."""
+    """X ~ U(0, 1) and Y = X + U(−epsilon, epsilon), in each coordinate.
+
+    Settings:
+        epsilon: Half the width of the noise.
+    """
 
     epsilon: Positive = field(default=0.1, metadata=ALWAYS_SHOWN)
 

@@ -36,6 +36,9 @@ class Random(Task):
 
     The size is one at which an estimator that knew the law's family could come within
     max(0.05 nats, 10%) of the truth. A sweep uses it with samples = "own".
+
+    Settings:
+        seed: Which task it is. The rows are drawn with the job's own seed.
     """
 
     seed: Annotated[int, Ge(0)] = field(default=0, metadata=ALWAYS_SHOWN)

@@ -47,6 +47,7 @@ def run_page(page: Path) -> tuple[str, dict[str, Any]]:
     def run_step(step: re.Match[str]) -> str:
         language, code, has_output = step.groups()
         printed = run_python(code, variables) if language == "python" else run_commands(code)
+        printed = printed.replace(f"{Path.cwd()}/", "")
         lines = "".join(f"{line.rstrip()}\n" for line in printed.splitlines())
         return f"```{language}\n{code}```\n" + (f"\n```text\n{lines}```\n" if has_output else "")
 

@@ -32,10 +32,10 @@ def table(headings: list[str], rows: list[list[str]]) -> str:
 
 def split_docstring(entry: object) -> tuple[str, dict[str, str]]:
     """A docstring's description, and the meaning of each name in its section `Settings`."""
-    description, _, section = inspect.cleandoc(entry.__doc__ or "").partition("Settings:\n")
+    description, _, section = f"\n{inspect.cleandoc(entry.__doc__ or '')}".partition("\nSettings")
     items = re.findall(r"^ {4}(\w[\w, ]*): (.*(?:\n {8}.*)*)", section, re.MULTILINE)
     meanings = {key: " ".join(text.split()) for keys, text in items for key in keys.split(", ")}
-    is_generated = description.startswith(f"{getattr(entry, '__name__', '')}(")
+    is_generated = description.startswith(f"\n{getattr(entry, '__name__', '')}(")
     return "" if is_generated else description.strip(), meanings
 
 
@@ -69,11 +69,11 @@ def registry_section(registry: Registry[Any], title: str) -> list[str]:
 def command_section(name: str, parser: argparse.ArgumentParser) -> list[str]:
     rows = []
     for action in parser._actions[1:]:  # The first is --help.
-        value = "/".join(action.choices and map(str, action.choices) or ()) or action.metavar or ""
+        value = "/".join(map(str, action.choices or ())) or action.metavar or ""
         written = f"{', '.join(action.option_strings)} {value}".strip().replace("|", " or ")
         required = " (required)" if action.required and action.option_strings else ""
-        meaning = re.sub(r"\*", r"\\*", (action.help or "") % vars(action))
-        rows.append([f"`{written}`{required}", meaning[:1].upper() + meaning[1:]])
+        meaning = ((action.help or "") % vars(action)).replace("*", "\\*")
+        rows.append([f"`{written}`{required}", meaning])
     return [f"## `{name}`", parser.description or "", table(["Argument", "Meaning"], rows)]
 
 

@@ -75,34 +75,36 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     demo = command("demo", "sweeping:demo", "Run a small benchmark and write its report.")
-    demo.add_argument("--out", default="mibench-demo", metavar="DIR", help="default: %(default)s")
+    demo.add_argument(
+        "--out", default="mibench-demo", metavar="DIR", help="for the results; default: %(default)s"
+    )
 
     listing = command("list", "listing:show", "List tasks, estimators, encoders, studies and more.")
-    listing.add_argument("name", nargs="?", metavar="NAME", help="describe this one in full")
+    listing.add_argument("name", nargs="?", metavar="NAME", help="show this entry and its settings")
 
     run = command("run", "running:run", "Run one estimator on one task.")
     run.add_argument("--task", required=True, metavar="SPEC", help="such as gaussian:bits=2/4/6")
     run.add_argument("--estimator", required=True, metavar="SPEC", help="such as smile:clip=5")
     size = run.add_mutually_exclusive_group(required=True)
-    size.add_argument("--steps", type=int, metavar="N", help="fresh batches, over all levels")
-    size.add_argument("--samples", type=int, metavar="N", help="a fixed sample for each level")
+    size.add_argument("--steps", type=int, metavar="N", help="train on this many fresh batches")
+    size.add_argument("--samples", type=int, metavar="N", help="or use this many fixed rows")
 
     sweep = command("sweep", "sweeping:sweep", "Run a study or a grid of jobs, or resume it.")
     _add_sweep_arguments(sweep)
 
-    merge = command("merge", "stores:merge", "Join stores, such as those of shards.")
-    merge.add_argument("folders", nargs="+", metavar="DIR")
+    merge = command("merge", "stores:merge", "Join the result folders of several sweeps.")
+    merge.add_argument("folders", nargs="+", metavar="DIR", help="the stores to read")
     merge.add_argument("--out", required=True, metavar="DIR", help="a new store, or one to add to")
 
     report = command("report", "stores:report", "Write DIR/report/index.html from a store.")
-    report.add_argument("folder", metavar="DIR")
+    report.add_argument("folder", metavar="DIR", help="the --out folder of a sweep")
     report.add_argument("--all", action="store_true", help="draw every task, however many")
     report.add_argument(
         "--columns", type=int, choices=[1, 2], help="size figures for one or two columns of a paper"
     )
 
-    compare = command("compare", "comparing:compare", "Set a store beside Lee & Rhee's runs.")
-    compare.add_argument("folder", metavar="DIR")
+    compare = command("compare", "comparing:compare", "Compare results with Lee & Rhee's runs.")
+    compare.add_argument("folder", metavar="DIR", help="the --out folder of a sweep")
 
     embed = command("embed", "embedding:embed", "Embed labelled texts, for a pairing task.")
     _add_embed_arguments(embed)
@@ -134,40 +136,45 @@ def _parser() -> argparse.ArgumentParser:
 
     questions = estimate, rank, pairwise, lags, advise
     for single in (run, *questions, confidence):
-        single.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+        single.add_argument(
+            "--seed", type=int, default=0, metavar="N", help="of all random choices; default: 0"
+        )
     for printing in (run, *questions, compare, confidence):
-        printing.add_argument("--json", action="store_true", help="print JSON alone")
+        printing.add_argument("--json", action="store_true", help="print the result as JSON")
     for computing in (demo, run, sweep, embed, *questions, confidence):
         computing.add_argument(
-            "--device", default="auto", metavar="D", help="auto (default), cpu, cuda or cuda:N"
+            "--device",
+            default="auto",
+            metavar="D",
+            help="where networks run: auto (default), cpu, cuda or cuda:N",
         )
     return parser
 
 
 def _add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("study", metavar="STUDY|FILE.toml")
-    add("--out", metavar="DIR", help="the store of results")
-    add("--preset", choices=["quick", "paper"], help="default: quick, if the study has presets")
-    add("--jobs", type=int, metavar="N", help="jobs at once; default: one a core, or one a GPU")
-    add("--engine", default="local", choices=["local", "ray"], help="default: %(default)s")
+    add("study", metavar="STUDY|FILE.toml", help="a study from `mibench list`, or a sweep file")
+    add("--out", metavar="DIR", help="the folder in which results are stored")
+    add("--preset", choices=["quick", "paper"], help="the size of the study; default: quick")
+    add("--jobs", type=int, metavar="N", help="jobs at once; default: one per core or GPU")
+    add("--engine", default="local", choices=["local", "ray"], help="ray uses a cluster")
     add("--shard", default="1/1", metavar="I/N", help="run one of N parts, counted from 0 or 1")
-    add("--estimator", action="append", metavar="SPEC", help="also run this one; repeat it")
-    add("--only", action="append", metavar="SPEC", help="run this one in place of the study's")
-    add("--stack", type=int, metavar="N", help="trainings in one model; default: 25 on a GPU, or 1")
+    add("--estimator", action="append", metavar="SPEC", help="an estimator to add; repeatable")
+    add("--only", action="append", metavar="SPEC", help="run only this estimator; repeatable")
+    add("--stack", type=int, metavar="N", help="trainings to batch; default: 25 on a GPU, or 1")
     add(
         "--cuda-graphs",
         action="store_true",
-        help="capture each step; not yet run on a GPU",
+        help="replay each step as a CUDA graph; not yet run on a GPU",
     )
-    add("--timeout", type=float, default=math.inf, metavar="SECONDS", help="for each job")
+    add("--timeout", type=float, default=math.inf, metavar="SECONDS", help="stop a slower job")
     add("--dry-run", action="store_true", help="print the number of jobs and their likely time")
 
 
 def _add_embed_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("dataset", metavar="DATA", help="imdb, a Hub id, a folder, or a file such as a CSV")
-    add("--out", required=True, metavar="FILE.npz")
+    add("--out", required=True, metavar="FILE.npz", help="the file of embeddings to write")
     add("--model", default=IMDB_MODEL, metavar="ID|DIR", help="default: %(default)s")
     add("--layer", type=int, default=-1, metavar="N", help="0 is the input; default: the last")
     add("--pooling", default="mean", choices=["mean", "first", "last"], help="of the tokens")
@@ -183,14 +190,19 @@ def _add_confidence_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE.npz|PRESET", help="a model's outputs, or a SPEC of one to train")
     methods = ["nll", "aurc", "ets", "none"]
-    add("--calibrate", choices=methods, help="default: nll, if there are validation rows")
-    add("--score", action="append", metavar="SPEC", help="beside msp; repeat it; default: all")
+    add("--calibrate", choices=methods, help="how to fit temperatures; default: nll")
+    add(
+        "--score",
+        action="append",
+        metavar="SPEC",
+        help="to compare with msp; repeatable; default: all",
+    )
     add("--out", metavar="DIR", help="the report, and a preset's store; default: NAME-confidence")
     add("--risk", type=float, metavar="R", help="certify thresholds for an error rate, as 0.05")
     add("--confidence", type=float, default=0.95, metavar="C", help="of --risk; default: 0.95")
     add = parser.add_argument_group("for a preset").add_argument
     add("--seeds", type=int, metavar="N", help="how many, from --seed on; default: 1")
-    add("--jobs", type=int, metavar="N", help="trainings at once; default: one a core or GPU")
+    add("--jobs", type=int, metavar="N", help="trainings at once; default: one per core or GPU")
     add("--engine", choices=["local", "ray"], help="default: local")
     add("--variants", action="store_true", help="also compare the variants of pmi, psi and pvi")
     add("--saliency", action="store_true", help="also draw and score saliency maps")

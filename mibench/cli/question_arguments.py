@@ -6,7 +6,7 @@ from collections.abc import Callable
 from mibench.api import DEFAULT_ESTIMATOR
 from mibench.questions_api import FAST_ESTIMATOR, SERIES_ESTIMATOR
 
-_NAMES = "names such as age,'pixel_*'; repeat it for more"
+_NAMES = "names such as age,'pixel_*'; repeatable"
 _TABLE_FORMATS = "CSV, TSV, XLSX, JSONL, Parquet, Feather, NPY, NPZ or MAT; - for standard input"
 
 
@@ -35,7 +35,7 @@ def add_pairwise_arguments(parser: ArgumentParser) -> None:
     _add_dependence_arguments(parser)
     scales = ["bits", "correlation"]
     parser.add_argument(
-        "--scale", default="bits", choices=scales, help="correlation is from 0 to 1"
+        "--scale", default="bits", choices=scales, help="correlation shows MI on a scale of 0 to 1"
     )
 
 
@@ -57,7 +57,7 @@ def add_advise_arguments(parser: ArgumentParser) -> None:
     add("--label", required=True, metavar="COLUMN", help="each row's class")
     _add_columns(parser, "--x", hint="the features; default: all other columns")
     add("--budget", type=float, default=180, metavar="SECONDS", help="default: %(default)s")
-    add("--estimator", action="append", metavar="SPEC", help="repeat it; default: the usual ones")
+    add("--estimator", action="append", metavar="SPEC", help="an estimator to try; repeatable")
     _add_reading_arguments(parser)
 
 
@@ -70,7 +70,12 @@ def _add_columns(
 def _add_shared_arguments(parser: ArgumentParser, estimator: str, picture: str = "") -> None:
     add = parser.add_argument
     _add_columns(parser, "--given", hint="condition on these columns")
-    add("--estimator", default=estimator, metavar="SPEC", help="default: %(default)s")
+    add(
+        "--estimator",
+        default=estimator,
+        metavar="SPEC",
+        help="which one to use; default: %(default)s",
+    )
     if picture:
         add("--plot", metavar="FILE", help=f"draw {picture}, as PNG, PDF or SVG")
     _add_reading_arguments(parser)
@@ -85,8 +90,8 @@ def _add_test_arguments(parser: ArgumentParser, default: int | None = 0) -> None
 
 def _add_dependence_arguments(parser: ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--groups", metavar="COLUMN", help="keep rows with equal values together")
-    add("--block", type=int, metavar="N", help="for a time series: keep runs of N together")
+    add("--groups", metavar="COLUMN", help="names each row's subject or trial")
+    add("--block", type=int, metavar="N", help="for a series: the length of its memory")
 
 
 def _add_reading_arguments(parser: ArgumentParser) -> None:
