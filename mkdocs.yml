@@ -22,7 +22,10 @@ plugins:
         python:
           paths: [.]
           options:
+            force_inspection: true # So that signatures show the values of their defaults.
             heading_level: 3
+            members: false
+            merge_init_into_class: true
             separate_signature: true
             show_root_heading: true
             show_root_full_path: false

@@ -34,9 +34,10 @@ def estimate(
 ) -> Result:
     """Estimate the MI between paired rows.
 
-    >>> result = estimate(["a", "a", "b", "b"], [0, 0, 1, 1])
-    >>> result.bits, result.quantity
-    (1.0, 'shannon_mi')
+    Examples:
+        >>> result = estimate(["a", "a", "b", "b"], [0, 0, 1, 1])
+        >>> result.bits, result.quantity
+        (1.0, 'shannon_mi')
 
     Args:
         x, y: Arrays, sparse matrices, tensors, DataFrames, Series or lists, with a row for each
@@ -68,10 +69,11 @@ def estimate(
 def task(spec: str, **settings: Any) -> Task:
     """The task that a spec describes. Settings may also be given as keywords.
 
-    >>> gaussian = task("gaussian:dim=5", bits=2)
-    >>> x, y, pointwise_nats = gaussian.sample(1000, rng=0)
-    >>> x.shape, gaussian.truth.bits, gaussian.truth.kind
-    ((1000, 5), 2.0, 'exact')
+    Examples:
+        >>> gaussian = task("gaussian:dim=5", bits=2)
+        >>> x, y, pointwise_nats = gaussian.sample(1000, rng=0)
+        >>> x.shape, gaussian.truth.bits, gaussian.truth.kind
+        ((1000, 5), 2.0, 'exact')
     """
     from mibench.core.networks.torch_state import standard_torch_state
     from mibench.core.specs import parse_spec_with

@@ -33,9 +33,10 @@ def fit_scorer(
 ) -> Scorer:
     """Fit a confidence score to a classifier, to score its predictions on new inputs.
 
-    >>> scorer = fit_scorer("msp", val={"logits": [[2, 0]] * 4, "labels": [0, 0, 0, 1]})
-    >>> scorer.score({"logits": [[0, 2]]}).probability.round(2)
-    array([0.75])
+    Examples:
+        >>> scorer = fit_scorer("msp", val={"logits": [[2, 0]] * 4, "labels": [0, 0, 0, 1]})
+        >>> scorer.score({"logits": [[0, 2]]}).probability.round(2)
+        array([0.75])
 
     Args:
         score: A spec, such as `psi:input=features`.
@@ -78,9 +79,10 @@ def compare_scores(
 ) -> pd.DataFrame:
     """How well each confidence score finds a classifier's errors: `mibench confidence` as a table.
 
-    >>> test = {"logits": [[3, 0], [0, 2], [1, 0]] * 20, "labels": [0, 1, 1] * 20}
-    >>> compare_scores(test=test, scores="logit_margin")["auroc"].to_dict()
-    {'msp': 1.0, 'logit_margin': 1.0}
+    Examples:
+        >>> test = {"logits": [[3, 0], [0, 2], [1, 0]] * 20, "labels": [0, 1, 1] * 20}
+        >>> compare_scores(test=test, scores="logit_margin")["auroc"].to_dict()
+        {'msp': 1.0, 'logit_margin': 1.0}
 
     Args:
         test: The labelled rows on which the scores are judged, in any form that `fit_scorer` takes.
@@ -146,7 +148,7 @@ def saliency(
     Args:
         train, test: Loaders or tensors of images. No labels are needed.
         layer: The module whose maps are read. By default the last convolutional stage.
-        kept_share: Of the cells, for the average drop.
+        kept_share: The share of the most salient cells that is kept for the average drop.
         figure: A .png or .pdf file in which to draw the first few maps.
         device: Where the estimators' networks train.
     """

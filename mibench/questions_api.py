@@ -38,8 +38,9 @@ def rank(
 ) -> pd.DataFrame:
     """Each column's information about a target, best first.
 
-    >>> rank({"noise": [0, 1] * 50, "copy": [0, 0, 1, 1] * 25}, [0, 0, 1, 1] * 25).index[0]
-    'copy'
+    Examples:
+        >>> rank({"noise": [0, 1] * 50, "copy": [0, 0, 1, 1] * 25}, [0, 0, 1, 1] * 25).index[0]
+        'copy'
 
     Args:
         given: A condition. Each value is then what the column tells beyond it.

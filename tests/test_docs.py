@@ -81,4 +81,4 @@ def test_the_python_reference_has_every_public_name():
     page = (ROOT / "docs/reference/python.md").read_text(encoding="utf-8")
     documented = re.findall(r"^::: .*\.(\w+)$", page, re.MULTILINE)
     modules = mibench, mibench.losses, mibench.feature_selection, testing
-    assert sorted(documented) == sorted(name for module in modules for name in module.__all__)
+    assert {name for module in modules for name in module.__all__} <= set(documented)

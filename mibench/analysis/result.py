@@ -24,8 +24,10 @@ class Result(Estimate):
     """An estimate of the information between a user's two variables.
 
     Attributes:
-        bits, nats: The value, or None unless `status` is `ok`. Then `reason` says why.
-        interval_bits, interval_nats: A 95% interval, if one was asked for and could be found.
+        bits: The value, also given as `nats`. It is None unless `status` is `ok`, and `reason`
+            then says why.
+        interval_bits: A 95% interval, if one was asked for and could be found. It is also given
+            as `interval_nats`.
         interval_covers: What that is an interval for: the `truth`; a `lower_bound`, so that only
             its lower end holds for the truth; or the estimator's `own_mean`, without its bias.
         p_value: That of a permutation test of independence, if one was asked for.

@@ -40,7 +40,7 @@ def caveats(results: pd.DataFrame) -> Iterator[str]:
     if failed := results["status"].isin(FAILED).sum():
         yield f"{failed:,} of {len(results):,} levels diverged or met an error."
     if (results["truth_kind"] == "ceiling").any():
-        yield "On paired data only a ceiling is known, so a low estimate there may be right."
+        yield "On same-class pairs only a ceiling is known, so a low estimate may be right."
 
 
 def _least_biased(best: pd.DataFrame, is_alone: bool) -> list[str]:

@@ -91,7 +91,7 @@ def _figures(
             caption += " Estimators of other quantities than Shannon MI are in the table alone."
         yield "errors", error_figure(scored, looks), caption
     if len(losses := shortfall(rows)):
-        caption = "What each estimate lacks of the truth, split by means of the oracle critic."
+        caption = "Each estimate's error, split into the bound's part and the critic's part."
         yield "shortfall", shortfall_figure(losses, looks), caption
     if pairs := store.preview(first["task_key"]):
         caption = f"Sample pairs at {rows['truth_bits'].iloc[-1]:.3g} bits"
@@ -105,6 +105,6 @@ def _tables(rows: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame, str]]:
     levels, title = accuracy(rows), "Estimate, bias, variance and MSE for each level"
     yield "levels", title, levels[level_columns(levels)], levels_caption(levels)
     title = "What the bound loses, and what the critic failed to learn"
-    yield "shortfall", title, shortfall(rows), "A negative loss is an overshoot."
+    yield "shortfall", title, shortfall(rows), "A negative loss means an overestimate."
     caption = "For a quantity other than Shannon MI, the RMSE is a distance and not an error."
     yield "by-pair", "Values for single pairs, against the true ones", pair_errors(rows), caption

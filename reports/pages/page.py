@@ -133,7 +133,7 @@ class _Page:
         ]
 
     def _floors(self, levels: pd.DataFrame) -> ShownTable | None:
-        caption = "Each task's last level. The closest estimate is of Shannon MI, with no oracle."
+        caption = "Each task's last level. Oracles and other quantities never count as closest."
         return (
             self.assets.table("floors", table, caption)
             if len(table := floor_table(levels))
@@ -148,7 +148,7 @@ class _Page:
             estimator=self.shown.names.of("estimator", table["estimator"]),
             agrees=table["agrees"].map({True: "yes", False: "no"}),
         )
-        caption = "Their levels are from one seed, at github.com/kyungeun-lee/mibenchmark."
+        caption = "Their values are from one seed, at github.com/kyungeun-lee/mibenchmark."
         return published.verdict(table), self.assets.table("published", shown, caption)
 
     def _experiments(self, everything: bool) -> Iterator[dict[str, Any]]:
@@ -160,12 +160,12 @@ class _Page:
             yield experiment_section(rows, self.store, self.assets, self.looks)
 
     def _failures(self) -> list[ShownTable]:
-        caption = "Levels by status, over all tasks and seeds."
+        caption = "How many estimates ended with each status, over all tasks and seeds."
         tables = [self.assets.table("statuses", status_counts(self.results), caption)]
         if len(failed := self.results[self.results["status"] != "ok"]):
             keys = [*EXPERIMENT, "estimator", "status", "reason"]
             reasons = failed.groupby(keys, sort=False)["level"].count().reset_index(name="levels")
-            tables.append(self.assets.table("failures", reasons, "Why each level is missing."))
+            tables.append(self.assets.table("failures", reasons, "Why each estimate is missing."))
         return tables
 
     def _times(self) -> tuple[ShownFigure, ShownTable] | None:
