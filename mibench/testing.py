@@ -126,7 +126,7 @@ def _units(trial: _Trial) -> tuple[bool, str]:
     ratios = [trial.bits(*trial.data(bits)) / bits for bits in (0.5, 0.9)]
     is_in_bits = all(math.isclose(ratio, to_bits(1), rel_tol=0.1) for ratio in ratios)
     shown = f"{ratios[0]:z.2f} and {ratios[1]:z.2f} times the truth"
-    return not is_in_bits, shown + "; return nats, not bits" * is_in_bits
+    return not is_in_bits, shown + "; it overestimates, or gives bits for nats" * is_in_bits
 
 
 def _data_processing(trial: _Trial) -> tuple[bool, str]:

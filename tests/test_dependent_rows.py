@@ -301,3 +301,26 @@ def test_the_checks_import_nothing_heavy(python):
     assert result.status == 0, result.err
     assert "exact copies" in result.out
     assert "too short" in result.out
+
+
+@pytest.mark.parametrize("separation", [0, 2, 50])
+@pytest.mark.parametrize("quickly", [False, True])
+def test_leaving_out_a_group_of_one_class_does_not_inflate_ksg(separation, quickly):
+    groups = np.arange(6).repeat(500)
+    y = groups % 2
+    x = separation * y + generator().normal(size=len(y))
+    expected = mibench.estimate(x, y, "ksg:k=10", block=1).bits
+    if quickly:  # Ranking a series uses the compiled search.
+        found = mibench.rank({"x": x}, y, "ksg:k=10", block=600)["bits"]["x"]
+    else:
+        found = mibench.estimate(x, y, "ksg:k=10", groups=groups).bits
+    assert found == pytest.approx(expected, abs=0.03)
+
+
+def test_with_few_groups_a_value_above_the_labels_entropy_is_avoided_or_named():
+    groups = np.arange(6).repeat(200)
+    y = groups % 2
+    x = 50 * y + generator().normal(size=len(y))
+    assert mibench.estimate(x, y, "kde", groups=groups).bits == pytest.approx(1, abs=0.01)
+    too_high = mibench.estimate(x, y, lambda x, y: 1.0, groups=groups)
+    assert "entropy of 1.000 bits" in str(too_high)

@@ -233,3 +233,17 @@ def test_a_random_table_in_a_random_dialect_is_read_rightly_or_refused(
         return
     assert table["A"].tolist() == [float(f"{number:.{digits}f}") for number in numbers]
     assert table["B"].tolist() == labels
+
+
+@pytest.mark.parametrize("name", ["long.csv", "long.xlsx"])
+def test_more_lines_than_the_head_can_be_skipped(tmp_path, name):
+    long = pd.DataFrame(np.random.default_rng(0).normal(size=(700, 2)).round(3))
+    (long.to_csv if name.endswith("csv") else long.to_excel)(name, header=False, index=False)
+    options = {"has_header": False, "skipped_lines": (range(1, 601),)}
+    found = read(tmp_path / name, {"x": ["1"], "y": ["2"]}, **options)
+    np.testing.assert_allclose(found, long[600:])
+
+
+def test_comments_above_a_table_without_a_header_are_skipped(read_text):
+    text = "% Heart rate, and breath\n%\n# As published\n" + BODY.replace(",", " ")
+    np.testing.assert_allclose(read_text(text, {"x": ["1"], "y": ["2"]}, has_header=False), TABLE)

@@ -91,7 +91,7 @@ def test_labels_are_tested_as_by_fishers_exact_test():
 def test_too_few_groups_for_a_small_p_value_are_named():
     data = plain(np.random.default_rng(0))
     result = mibench.estimate(**data, estimator="cca", groups=np.arange(ROWS) % 3, permutations=99)
-    assert "allow only 6 orders" in str(result)
+    assert "reordered in only 6 ways" in str(result)
 
 
 @pytest.mark.parametrize("count", [-1, 1.5, True, 10**9])

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 from scipy.signal import lfilter
+from sklearn.datasets import load_wine
 from sklearn.feature_selection import SelectKBest, mutual_info_regression
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -174,3 +175,25 @@ def test_the_commands_print_json_and_draw(table, cli, tmp_path):
     assert ".png" in cli("rank", file, "--y=target", "--plot=bars.doc").err
     arguments = ["--x=twin", "--y=target", "--given=a", "--permutations=19", "--drop-missing"]
     assert json.loads(cli("estimate", file, *arguments, "--json").out)["p_value"] > 0.05
+
+
+@pytest.mark.parametrize("block", [None, 1, 40])
+def test_a_table_that_is_sorted_by_class_gives_about_the_values_of_a_shuffled_one(block):
+    features, classes = load_wine(return_X_y=True, as_frame=True)  # It drifts within each class.
+    order = np.random.default_rng(0).permutation(len(classes))
+    shuffled = mibench.rank(features.iloc[order], classes.iloc[order])["bits"]
+    ranked = mibench.rank(features, classes, block=block, permutations=99 * (block == 1))
+    assert (ranked["bits"] - shuffled).max() < 0.15
+    assert block == 40 or "block=1" in ranked.attrs["warnings"][0]
+    assert block != 1 or ranked["p_value"].max() < 0.05
+
+
+def test_a_selection_says_what_it_left_out(cli, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"id": [f"s{n}" for n in range(100)], "a": rng.normal(size=100)})
+    frame["y"] = frame["a"] + rng.normal(size=100)
+    frame.loc[3, "a"] = np.nan
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    result = cli("rank", tmp_path / "table.csv", "--y=y", "--select=1")
+    assert "id was left out" in result.err
+    assert "1 of the columns lack some values" in result.err

@@ -19,7 +19,8 @@ from mibench.core.columns import class_codes, repeating_codes
 from mibench.core.errors import UnsupportedError
 from mibench.core.types import Array
 from mibench.core.variables import PairedData, Timeline, Variable
-from mibench.estimators.splits import shared_groups
+from mibench.estimators.classical.ksg_terms import other_class_weights, weighted_digamma
+from mibench.estimators.splits import shared_groups, take
 
 LABEL_GAP = 1e12
 """The distance between two labels. It is beyond any between scaled measurements, or ranks."""
@@ -41,6 +42,7 @@ class JointSpace:
         x, y, z: The (columns, N) coordinates of each variable. z may have no columns.
         cells: If any variable has labels, a number for each combination of them.
         times, theiler: Rows whose times differ by at most `theiler` are not neighbours.
+        classes: If one of x and y has labels and the other has none, their codes. They are then y.
     """
 
     x: Array
@@ -49,6 +51,7 @@ class JointSpace:
     cells: Array | None
     times: Array
     theiler: int
+    classes: Array | None
 
     @classmethod
     def of(cls, data: PairedData, coordinates: Callable[[Array], Array]) -> Self:
@@ -65,6 +68,9 @@ class JointSpace:
             return coordinates(side.values).T
 
         x, y, z = of_side(data.x), of_side(data.y), np.empty((0, len(data)))
+        classes = labels[0] if len(labels) == 1 else None
+        if classes is not None and data.x.is_labels:
+            x, y = y, x
         if data.given and data.given.width:
             z = coordinates(data.given.measurements).T
         if data.given and data.given.classes is not None:
@@ -74,12 +80,12 @@ class JointSpace:
             cells = codes if cells is None else class_codes(cells * (codes.max() + 1) + codes)
         groups = shared_groups(data.groups)
         timeline = data.timeline or Timeline(np.arange(len(data)) if groups is None else groups)
-        return cls(x, y, z, cells, timeline.times.astype(np.int64), timeline.theiler)
+        return cls(x, y, z, cells, timeline.times.astype(np.int64), timeline.theiler, classes)
 
     def take(self, rows: Array) -> Self:
         x, y, z = (each[:, rows] for each in (self.x, self.y, self.z))
-        cells = None if self.cells is None else self.cells[rows]
-        return type(self)(x, y, z, cells, self.times[rows], self.theiler)
+        cells, classes = take(self.cells, rows), take(self.classes, rows)
+        return type(self)(x, y, z, cells, self.times[rows], self.theiler, classes)
 
     def estimate(self, k: int, most_share: float = 1.0) -> NeighbourEstimate:
         """A row uses k neighbours, but at most `most_share` of the rows with its labels."""
@@ -101,8 +107,14 @@ class JointSpace:
         ks = np.clip(most_share * alike, 1, k).astype(np.int64)
         in_z, in_xz, in_yz = self._counts(ks, others)
         psi = _digammas(n)
-        ceilings = psi[in_z] - psi[ks]
-        nats = float((2 * psi[ks] + ceilings - psi[in_xz] - psi[in_yz]).mean())
+        psi_z, psi_xz = psi[in_z], psi[in_xz]
+        if self.classes is not None and others.min() < n - 1:
+            classmates = self._possible_neighbours(self.classes)
+            weights = other_class_weights(self.classes, classmates, others)
+            psi_z = weighted_digamma(in_z, in_yz, weights)
+            psi_xz = weighted_digamma(in_xz, ks, weights)
+        ceilings = psi_z - psi[ks]
+        nats = float((2 * psi[ks] + ceilings - psi_xz - psi[in_yz]).mean())
         return NeighbourEstimate(nats, float(ceilings.mean()) if self.cells is None else np.inf, 0)
 
     def _counts(self, ks: Array, others: Array) -> list[Array]:

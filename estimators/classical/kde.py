@@ -108,11 +108,18 @@ def _pointwise_nats(
 
 
 def _against_labels(in_x: Tensor, is_same: Tensor) -> Tensor:
-    """A row that is alone in its class scores 0: the others say nothing about it."""
+    """log p̂(x|y) − log p̂(x). A row that is alone in its class scores 0.
+
+    p̂(x) mixes the row's class and the rest by their frequencies in all other rows. Without the
+    row's own group, its class would look rarer than it is.
+    """
     is_other = in_x > -torch.inf
-    others = (is_same & is_other).sum(1)
-    posterior = in_x.masked_fill(~is_same, -torch.inf).logsumexp(1) - in_x.logsumexp(1)
-    return torch.where(others > 0, posterior - (others.double() / is_other.sum(1)).log(), 0)
+    classmates, rest = (is_same & is_other).sum(1), (~is_same & is_other).sum(1)
+    share = (is_same.sum(1).double() - 1) / (is_same.shape[1] - 1)
+    in_class = in_x.masked_fill(~is_same, -torch.inf).logsumexp(1) - classmates.double().log()
+    in_rest = in_x.masked_fill(is_same, -torch.inf).logsumexp(1) - rest.double().log()
+    in_all = torch.logaddexp(in_class + share.log(), in_rest + (-share).log1p())
+    return torch.where((classmates > 0) & (rest > 0), in_class - in_all, 0)
 
 
 def _log_kernels(points: Array, groups: Array | None) -> Iterator[tuple[slice, Tensor]]:

@@ -38,8 +38,34 @@ def ross_terms(x: Array, codes: Array, k: int, groups: Array | None) -> Array:
     if not classmates.any():
         raise UnsupportedError("no class occurs in more than one group or block")
     others = _rows_in_other_groups(len(x), groups)
-    local = digamma(classmates.clip(1, k)) - digamma(closer_than(x, radii, groups).clip(1))
-    return np.asarray((local + digamma(others + 1) - digamma(classmates + 1)) * (classmates > 0))
+    ks, weights = classmates.clip(1, k), other_class_weights(codes, classmates, others)
+    local = digamma(ks) - weighted_digamma(closer_than(x, radii, groups).clip(1), ks, weights)
+    overall = weighted_digamma(others + 1, classmates + 1, weights) - digamma(classmates + 1)
+    return np.asarray((local + overall) * (classmates > 0))
+
+
+def other_class_weights(codes: Array, classmates: Array, others: Array) -> Array:
+    """For each row, the weight of other classes' rows that restores the classes' frequencies.
+
+    The rows of a row's own group or stretch of time often have its class. With those left out, the
+    class would look rarer than it is, and the estimate could exceed the entropy of the labels.
+
+    Args:
+        classmates, others: The possible neighbours of each row: in its class, and in all.
+    """
+    sizes = np.bincount(codes)[codes]
+    own, rest = classmates * (len(codes) - sizes), (others - classmates) * (sizes - 1)
+    return np.where((own > 0) & (rest > 0), own / rest.clip(1), 1.0)
+
+
+def weighted_digamma(counts: Array, own: Array, weights: Array) -> Array:
+    """ψ of counts in which the rows beyond the `own` class have these weights.
+
+    The last term makes up for the variance that weighting, unlike sampling, leaves out.
+    """
+    added = weights * (counts - own).clip(0)
+    weighted = np.minimum(counts, own) + added
+    return np.asarray(digamma(weighted) - (1 - weights) * added / (2 * weighted**2))
 
 
 def _rows_in_other_groups(rows: int, groups: Array | None) -> Array:

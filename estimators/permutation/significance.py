@@ -75,7 +75,7 @@ def permutation_test(
     if null.arrangement.log_count < math.log(min(permutations, 100)):
         count = round(math.exp(null.arrangement.log_count))
         warnings += (
-            f"the rows allow only {count} orders, so the p-value is at least about 1/{count}",
+            f"these rows can be reordered in only {count} ways, so p is at least about 1/{count}",
         )
     distance = (values[0, -1] - values[1:, -1].mean()) / (values[1:, -1].std() + 1e-12)
     p_value = (1 + exceedances) / len(table)

@@ -105,7 +105,8 @@ class Scorer:
     def threshold(self, val: Any = None, risk: float = 0.05, confidence: float = 0.95) -> Threshold:
         """The threshold that accepts the most rows while their error rate stays under `risk`.
 
-        The scorer keeps it, also when it is saved. Without `val`, this returns the one it has kept.
+        The scorer keeps it in place of any earlier one, also when it is saved. Without `val`, this
+        returns the one that it has kept.
 
         Args:
             val: Labelled rows, in any form that `fit_scorer` takes. They must be drawn like the

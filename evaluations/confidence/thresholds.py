@@ -59,8 +59,11 @@ class Threshold:
     def __repr__(self) -> str:
         target = RiskTarget(self.risk, self.confidence)
         if self.value is None:
-            return f"<Threshold: these rows certify none for {target}>"
-        return f"<Threshold {self.value:.4g}: accepts {self.coverage:.1%} of rows, with {target}>"
+            return f"<Threshold: these rows certify none for {target}; more rows may>"
+        return (
+            f"<Threshold: confidence ≥ {self.value:.4g} accepts {self.coverage:.1%} of rows, "
+            f"with {target}>"
+        )
 
 
 def certify(confidence: Array, is_right: Array, target: RiskTarget) -> Threshold:

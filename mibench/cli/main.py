@@ -168,7 +168,7 @@ def _add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
         help="replay each step as a CUDA graph; not yet run on a GPU",
     )
     add("--timeout", type=float, default=math.inf, metavar="SECONDS", help="stop a slower job")
-    add("--dry-run", action="store_true", help="print the number of jobs and their likely time")
+    add("--dry-run", action="store_true", help="estimate the time from short trials of jobs")
 
 
 def _add_embed_arguments(parser: argparse.ArgumentParser) -> None:

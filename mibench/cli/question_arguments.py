@@ -91,7 +91,7 @@ def _add_test_arguments(parser: ArgumentParser, default: int | None = 0) -> None
 def _add_dependence_arguments(parser: ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--groups", metavar="COLUMN", help="names each row's subject or trial")
-    add("--block", type=int, metavar="N", help="for a series: the length of its memory")
+    add("--block", type=int, metavar="N", help="a series' memory in rows; 1 if it is no series")
 
 
 def _add_reading_arguments(parser: ArgumentParser) -> None:

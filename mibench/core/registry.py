@@ -60,7 +60,8 @@ class Registry(Generic[T]):
         prefix, colon, rest = name.partition(":")
         if colon and prefix in self.builtins:
             raise MibenchError(
-                f"{rest!r} in {name!r} is not key=value; if {prefix} is your module, rename it"
+                f"{rest!r} in {name!r} is not key=value; {prefix} is a built-in {self.kind}, so "
+                f"if {prefix} is your module, rename it"
             )
         target = name if colon else self._entry_points().get(name)
         if target is None or self._adapt is None:

@@ -44,12 +44,13 @@ EXPERIMENTS = {
         "Certified thresholds",
         {
             "threshold": ("Threshold", 1),
-            "coverage": ("Coverage (%) ↑", 100),
+            "coverage": ("Validation coverage (%) ↑", 100),
             "test_coverage": ("Test coverage (%) ↑", 100),
             "test_risk": ("Test risk (%)", 100),
         },
-        "A prediction is accepted if its score, as it is ranked, reaches the threshold. Coverage "
-        "is the share of rows accepted, and risk is the error rate among them.",
+        "A prediction is accepted if its score reaches the threshold. For a probability p, that "
+        "score is the log-odds, ln(p / (1 − p)). Coverage is the share of rows accepted, and risk "
+        "is the error rate among them.",
     ),
     "ensemble_scaling": Experiment(
         "Ensemble temperature scaling",

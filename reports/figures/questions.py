@@ -44,7 +44,7 @@ def ranking_figure(table: pd.DataFrame) -> Figure:
     axes.set(
         xlabel=f"{'Information about the target' if is_ranking else 'Information added'} (bits)",
         ylim=(len(drawn) - 0.4, -0.6),
-        title=f"{len(drawn)} of {len(table):,} columns" * (len(drawn) < len(table)),
+        title=f"The best {len(drawn)} of {len(table):,} columns" * (len(drawn) < len(table)),
     )
     axes.grid(axis="y", visible=False)
     axes.axvline(0, color="black", lw=0.8)

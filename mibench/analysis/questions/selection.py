@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from mibench.analysis.estimating import Request
 from mibench.analysis.preparation import choose_labels, for_estimator
-from mibench.analysis.questions.ranking import ColumnRanking
+from mibench.analysis.questions.ranking import MOST_NOTES, ColumnRanking
 from mibench.analysis.questions.survey import survey, with_warnings
 from mibench.analysis.questions.tables import joined
 from mibench.core.errors import MibenchError
@@ -44,7 +44,13 @@ def select_forward(ranking: ColumnRanking, request: Request, count: int | None) 
         selection.gains[best] = gains[best]
     positions = list(selection.gains)
     chosen = {"bits": selection.gains.values(), "position": positions}
-    return with_warnings(pd.DataFrame(chosen, table.labels[positions]), ranking.warnings)
+    warnings = [*ranking.warnings, *selection.left_out]
+    if incomplete := sum(table.missing(index) > 0 for index in range(len(table))):
+        warnings.append(
+            f"{incomplete:,} of the columns lack some values; each estimate leaves out the rows "
+            "that lack one of its own"
+        )
+    return with_warnings(pd.DataFrame(chosen, table.labels[positions]), warnings)
 
 
 class _Selection:
@@ -52,11 +58,13 @@ class _Selection:
 
     Attributes:
         gains: The bits that each chosen column added, by its position.
+        left_out: Warnings about the first few columns that cannot be estimated.
     """
 
     def __init__(self, ranking: ColumnRanking, request: Request) -> None:
         self._ranking, self._request = ranking, request
         self.gains: dict[int, float] = {}
+        self.left_out: list[str] = []
         self._overlaps: dict[int, pd.Series[float]] = {}
 
     def next_gains(self) -> "pd.Series[float]":
@@ -66,14 +74,16 @@ class _Selection:
             for chosen in self.gains.keys() - self._overlaps.keys():
                 self._overlaps[chosen] = self._overlap(chosen, others)
         try:
-            bits = survey(others, self._pair, self._request, f"Feature {len(self.gains) + 1}")[
-                "bits"
-            ]
+            answers = survey(others, self._pair, self._request, f"Feature {len(self.gains) + 1}")
         except MibenchError:
             if not self.gains:
                 raise
             return pd.Series(np.nan, others)
-        return bits.set_axis(others).sort_values(ascending=False, kind="stable")
+        if not self.gains:
+            notes = answers["note"].set_axis(self._ranking.table.labels)
+            notes = notes[answers["bits"].isna().to_numpy()].head(MOST_NOTES)
+            self.left_out = [f"{name} was left out: {note}" for name, note in notes.items()]
+        return answers["bits"].set_axis(others).sort_values(ascending=False, kind="stable")
 
     def first_significant(self, gains: "pd.Series[float]") -> int | None:
         """A candidate must pass its test, and stand out as the best of so many seldom would."""

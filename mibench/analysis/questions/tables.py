@@ -70,11 +70,14 @@ def checked_context(
     if found is not None and context.groups is not None:
         found = np.where(context.groups < 0, -1, found)
     warnings = tuple(each for each in rows.warnings if each not in rows.series_warnings)
-    if rows.series_warnings:
+    if block == 1:
+        warnings += rows.series_warnings
+    elif rows.series_warnings:
         warnings += (
             f"the rows depend on earlier rows, as in a time series, so rows up to {rows.window:,} "
             "apart are not taken as neighbours, and tests shift the series; unrelated series can "
-            "still look dependent, so rely on the p-values",
+            "still look dependent, so rely on the p-values; if the rows are just sorted, and not "
+            "in time order, set block=1",
         )
     return replace(context, groups=found, timeline=rows.marked(data).timeline), warnings
 

@@ -41,7 +41,7 @@ class RowCheck:
 
 
 def check_rows(data: PairedData, block: int | None) -> RowCheck:
-    """Look for copied rows and for series. With `block=1`, copies stay separate rows."""
+    """Look for copied rows and for series. With `block=1`, the rows count as independent."""
     if data.timeline:
         return RowCheck(data.groups, (), is_contained=True)
     groups, warnings, is_contained = data.groups, [], True
@@ -53,8 +53,8 @@ def check_rows(data: PairedData, block: int | None) -> RowCheck:
         warnings.append(_copies_warning(copies, is_contained))
     series = find_series(replace(data, groups=groups))
     advice = (_series_warning(series, block, data.groups is not None),) if series else ()
-    window = series.memory if series else block // 2 if block and block > 1 else None
-    window = window and min(window, len(data) // LEAST_WINDOWS)
+    window = series.memory if series else (block or 0) // 2
+    window = min(window, len(data) // LEAST_WINDOWS) if window and block != 1 else None
     return RowCheck(groups, (*warnings, *advice), is_contained and not series, window, advice)
 
 
@@ -104,6 +104,8 @@ def _series_warning(series: SerialDependence, block: int | None, has_groups: boo
         f"x and y both depend on earlier rows, as in a time series (autocorrelation over about "
         f"{series.memory:,} rows, in columns {' and '.join(series.columns)})"
     )
+    if block == 1:
+        return f"{found}; block=1 ignores that, which is right only if the rows are just sorted"
     if block is not None:
         found += f", and block={block} is too short for that"
     elif has_groups:
@@ -117,5 +119,6 @@ def _series_warning(series: SerialDependence, block: int | None, has_groups: boo
         advice += ", or give groups if the rows come from a few subjects"
     return (
         f"{found}; unrelated series also look dependent, so the value may be far too high and the "
-        f"interval does not cover the true value; {advice}"
+        f"interval does not cover the true value; {advice}; if the rows are just sorted, and not "
+        "in time order, set block=1"
     )

@@ -34,7 +34,7 @@ ROWS_PER_BLOCK = 128
 
 class DelimitedFile(CellGrid):
     def __init__(self, path: Path, wanted: Wanted, reading: Reading) -> None:
-        self._file, self._reading = TextFile(path, reading.encoding), reading
+        self._file, self._reading = TextFile(path, reading.encoding, reading.skips), reading
         self._dialect, self._lines_above, self.names, self.head = find_layout(
             self._file, wanted, reading
         )

@@ -3,7 +3,7 @@
 import csv
 import zipfile
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -54,13 +54,13 @@ class TextFile:
         longest_line: In characters. A line below the head may be `BLOCK_CHARACTERS` longer.
     """
 
-    def __init__(self, path: Path, encoding: str) -> None:
+    def __init__(self, path: Path, encoding: str, skips: Callable[[int], bool]) -> None:
         self.path, self._encoding = path, encoding
         self.line_count = 0
         self._last_blocks: deque[tuple[int, str]] = deque(maxlen=LAST_ROWS + 2)
         try:
             with self.opened() as file:
-                self.head = _first_lines(file)
+                self.head = _first_lines(file, skips)
                 self.longest_line = max(map(len, self.head), default=0)
                 block = "".join(self.head)
                 while block:
@@ -105,11 +105,15 @@ def _count_lines(block: str) -> int:
     return int(line_ends) + (not block.endswith("\n"))
 
 
-def _first_lines(file: TextIO) -> list[str]:
+def _first_lines(file: TextIO, skips: Callable[[int], bool]) -> list[str]:
+    """Lines that the user skips do not count towards the length of the head."""
     lines: list[str] = []
-    characters = long_lines = 0
-    while len(lines) < HEAD_ROWS and (line := file.readline()):
+    kept = characters = long_lines = 0
+    while kept < HEAD_ROWS and (line := file.readline()):
         lines.append(line)
+        if skips(len(lines)):
+            continue
+        kept += 1
         characters += len(line)
         long_lines += len(line) > HEAD_CHARACTERS / HEAD_ROWS
         if characters > HEAD_CHARACTERS and long_lines >= FEWEST_LONG_LINES:

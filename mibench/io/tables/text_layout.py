@@ -1,6 +1,8 @@
 """Finding the separator and the header of a text file from its first lines."""
 
+import itertools
 import logging
+import re
 import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,6 +17,7 @@ from mibench.io.tables.text_files import Dialect, TextFile
 logger = logging.getLogger(__name__)
 
 SEPARATORS = ",;\t| "
+COMMENT_OR_BLANK = re.compile(r"[#%] |[#%]?$")
 
 
 class TextLayout(NamedTuple):
@@ -29,6 +32,9 @@ class TextLayout(NamedTuple):
 def find_layout(file: TextFile, wanted: Wanted, reading: Reading) -> TextLayout:
     """The likeliest separator under which some row names all the wanted columns."""
     lines = ["\n" if reading.skips(n) else line for n, line in enumerate(file.head, 1)]
+    if not reading.has_header:  # With a header, whatever lies above it is left out anyway.
+        comments = len(list(itertools.takewhile(COMMENT_OR_BLANK.match, lines)))
+        lines[:comments] = ["\n"] * comments
     text = "".join(lines)
     separators = [each for each in SEPARATORS if each in text] or [","]
     dialects = [Dialect(each, not (reading.is_corpus and each == "\t")) for each in separators]

@@ -1,6 +1,7 @@
 """Sheets of workbooks, such as .xlsx files."""
 
 import datetime
+import itertools
 import logging
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -25,8 +26,9 @@ class Sheet(CellGrid):
     def __init__(self, values: pd.DataFrame, wanted: Wanted, reading: Reading) -> None:
         self._values = values.set_axis(range(1, len(values) + 1))
         self._decimal = reading.decimal or "."
-        first_rows = self.whole_rows(range(1, min(len(values), HEAD_ROWS) + 1))
-        rows = [row for row in first_rows if row.filled and not reading.skips(row.line)]
+        kept = itertools.filterfalse(reading.skips, range(1, len(values) + 1))
+        first_rows = self.whole_rows(list(itertools.islice(kept, HEAD_ROWS)))
+        rows = [row for row in first_rows if row.filled]
         self.is_empty = not rows
         self.names, self.head = [str(n + 1) for n in range(values.shape[1])], rows
         self.has_wanted_columns, self._lines_above = bool(rows), 0
