@@ -53,8 +53,8 @@ def check_rows(data: PairedData, block: int | None) -> RowCheck:
         warnings.append(_copies_warning(copies, is_contained))
     series = find_series(replace(data, groups=groups))
     advice = (_series_warning(series, block, data.groups is not None),) if series else ()
-    window = series.memory if series else (block or 0) // 2
-    window = min(window, len(data) // LEAST_WINDOWS) if window and block != 1 else None
+    memory = series.memory if series else (block or 0) // 2
+    window = min(memory, len(data) // LEAST_WINDOWS) if memory and block != 1 else None
     return RowCheck(groups, (*warnings, *advice), is_contained and not series, window, advice)
 
 
