@@ -239,6 +239,10 @@ def test_the_interval_of_seven_groups_seldom_excludes_zero(spread):
     seed=st.integers(0, 1000),
 )
 def test_ksg_between_groups_matches_its_formula(widths, count, spread, k, seed):
+    def weighted(own, rest, weight):
+        total = own + weight * rest
+        return digamma(total) - weight * (1 - weight) * rest / (2 * total**2)
+
     rng = generator(seed)
     groups = rng.permutation(90) % count
     x, y = (normal(rng, 90, d) + spread * normal(rng, count, d)[groups] for d in widths)
@@ -250,7 +254,10 @@ def test_ksg_between_groups_matches_its_formula(widths, count, spread, k, seed):
         radius = np.sort(np.maximum(a, b))[k - 1]
         kraskov.append(total - digamma((a < radius).sum() + 1) - digamma((b < radius).sum() + 1))
         alike = np.sort(a[codes[others] == codes[row]])
-        ross.append(total - digamma(len(alike) + 1) - digamma((a < alike[k - 1]).sum() + 1))
+        weight = (len(alike) / 44) / ((len(a) - len(alike)) / 45)  # The shares that remain.
+        in_all, nearby = len(a) - len(alike), (a < alike[k - 1]).sum() + 1 - k
+        overall = weighted(len(alike) + 1, in_all, weight) - digamma(len(alike) + 1)
+        ross.append(overall - weighted(k, nearby, weight))
     assert kraskov_terms(x, y, k, groups).mean() == pytest.approx(digamma(k) + np.mean(kraskov))
     assert ross_terms(x, codes, k, groups).mean() == pytest.approx(digamma(k) + np.mean(ross))
 
