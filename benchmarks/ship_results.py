@@ -17,7 +17,7 @@ import pandas as pd
 from mibench.core.errors import MibenchError
 from mibench.core.files import write_whole
 from mibench.estimators import ESTIMATORS
-from mibench.evaluations.planning.study import Study, load_study
+from mibench.evaluations.planning.study import STUDY_PRESETS, Study, load_study
 from mibench.evaluations.storage.frames import to_frame
 from mibench.evaluations.storage.jobs import Job, Record
 from mibench.evaluations.storage.store import Store
@@ -73,7 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("study", help="a shipped study's name, or a sweep file")
     parser.add_argument("store", help="the folder that the sweep wrote")
-    parser.add_argument("--preset", choices=["quick", "paper"])
+    parser.add_argument("--preset", choices=STUDY_PRESETS)
     parser.add_argument("--out", type=Path, help="default: evaluations/studies/STUDY.csv")
     options = parser.parse_args(arguments)
     try:

@@ -23,7 +23,7 @@ from mibench.io.sweep_files import read_toml
 
 logger = logging.getLogger(__name__)
 
-STUDY_PRESETS = ("quick", "paper")
+STUDY_PRESETS = ("quick", "full", "paper")
 """The first that a file has is its default."""
 
 _GRID_KEYS = (*KEYS, "plot", "floors", "title", "kind")

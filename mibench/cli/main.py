@@ -155,7 +155,7 @@ def _add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("study", metavar="STUDY|FILE.toml", help="a study from `mibench list`, or a sweep file")
     add("--out", metavar="DIR", help="the folder in which results are stored")
-    add("--preset", choices=["quick", "paper"], help="the size of the study; default: quick")
+    add("--preset", choices=["quick", "full", "paper"], help="the size of the study; default: quick")
     add("--jobs", type=int, metavar="N", help="jobs at once; default: one per core or GPU")
     add("--engine", default="local", choices=["local", "ray"], help="ray uses a cluster")
     add("--shard", default="1/1", metavar="I/N", help="run one of N parts, counted from 0 or 1")
