@@ -3,7 +3,7 @@
     mibench sweep hard --out results/hard
     python benchmarks/ship_results.py hard results/hard
 
-It takes the built-in estimators of Shannon MI, in their current versions, on the study's tasks and
+It takes the built-in estimators, in their current versions, on the study's tasks and
 sizes, with whichever seeds the store has. An estimator that lacks a task is named and left out.
 """
 
@@ -20,8 +20,9 @@ from mibench.estimators import ESTIMATORS
 from mibench.evaluations.planning.study import STUDY_PRESETS, Study, load_study
 from mibench.evaluations.storage.frames import to_frame
 from mibench.evaluations.storage.jobs import Job, Record
+from mibench.evaluations.storage.snapshots import Snapshot
 from mibench.evaluations.storage.store import Store
-from mibench.evaluations.studies.results import results_to_ship
+from mibench.evaluations.studies.results import SUFFIX
 from mibench.reports.presentation import Presentation
 from mibench.reports.tables import leaderboard, significance
 from mibench.reports.tables.contests import Contest, contests
@@ -74,17 +75,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("study", help="a shipped study's name, or a sweep file")
     parser.add_argument("store", help="the folder that the sweep wrote")
     parser.add_argument("--preset", choices=STUDY_PRESETS)
-    parser.add_argument("--out", type=Path, help="default: evaluations/studies/STUDY.csv")
+    parser.add_argument("--out", type=Path, help="default: evaluations/studies/STUDY.jsonl")
     options = parser.parse_args(arguments)
     try:
         study, store = load_study(options.study, options.preset), Store(options.store)
         records = complete_records(study, store)
-        table = results_to_ship(records, store)
     except MibenchError as error:
         parser.error(str(error))
-    path = options.out or STUDIES / f"{Path(options.study).stem}.csv"
-    write_whole(path, table.to_csv(index=False, lineterminator="\n").encode())
-    print(f"Wrote {len(table):,} rows to {path}", file=sys.stderr)
+    if not records:
+        parser.error(f"{store.folder} has no estimator that has run all its tasks of this study")
+    path = options.out or STUDIES / f"{Path(options.study).stem}{SUFFIX}"
+    write_whole(path, Snapshot.of(study, records, store).to_bytes())
+    print(f"Wrote {len(records):,} records to {path}", file=sys.stderr)
     if errors := sum(bool(record.error) for record in records):
         print(f"{errors} jobs ended in an error, and ship as misses", file=sys.stderr)
     shown = Presentation(to_frame(records, store), study.naming)

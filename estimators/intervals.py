@@ -17,6 +17,15 @@ FEWEST_GROUPS = 3
 """In each part: one group alone shows none of the dependence that lies between groups."""
 
 
+def standard_error(values: Array, groups: Array | None = None) -> float:
+    """Of their mean. Values of one group may depend on each other."""
+    error = float(values.std()) / math.sqrt(len(values))
+    if groups is None:
+        return error
+    totals = np.bincount(groups, values - values.mean())
+    return max(error, float(totals.std(ddof=1)) * math.sqrt(len(totals)) / len(values))
+
+
 def from_replicates(centre: float, replicates: Array) -> Interval | None:
     """A t interval for a value that scatters as the mean of independent `replicates` does."""
     if (count := len(replicates)) < 2 or not np.isfinite(replicates).all():

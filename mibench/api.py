@@ -102,7 +102,7 @@ def sweep(
 
     Args:
         study: A shipped study's name, a TOML file, or a dictionary with such a file's keys.
-        preset: `quick` or `paper`. By default `quick`, if the study has it.
+        preset: `quick`, `full` or `paper`. By default `quick`, if the study has it.
         jobs: How many run at once. By default one a core, or one a GPU. With `jobs=1` and no
             `timeout` they run in this process, so that a debugger can follow them.
         device: `auto`, `cpu`, `cuda` (all visible GPUs) or `cuda:N`.
@@ -139,11 +139,13 @@ def sweep(
 
 
 def load_results(folder: str | PathLike[str]) -> pd.DataFrame:
-    """Everything in a store, with one row for each level of each job."""
-    from mibench.evaluations.storage.frames import load_frame
-    from mibench.evaluations.storage.store import Store
+    """Everything in a store, with one row for each level of each job.
 
-    return load_frame(Store(folder))
+    If there is no such folder, the name of a study gives its results that ship with mibench.
+    """
+    from mibench.evaluations.studies.results import results_of
+
+    return results_of(folder)
 
 
 def report(
@@ -159,6 +161,8 @@ def report(
     figures), `tables` (DataFrames) and `latex` (text).
 
     Args:
+        folder: A store. If there is no such folder, the name of a study makes it, from the
+            study's results that ship with mibench.
         names: Display names by spec, such as `{"ksg:k=5": "KSG-5"}`. They are added to those of
             the sweep file, for this report only.
         columns: 1 or 2, to size the figures for that many columns of a two-column paper.

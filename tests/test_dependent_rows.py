@@ -331,3 +331,10 @@ def test_with_few_groups_a_value_above_the_labels_entropy_is_avoided_or_named():
     assert mibench.estimate(x, y, "kde", groups=groups).bits == pytest.approx(1, abs=0.01)
     too_high = mibench.estimate(x, y, lambda x, y: 1.0, groups=groups)
     assert "entropy of 1.000 bits" in str(too_high)
+
+
+def test_the_true_value_for_many_rare_classes_is_not_called_too_high():
+    y = generator().integers(300, size=900).astype(str)
+    x = np.unique(y, return_inverse=True)[1] + 0.01 * generator().normal(size=len(y))
+    assert "too high" not in str(mibench.estimate(x, y, lambda x, y: np.log(300)))
+    assert "too high" in str(mibench.estimate(x, y, lambda x, y: np.log(600)))

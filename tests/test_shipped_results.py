@@ -4,17 +4,19 @@ import contextlib
 import io
 import runpy
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 import mibench
 from mibench.evaluations.planning.study import load_study
+from mibench.evaluations.storage.snapshots import Snapshot
 from mibench.evaluations.storage.store import Store
 from mibench.evaluations.studies import results as shipped
 from mibench.reports.tables import leaderboard
 from mibench.reports.tables.contests import contests, shipped_contests
+from mibench.reports.tables.shipped_lines import with_shipped_lines
 
 SCRIPT = Path(__file__).parents[1] / "benchmarks/ship_results.py"
 STUDY = """
@@ -24,6 +26,7 @@ seeds = 2
 kind = "Linear"
 tasks = [{ name = "gaussian", dim = [1, 4], bits = 2 }]
 samples = 300
+plot = { x = "task.dim", title = "Dimensions" }
 [[grid]]
 kind = "Bent"
 title = "A wiggle"
@@ -45,7 +48,7 @@ def release(tmp_path_factory):
     (folder / "tiny.toml").write_text(STUDY.replace('"ksg"]', '"ksg", "kde", "discrete"]'))
     mibench.sweep(folder / "tiny.toml", folder / "store", jobs=1, only=["cca", "ksg"])
     mibench.sweep(folder / "once.toml", folder / "store", jobs=1, only="kde")
-    arguments = [folder / "tiny.toml", folder / "store", "--out", folder / "tiny.csv"]
+    arguments = [folder / "tiny.toml", folder / "store", "--out", folder / "tiny.jsonl"]
     with contextlib.redirect_stdout(printed := io.StringIO()), contextlib.redirect_stderr(printed):
         runpy.run_path(str(SCRIPT))["main"](list(map(str, arguments)))
     (folder / "printed.md").write_text(printed.getvalue(), encoding="utf-8")
@@ -58,11 +61,10 @@ def study(release, monkeypatch):
     return release / "tiny.toml"
 
 
-def test_the_script_writes_versions_seeds_and_skips_and_prints_markdown(release):
-    table = pd.read_csv(release / "tiny.csv")
+def test_the_script_writes_versions_seeds_and_skips_and_prints_markdown(release, study):
+    table = shipped.shipped_results()["tiny"].results
     assert table.groupby("estimator")["seed"].nunique().to_dict() == {"cca": 2, "kde": 1, "ksg": 2}
     assert set(table["mibench_version"]) == {mibench.__version__}
-    assert table[["task_version", "estimator_version"]].notna().all(axis=None)
     assert table.query("status == 'skipped'")["estimator"].tolist() == ["cca", "cca"]
     printed = (release / "printed.md").read_text(encoding="utf-8")
     assert "Left out, for lack of some tasks: discrete" in printed
@@ -92,6 +94,55 @@ def test_the_rank_is_that_of_running_everything(study, release, cli, tmp_path, m
     assert "A wiggle" in report.latex["estimates-sample-tiny"]
     assert set(report.tables["results"]["estimator"]) == {MINE}
 
+    (points,) = (table for name, table in report.tables.items() if name.startswith("study-"))
+    assert set(points["Estimator"]) == {"Ours", "Kernels", "CCA", "KSG"}
+    means = results.query("task_name == 'gaussian' and estimator == 'cca'").groupby("task.dim")
+    drawn = points.query("Estimator == 'CCA'")["MI (bits)"]
+    assert drawn.tolist() == pytest.approx(means["estimate_bits"].mean().tolist())
+    assert "drawn from the results that ship with mibench" in page
+
+
+def test_a_figure_gets_shipped_lines_only_for_its_own_tasks_and_missing_estimators(study, tmp_path):
+    results = mibench.sweep(study, tmp_path, jobs=1, only=[MINE, "ksg"])
+    (plot,) = Store(tmp_path).plots()
+    rows = with_shipped_lines(plot, results[results["task.dim"] != 4]).shipped
+    assert set(zip(rows["estimator"], rows["task.dim"], strict=True)) == {("cca", 1), ("kde", 1)}
+    assert with_shipped_lines(replace(plot, preset="paper"), results).shipped.empty
+    assert with_shipped_lines(plot, results.assign(task_key="another version")).shipped.empty
+
+
+def test_a_studys_name_gives_its_results_without_a_run(study, release, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("mibench.reports.pages.page.MOST_PANELS", 0)
+    stored = mibench.load_results(release / "store")
+    assert mibench.load_results("tiny").equals(stored)
+    assert not list(tmp_path.iterdir())
+
+    assert "the results that ship with mibench" in cli("report", "tiny").err
+    assert list(tmp_path.glob("tiny/report/figures/study-dimensions*.png"))
+    assert mibench.load_results("tiny").equals(stored)
+    resumed = cli("sweep", study, "--only=cca", "--out", "tiny", "--dry-run")
+    assert "8 stored, 0 to do" in resumed.out
+
+
+def test_a_folder_takes_precedence_over_a_study_of_its_name(study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tiny").mkdir()
+    for read in (mibench.load_results, mibench.report):
+        with pytest.raises(mibench.MibenchError, match="holds no results"):
+            read("tiny")
+
+
+def test_a_snapshot_of_a_stream_keeps_its_floors_and_needs_no_trace(tmp_path):
+    grid = {"tasks": "digits:sources=1,bits=0.5/1", "steps": 8, "estimators": "dv:width=4"}
+    results, store = mibench.sweep(grid, tmp_path / "run", jobs=1), Store(tmp_path / "run")
+    content = Snapshot.of(load_study(grid), store.records(), store).to_bytes()
+    Snapshot.from_bytes(content).copy_to(Store(tmp_path / "copy"))
+    copied = mibench.load_results(tmp_path / "copy")
+    assert copied["floor_bits"].notna().all()
+    assert copied.drop(columns="steps").equals(results.drop(columns="steps"))
+    assert copied["steps"].isna().all()  # So that a report draws no curve of training.
+
 
 def test_shipped_rows_need_the_same_task_size_and_protocol(study, tmp_path):
     results = mibench.sweep(study, tmp_path, jobs=1, only=MINE)
@@ -113,10 +164,9 @@ def test_a_rerun_replaces_shipped_rows_only_if_it_is_whole(study, tmp_path):
         assert contest.rows.query("estimator == 'ksg'")["is_shipped"].tolist() == [is_shipped] * 8
 
 
-@pytest.mark.parametrize("name", shipped.shipped_results())
-def test_a_shipped_table_is_for_its_studys_current_tasks(name):
-    table = shipped.shipped_results()[name]
-    tasks = {(job.task.key, job.protocol, job.size) for job in load_study(name).jobs}
+def test_the_shipped_results_of_hard_are_for_its_current_tasks():
+    table = shipped.shipped_results()["hard"].results
+    tasks = {(job.task.key, job.protocol, job.size) for job in load_study("hard").jobs}
     for _, rows in table.groupby("estimator"):
         assert set(rows[["task_key", "protocol", "size"]].itertuples(index=False)) == tasks
 

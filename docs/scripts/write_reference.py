@@ -5,11 +5,11 @@ python docs/scripts/write_reference.py
 
 import argparse
 import dataclasses
-import inspect
 import re
 from pathlib import Path
 from typing import Any
 
+from mibench.cli.listing import written_docstring
 from mibench.cli.main import _parser
 from mibench.core.registry import Registry
 from mibench.core.settings import default_of
@@ -32,11 +32,10 @@ def table(headings: list[str], rows: list[list[str]]) -> str:
 
 def split_docstring(entry: object) -> tuple[str, dict[str, str]]:
     """A docstring's description, and the meaning of each name in its section `Settings`."""
-    description, _, section = f"\n{inspect.cleandoc(entry.__doc__ or '')}".partition("\nSettings")
+    description, _, section = f"\n{written_docstring(entry)}".partition("\nSettings")
     items = re.findall(r"^ {4}(\w[\w, ]*): (.*(?:\n {8}.*)*)", section, re.MULTILINE)
     meanings = {key: " ".join(text.split()) for keys, text in items for key in keys.split(", ")}
-    is_generated = description.startswith(f"\n{getattr(entry, '__name__', '')}(")
-    return "" if is_generated else description.strip(), meanings
+    return description.strip(), meanings
 
 
 def setting_rows(entry: Any) -> list[list[str]]:

@@ -8,6 +8,7 @@ from typing import Literal, Self
 import numpy as np
 
 from mibench.core.types import Array
+from mibench.estimators.intervals import standard_error
 
 Family = Literal[
     "none", "linear", "mixture", "neighbours", "counts", "regression", "trees", "critic", "sum"
@@ -100,15 +101,6 @@ def training_shortfall(in_sample: float, held_out: float) -> float:
     D/2n too low on others (Akaike, 1974). So the truth lies at a known point between the two.
     """
     return max(0.0, in_sample - held_out) / (1 + TRAINING_SHARE)
-
-
-def standard_error(values: Array, groups: Array | None = None) -> float:
-    """Of their mean. Values of one group may depend on each other."""
-    error = float(values.std()) / math.sqrt(len(values))
-    if groups is None:
-        return error
-    totals = np.bincount(groups, values - values.mean())
-    return max(error, float(totals.std(ddof=1)) * math.sqrt(len(totals)) / len(values))
 
 
 def floored(log_ratios: Array, rows: int) -> Array:

@@ -1,16 +1,16 @@
 """From the models' answers to one estimate, its interval, and what that interval may claim."""
 
-import math
 from dataclasses import replace
 
-import numpy as np
-from scipy.special import entr, ndtri, stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 from mibench.core.results import Estimate
 from mibench.core.units import to_bits
-from mibench.estimators.auto.candidates import EXACT, Candidate, best_of, standard_error
+from mibench.estimators.auto.candidates import EXACT, Candidate, best_of
 from mibench.estimators.auto.problem import Problem
 from mibench.estimators.auto.search import Search
+from mibench.estimators.intervals import standard_error
+from mibench.estimators.label_entropy import UNLIMITED, LabelEntropy, label_entropy
 
 LEAST_EVIDENCE = 5.5
 """The held-out log-likelihood ratio of all rows that shows a dependence: odds of 245 to 1."""
@@ -124,19 +124,10 @@ def _units(problem: Problem) -> int:
     return len(problem) if problem.groups is None else int(problem.groups.max()) + 1
 
 
-def _label_entropy(problem: Problem) -> tuple[float, float]:
-    """The MI is at most the entropy of labels: its estimate, and its upper confidence limit."""
-    ceilings = [(math.inf, math.inf)]
-    for side in (problem.x, problem.y):
-        if (codes := side.codes) is not None:
-            counts = np.bincount(codes)
-            shares, unseen = counts / len(codes), np.count_nonzero(counts == 1)
-            entropy = float(entr(shares).sum()) + (len(counts) - 1) / (2 * len(codes))
-            margin = 2 * standard_error(np.log(shares[codes]), problem.groups)
-            limit = math.log(len(counts) + unseen)
-            most = entropy + margin + (2 * unseen + 2) / len(codes)
-            ceilings.append((min(entropy, limit), min(most, limit)))
-    return min(ceilings)
+def _label_entropy(problem: Problem) -> LabelEntropy:
+    """That of the side whose labels limit the MI most."""
+    labelled = (side.codes for side in (problem.x, problem.y) if side.codes is not None)
+    return min((label_entropy(codes, problem.groups) for codes in labelled), default=UNLIMITED)
 
 
 def _tolerance(tolerances: tuple[float, float], nats: float) -> float:

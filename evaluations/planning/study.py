@@ -44,6 +44,7 @@ class Study(NamedTuple):
     floored: list[Component]
     notes: Mapping[str, TaskNote] = MappingProxyType({})
     names: Mapping[str, str] = MappingProxyType({})
+    preset: str = ""
 
     @property
     def naming(self) -> Naming:
@@ -93,7 +94,7 @@ def load_study(
     plots = [Plot(title, preset, i, joined(series[title])) for i, title in enumerate(series)]
     truths = {key: build(TASKS, t.name, t.settings).levels[0].truth for key, t in tasks.items()}
     floored = [tasks[key] for key, truth in truths.items() if truth.kind == "ceiling"]
-    return Study(list(jobs.values()), plots, floored, notes, names)
+    return Study(list(jobs.values()), plots, floored, notes, names, preset)
 
 
 def read_file(study: str | PathLike[str]) -> dict[str, Any]:

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 
 from mibench.core.errors import MibenchError
 from mibench.core.units import to_bits
 from mibench.evaluations.storage.gc_pause import gc_paused
-from mibench.evaluations.storage.jobs import Component, Record
+from mibench.evaluations.storage.jobs import Component, Floors, Record
 from mibench.evaluations.storage.store import Store
 
 _JOB = ["task", "estimator", "protocol", "size", "seed"]
@@ -28,6 +28,12 @@ _ABOUT = ["quantity", "lower_bound", "interval_covers", "method"]
 _ABOUT += ["shared_by", "device", "job_key", "task_key"]
 
 
+class HasFloors(Protocol):
+    """A store, or a snapshot of one."""
+
+    def floors(self, task_key: str) -> Floors | None: ...
+
+
 def load_frame(store: Store) -> pd.DataFrame:
     if records := store.records():
         return to_frame(records, store)
@@ -35,8 +41,7 @@ def load_frame(store: Store) -> pd.DataFrame:
 
 
 @gc_paused()
-def to_frame(records: Sequence[Record], store: Store) -> pd.DataFrame:
-    """The store supplies the floors."""
+def to_frame(records: Sequence[Record], store: HasFloors) -> pd.DataFrame:
     tasks = {record.job.task.key: record.job.task for record in records}
     estimators = {record.job.estimator.key: record.job.estimator for record in records}
     labels = _distinct_labels(tasks.values())

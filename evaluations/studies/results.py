@@ -1,49 +1,70 @@
-"""Results that ship with mibench: `NAME.csv` holds those of the study `NAME.toml` beside it.
+"""Results that ship with mibench: `NAME.jsonl` is a snapshot of the study `NAME.toml` beside it.
 
-`benchmarks/ship_results.py` writes such a table from a store.
+`benchmarks/ship_results.py` writes such a file from a store.
 """
 
+import functools
+import logging
 from importlib import resources
 from importlib.resources.abc import Traversable
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
-from mibench.core.errors import MibenchError
-from mibench.evaluations.storage.frames import to_frame
-from mibench.evaluations.storage.jobs import Record
+from mibench.evaluations.storage.frames import load_frame, to_frame
+from mibench.evaluations.storage.snapshots import Snapshot
 from mibench.evaluations.storage.store import Store
 
+logger = logging.getLogger(__name__)
+
 FOLDER: Traversable = resources.files(__package__)
-
-_TEXT = ["task", "task_key", "task_version", "estimator", "estimator_version", "mibench_version"]
-_TEXT += ["protocol", "truth_kind", "status"]
-_NUMBERS = ["size", "seed", "level", "truth_bits", "estimate_bits", "seconds"]
+SUFFIX = ".jsonl"
 
 
-def shipped_results() -> dict[str, pd.DataFrame]:
-    """The table of each study that has one, with a row for each level of each job."""
-    tables = {}
-    for file in sorted(FOLDER.iterdir(), key=lambda file: file.name):
-        if file.name.endswith(".csv"):
-            with file.open("rb") as content:
-                table = pd.read_csv(content, dtype=dict.fromkeys(_TEXT, "str"))
-            tables[file.name.removesuffix(".csv")] = table.assign(quantity="shannon_mi")
-    return tables
+class Shipped(NamedTuple):
+    """`results` has a row for each level of each job, with the `mibench_version` that ran it."""
+
+    snapshot: Snapshot
+    results: pd.DataFrame
 
 
-def results_to_ship(records: list[Record], store: Store) -> pd.DataFrame:
-    """The table for the records that estimate Shannon MI. Failures and skips are kept."""
-    records = [record for record in records if record.quantity == "shannon_mi"]
-    if not records:
-        raise MibenchError(f"{store.folder} has no estimate of Shannon MI from this study")
-    versions = pd.DataFrame(
-        {
-            "job_key": record.job.key,
-            "task_version": record.job.task.version,
-            "estimator_version": record.job.estimator.version,
-            "mibench_version": record.versions.get("mibench"),
-        }
-        for record in records
-    )
-    table = to_frame(records, store).merge(versions, on="job_key")[_TEXT + _NUMBERS]
-    return table.round({"truth_bits": 6, "estimate_bits": 6, "seconds": 3})
+def shipped_results() -> dict[str, Shipped]:
+    """The results of each study that has some. They are cached, so do not change the tables."""
+    return {name: _read(file) for name, file in _files().items()}
+
+
+def results_of(folder: str | PathLike[str]) -> pd.DataFrame:
+    """The results in a folder. Where there is no such folder, those of the study of that name."""
+    if snapshot := _snapshot_named(folder):
+        return to_frame(snapshot.records, snapshot)
+    return load_frame(Store(folder))
+
+
+def store_of(folder: str | PathLike[str]) -> Store:
+    """The store in a folder. A study's name first makes that folder, from its shipped results."""
+    store = Store(folder)
+    if snapshot := _snapshot_named(folder):
+        snapshot.copy_to(store)
+    return store
+
+
+def _snapshot_named(folder: str | PathLike[str]) -> Snapshot | None:
+    if (file := _files().get(str(folder))) is None or Path(folder).exists():
+        return None
+    logger.info("There is no folder %s, so these are the results that ship with mibench", folder)
+    return _read(file).snapshot
+
+
+def _files() -> dict[str, Traversable]:
+    files = sorted(FOLDER.iterdir(), key=lambda file: file.name)
+    return {file.name.removesuffix(SUFFIX): file for file in files if file.name.endswith(SUFFIX)}
+
+
+@functools.cache
+def _read(file: Traversable) -> Shipped:
+    snapshot = Snapshot.from_bytes(file.read_bytes())
+    versions = {record.job.key: record.versions.get("mibench") for record in snapshot.records}
+    results = to_frame(snapshot.records, snapshot)
+    return Shipped(snapshot, results.assign(mibench_version=results["job_key"].map(versions)))

@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mibench.core.columns import class_codes
 from mibench.core.results import Estimate
+from mibench.core.units import to_bits
 from mibench.core.variables import PairedData, Variable
+from mibench.estimators.label_entropy import UNLIMITED, label_entropy
 from mibench.estimators.scaling import scaled
 
 RANKED_ROWS = 500
@@ -16,7 +19,7 @@ MOST_COLUMNS_WITH_A_TAIL = 100
 
 MISFIT_BITS = -0.25
 EXCESS_BITS = 0.03
-"""An estimate may pass the entropy of the labels by this much, as noise."""
+"""An estimate may pass the upper limit of the labels' entropy by this much, as noise."""
 
 
 def cautions(data: PairedData, estimate: Estimate, outlier_sensitive: bool) -> Iterator[str]:
@@ -33,18 +36,16 @@ def cautions(data: PairedData, estimate: Estimate, outlier_sensitive: bool) -> I
             "hide dependence; check for outliers, or take ranks or logarithms "
             f"(column{'s' * (len(heavy) > 1)} {' and '.join(heavy.values())})"
         )
-    most = min((_entropy_bits(side) for side in data.sides if side.is_labels), default=np.inf)
+    labelled = (class_codes(side.values) for side in data.sides if side.is_labels)
+    entropy, most = map(to_bits, min(map(label_entropy, labelled), default=UNLIMITED))
     if estimate.bits is not None and estimate.bits > most + EXCESS_BITS:
-        yield f"MI cannot exceed the labels' entropy of {most:.3f} bits, so this value is too high"
+        yield (
+            f"MI cannot exceed the labels' entropy of {entropy:.3f} bits, so this value is too high"
+        )
     if estimate.bits is not None and estimate.bits < MISFIT_BITS:
         yield "MI is never negative: this estimator does not fit the data, so try another"
     elif estimate.bits is not None and estimate.bits < 0:
         yield "MI is never negative: this raw value means that no dependence was found"
-
-
-def _entropy_bits(labels: Variable) -> float:
-    shares = np.unique(labels.values, return_counts=True)[1] / len(labels)
-    return float(-shares @ np.log2(shares))
 
 
 def _rankings(variable: Variable) -> dict[bytes, str]:

@@ -54,6 +54,12 @@ def _details(name: str) -> str:
     return "\n\n".join(found)
 
 
+def written_docstring(entry: object) -> str:
+    """Its docstring, or nothing if that is only the signature that a dataclass generates."""
+    text = inspect.cleandoc(entry.__doc__ or "")
+    return "" if text.startswith(f"{getattr(entry, '__name__', '')}(") else text
+
+
 def _describe(name: str, registry: Registry[Any]) -> str:
     """The entry's own documentation, then that of the bases which document its settings."""
     from mibench.core.settings import default_of
@@ -61,9 +67,7 @@ def _describe(name: str, registry: Registry[Any]) -> str:
     entry = registry.get(name)
     parts = [f"{registry.kind} {name}: {registry.summaries().get(name, 'a plug-in')}"]
     for base in getattr(entry, "__mro__", [entry]):
-        text = inspect.cleandoc(base.__doc__ or "")
-        is_generated = text.startswith(f"{base.__name__}(")
-        if text and not is_generated and (base is entry or "Settings" in text):
+        if (text := written_docstring(base)) and (base is entry or "Settings" in text):
             parts.append(text)
     if dataclasses.is_dataclass(entry):
         defaults = {

@@ -19,6 +19,8 @@ from mibench.datasets_gen.text import IMDB_MODEL
 BAD_INPUT = 2
 INTERRUPTED = 130
 
+_RESULTS_HELP = "the --out folder of a sweep, or a study whose results ship with mibench"
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -97,14 +99,14 @@ def _parser() -> argparse.ArgumentParser:
     merge.add_argument("--out", required=True, metavar="DIR", help="a new store, or one to add to")
 
     report = command("report", "stores:report", "Write DIR/report/index.html from a store.")
-    report.add_argument("folder", metavar="DIR", help="the --out folder of a sweep")
+    report.add_argument("folder", metavar="DIR", help=_RESULTS_HELP)
     report.add_argument("--all", action="store_true", help="draw every task, however many")
     report.add_argument(
         "--columns", type=int, choices=[1, 2], help="size figures for one or two columns of a paper"
     )
 
     compare = command("compare", "comparing:compare", "Compare results with Lee & Rhee's runs.")
-    compare.add_argument("folder", metavar="DIR", help="the --out folder of a sweep")
+    compare.add_argument("folder", metavar="DIR", help=_RESULTS_HELP)
 
     embed = command("embed", "embedding:embed", "Embed labelled texts, for a pairing task.")
     _add_embed_arguments(embed)
@@ -155,7 +157,7 @@ def _add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("study", metavar="STUDY|FILE.toml", help="a study from `mibench list`, or a sweep file")
     add("--out", metavar="DIR", help="the folder in which results are stored")
-    add("--preset", choices=["quick", "full", "paper"], help="the size of the study; default: quick")
+    add("--preset", choices=["quick", "full", "paper"], help="the study's size; default: quick")
     add("--jobs", type=int, metavar="N", help="jobs at once; default: one per core or GPU")
     add("--engine", default="local", choices=["local", "ray"], help="ray uses a cluster")
     add("--shard", default="1/1", metavar="I/N", help="run one of N parts, counted from 0 or 1")

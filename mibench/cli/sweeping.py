@@ -18,7 +18,7 @@ def sweep(options: Namespace) -> int:
         return _dry_run(options)
     if options.out is None:
         raise MibenchError("the following arguments are required: --out (see mibench sweep --help)")
-    if options.estimator and not options.only and _ships_results(options.study):
+    if options.estimator and not options.only and _ships_results(options.study, options.preset):
         print(
             f"The built-in estimators' results on {options.study} ship with mibench. To run yours "
             "alone and see its rank, give --only in place of --estimator.",
@@ -48,10 +48,11 @@ def demo(options: Namespace) -> int:
     return write_and_name_report(options.out) or status
 
 
-def _ships_results(study: str) -> bool:
+def _ships_results(study: str, preset: str | None) -> bool:
     from mibench.evaluations.studies.results import shipped_results
 
-    return study in shipped_results()
+    shipped = shipped_results().get(study)
+    return shipped is not None and shipped.snapshot.header.preset == (preset or "")
 
 
 def _dry_run(options: Namespace) -> int:

@@ -11,6 +11,7 @@ from mibench.core.errors import MibenchError
 from mibench.evaluations.storage.frames import load_frame
 from mibench.evaluations.storage.naming import Naming, checked_names
 from mibench.evaluations.storage.store import Store
+from mibench.evaluations.studies.results import store_of
 from mibench.reports.figures.comparisons import time_figure
 from mibench.reports.figures.layout import COLUMN_INCHES
 from mibench.reports.figures.style import assign_looks, figure_style
@@ -31,6 +32,7 @@ from mibench.reports.presentation import Presentation, most_tested
 from mibench.reports.tables import published, rejections
 from mibench.reports.tables.accuracy import accuracy, floor_table, leaders, run_times, status_counts
 from mibench.reports.tables.curves import curve_points
+from mibench.reports.tables.shipped_lines import with_shipped_lines
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +53,7 @@ def write_report(
     """
     if columns not in (None, *COLUMN_INCHES):
         raise MibenchError(f"columns is 1 or 2, not {columns!r}")
-    store, chosen = Store(folder), checked_names({} if names is None else names)
+    chosen, store = checked_names({} if names is None else names), store_of(folder)
     assets = Assets(store.folder / "report", keep_figures)
     with figure_style(columns):
         assets.page("page.html", _Page(store, assets, chosen).content(everything))
@@ -113,11 +115,13 @@ class _Page:
         }
 
     def _studies(self) -> Iterator[dict[str, Any]]:
-        for plot in self.store.plots():
-            parts = (curve_points(self.whole, series, self.shown.names) for series in plot.series)
+        for stored in self.store.plots():
+            plot, shipped = with_shipped_lines(stored, self.whole)
+            results = pd.concat([self.whole, shipped], ignore_index=True)
+            parts = (curve_points(results, series, self.shown.names) for series in plot.series)
             if kept := [part.astype({"x": object}) for part in parts if len(part)]:
                 points = pd.concat(kept, ignore_index=True)
-                yield study_section(plot, points, self.assets, self.looks)
+                yield study_section(plot, points, self.assets, self.looks, not shipped.empty)
             else:
                 logger.warning("%r is not drawn: no stored job has its measure", plot.title)
 

@@ -15,12 +15,13 @@ MOST_PANELS = 24
 MOST_LINES = 24
 MOST_TASKS = 100
 
+_SHIPPED = " Estimators that were not run here are drawn from the results that ship with mibench."
 _COLUMNS = ["panel", "line", "x", "y_name", "mean_bits", "lowest_bits", "highest_bits"]
 _COLUMNS += ["truth_bits", "truth_kind", "floor_bits", "ok", "failed"]
 
 
 def study_section(
-    plot: Plot, points: pd.DataFrame, assets: Assets, looks: Mapping[str, Look]
+    plot: Plot, points: pd.DataFrame, assets: Assets, looks: Mapping[str, Look], has_shipped: bool
 ) -> dict[str, Any]:
     stem = f"study-{file_stem(f'{plot.title} {plot.preset}')}-{plot.key[:4]}"
     by_task, figures = points["x_name"] == "", []
@@ -31,7 +32,8 @@ def study_section(
         if len(own):
             drawn = _drawable(own)
             figure = draw(drawn, _looks_of(set(drawn["line"]), looks))
-            figures.append(assets.figure(stem + suffix, figure, _caption(own, drawn)))
+            caption = _caption(own, drawn) + _SHIPPED * has_shipped
+            figures.append(assets.figure(stem + suffix, figure, caption))
     return {
         "title": plot.title + f" ({plot.preset})" * bool(plot.preset),
         "figures": figures,

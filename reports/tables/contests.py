@@ -9,7 +9,7 @@ from mibench.evaluations.studies.results import shipped_results
 from mibench.reports.labels import EXPERIMENT, is_oracle, protocol_text
 
 FEWEST_TASKS = 3
-_SAME_PROBLEM = ["task_key", "protocol", "size"]
+SAME_PROBLEM = ["task_key", "protocol", "size"]
 
 
 class Contest(NamedTuple):
@@ -63,13 +63,15 @@ def shipped_contests(results: pd.DataFrame) -> Iterator[Contest]:
     An estimator that the store has run on all of them replaces its shipped results.
     """
     rivals = _rivals(results)
-    for study, table in shipped_results().items():
-        for _, shipped in table.groupby("protocol"):
-            problems = shipped[_SAME_PROBLEM].drop_duplicates()
+    if rivals["task"].nunique() < FEWEST_TASKS:  # Then the shipped files need not be read.
+        return
+    for study, (_, table) in shipped_results().items():
+        for _, shipped in _rivals(table).groupby("protocol"):
+            problems = shipped[SAME_PROBLEM].drop_duplicates()
             local, left_out = _split_complete(rivals.merge(problems))
             if local["task"].nunique() < FEWEST_TASKS:
                 continue
-            labels = local[[*_SAME_PROBLEM, "task"]].drop_duplicates()
+            labels = local[[*SAME_PROBLEM, "task"]].drop_duplicates()
             others = shipped[~shipped["estimator"].isin(local["estimator"])]
             others = others.drop(columns="task").merge(labels).assign(is_shipped=True)
             rows, incomplete = _split_complete(pd.concat([local, others], ignore_index=True))

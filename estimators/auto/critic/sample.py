@@ -7,10 +7,11 @@ from mibench.core.errors import DivergedError
 from mibench.core.types import Array
 from mibench.core.units import to_bits
 from mibench.estimators import intervals
-from mibench.estimators.auto.candidates import Candidate, standard_error
+from mibench.estimators.auto.candidates import Candidate
 from mibench.estimators.auto.critic.bound import ceiling_nats
 from mibench.estimators.auto.critic.folds import Design, Fold, PreparedVariable, fit_fold
 from mibench.estimators.auto.problem import Problem
+from mibench.estimators.intervals import standard_error
 from mibench.estimators.splits import split, take, validation_split
 
 FOLDS, FOLDS_FOR_MANY_ROWS = 4, 3

@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import digamma
 
 from mibench.core.types import Array
-from mibench.estimators.auto.candidates import Candidate, standard_error
+from mibench.estimators.auto.candidates import Candidate
 from mibench.estimators.auto.problem import Columns, Problem
 from mibench.estimators.classical.ksg_terms import kraskov_terms, ross_terms
 from mibench.estimators.classical.neighbours import distances_to_other_groups
+from mibench.estimators.intervals import standard_error
 
 MOST_COLUMNS = 6
 NEIGHBOURS = (16, 4, 1)

@@ -69,10 +69,9 @@ def checked_context(
     found = rows.groups
     if found is not None and context.groups is not None:
         found = np.where(context.groups < 0, -1, found)
-    warnings = tuple(each for each in rows.warnings if each not in rows.series_warnings)
-    if block == 1:
-        warnings += rows.series_warnings
-    elif rows.series_warnings:
+    warnings = rows.warnings
+    if rows.series_warnings and rows.window is not None:  # Rankings allow for the series.
+        warnings = tuple(each for each in warnings if each not in rows.series_warnings)
         warnings += (
             f"the rows depend on earlier rows, as in a time series, so rows up to {rows.window:,} "
             "apart are not taken as neighbours, and tests shift the series; unrelated series can "
