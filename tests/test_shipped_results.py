@@ -171,6 +171,23 @@ def test_the_shipped_results_of_hard_are_for_its_current_tasks():
         assert set(rows[["task_key", "protocol", "size"]].itertuples(index=False)) == tasks
 
 
+@pytest.mark.real_data
+@pytest.mark.parametrize("name", sorted(set(shipped.shipped_results()) - {"hard"}))
+def test_a_full_length_study_ships_all_its_jobs_floors_and_figures(name):
+    def outline(job):  # Not the key, whose checksum of a network may depend on the processor.
+        return job.task.label, job.estimator.label, job.protocol, job.size, job.seed
+
+    snapshot, results = shipped.shipped_results()[name]
+    study = load_study(name, snapshot.header.preset or None)
+    assert {outline(each.job) for each in snapshot.records} >= set(map(outline, study.jobs))
+    assert len(snapshot.header.floors) == len(study.floored)
+    assert "error" not in set(results["status"])
+    assert results.query("protocol == 'stream'")["size"].max() == 20_000
+    drawn = [series.job_keys for plot in snapshot.header.plots for series in plot.series]
+    assert set().union(*drawn) <= set(results["job_key"])
+    assert len(snapshot.header.plots) == len(study.plots)
+
+
 def test_only_leaves_out_a_plot_of_the_replaced_estimators():
     study = {"tasks": "gaussian", "samples": 9, "estimators": [{"name": "ksg", "k": [1, 2]}]}
     study["grid"] = [{"plot": {"x": x, "title": x}} for x in ("estimator.k", "size")]
