@@ -60,7 +60,7 @@ def cell(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
 
 def study_table(results: pd.DataFrame) -> pd.DataFrame:
     """A row for each task and critic, and a column for each estimator."""
-    rows = results[results["protocol"] == "stream"]
+    rows = results[results["protocol"] == "stream"].sort_values("place", kind="stable")
     twins = published.compare(as_published(rows))
     critic_keys = ["critic", "width", "hidden_layers"]
     rows = rows.assign(column=without(rows["estimator"], critic_keys))
@@ -70,7 +70,8 @@ def study_table(results: pd.DataFrame) -> pd.DataFrame:
         first = own.iloc[0]
         theirs = twins[(twins["task"] == task) & (twins["estimator"] == estimator)]
         critic = " ".join(f"{first[key]}".removesuffix(".0") for key in settings)
-        place = (task, critic, own["seed"].nunique(), f"{own['floor_bits'].iloc[-1]:.2f}")
+        floor = own["floor_bits"].iloc[-1]
+        place = (task, critic, own["seed"].nunique(), "" if pd.isna(floor) else f"{floor:.2f}")
         cells[*place, first["column"]] = cell(own, theirs)
     names = ["Task", "Critic, width, layers", "Seeds", "Floor", None]
     return pd.Series(cells).rename_axis(names).unstack(sort=False).fillna("").reset_index()
@@ -82,10 +83,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--store", help="default: the results that ship with mibench")
     options = parser.parse_args(arguments)
     results = mibench.load_results(options.store or options.study)
-    if options.store:
-        keys = {job.key for job in load_study(options.study, "full").jobs}
-        results = results[results["job_key"].isin(keys)]
-    table = study_table(results)
+    places = {job.key: place for place, job in enumerate(load_study(options.study, "full").jobs)}
+    results = results.assign(place=results["job_key"].map(places))
+    table = study_table(results.dropna(subset="place") if options.store else results)
     for row in [table.columns, ["---"] * table.shape[1], *table.to_numpy()]:
         print(f"| {' | '.join(map(str, row))} |")
 
