@@ -21,6 +21,8 @@ from mibench.reports.figures.style import FLOOR_LINE, TRUTH_LINE, Look, plain, t
 from mibench.reports.labels import truth_heading
 
 MOST_TICKS = 8
+TITLE_LINE = 0.2
+"""The inches that a panel gains for each line of its title beyond the second."""
 PANEL = ["panel", "x_name", "y_name"]
 FLAG: dict[str, Any] = {"ms": 9, "mfc": "none", "mew": 1.2, "clip_on": False, "in_layout": False}
 RANGE_BARS: dict[str, Any] = {"fmt": "none", "elinewidth": 1, "capsize": 2, "alpha": 0.7}
@@ -34,11 +36,14 @@ def trend_figure(points: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
     width = 3.6 if columns < 4 else 2.9
     figure = new_figure(max(width * columns, 7.2), 2.9 * rows)
     is_log = any(map(_spans_decades, panels))
-    for index, own in enumerate(panels):
-        title = "\n".join(
-            plain(line, characters_across(figure, 0.8 / columns))
-            for line in own["panel"].iloc[0].split("\n")
-        )
+    across = characters_across(figure, 0.8 / columns)
+    titles = [
+        "\n".join(plain(line, across) for line in own["panel"].iloc[0].split("\n"))
+        for own in panels
+    ]
+    further_lines = max(0, max(title.count("\n") for title in titles) - 1)
+    figure.set_figheight(figure.get_figheight() + TITLE_LINE * scale() * further_lines * rows)
+    for index, (own, title) in enumerate(zip(panels, titles, strict=True)):
         _draw_panel(figure.add_subplot(rows, columns, index + 1, title=title), own, looks, is_log)
     add_legend(figure, first=[plain(name, 40) for name in looks])
     return figure
