@@ -77,6 +77,12 @@ def study_table(results: pd.DataFrame) -> pd.DataFrame:
     return pd.Series(cells).rename_axis(names).unstack(sort=False).fillna("").reset_index()
 
 
+def print_table(table: pd.DataFrame) -> None:
+    for row in [table.columns, ["---"] * table.shape[1], *table.to_numpy()]:
+        print(f"| {' | '.join(map(str, row))} |")
+    print()
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("study", help="one of Lee & Rhee's seven studies")
@@ -85,9 +91,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     results = mibench.load_results(options.store or options.study)
     places = {job.key: place for place, job in enumerate(load_study(options.study, "full").jobs)}
     results = results.assign(place=results["job_key"].map(places))
-    table = study_table(results.dropna(subset="place") if options.store else results)
-    for row in [table.columns, ["---"] * table.shape[1], *table.to_numpy()]:
-        print(f"| {' | '.join(map(str, row))} |")
+    results = results.dropna(subset="place") if options.store else results
+    print_table(study_table(results))
+    print(f"Minutes on one core: {(results['seconds'] / results['shared_by']).sum() / 60:.0f}")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from mibench.cli.main import main
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # No test may reach the Hub.
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The tests themselves run side by side.
+gc.set_threshold(100_000)  # At the default, collecting garbage takes a tenth of the tests' time.
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
