@@ -5,8 +5,6 @@
 
 import functools
 import logging
-from importlib import resources
-from importlib.resources.abc import Traversable
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +17,7 @@ from mibench.evaluations.storage.store import Store
 
 logger = logging.getLogger(__name__)
 
-FOLDER: Traversable = resources.files(__package__)
+FOLDER = Path(__file__).parent
 SUFFIX = ".jsonl"
 
 
@@ -57,13 +55,12 @@ def _snapshot_named(folder: str | PathLike[str]) -> Snapshot | None:
     return _read(file).snapshot
 
 
-def _files() -> dict[str, Traversable]:
-    files = sorted(FOLDER.iterdir(), key=lambda file: file.name)
-    return {file.name.removesuffix(SUFFIX): file for file in files if file.name.endswith(SUFFIX)}
+def _files() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(FOLDER.glob(f"*{SUFFIX}"))}
 
 
 @functools.cache
-def _read(file: Traversable) -> Shipped:
+def _read(file: Path) -> Shipped:
     snapshot = Snapshot.from_bytes(file.read_bytes())
     versions = {record.job.key: record.versions.get("mibench") for record in snapshot.records}
     results = to_frame(snapshot.records, snapshot)
