@@ -10,7 +10,7 @@ from torch.nn.functional import linear
 import mibench
 from mibench.core.networks import adam
 from mibench.estimators import CRITICS
-from mibench.estimators.neural.fast import all_pairs, probe, products
+from mibench.estimators.neural.fast import all_pairs, probe, products, relu
 from mibench.estimators.neural.fast.joint import joint_scores
 from mibench.estimators.neural.joint import Joint
 from mibench.estimators.neural.scores import PairScores, partners
@@ -117,7 +117,7 @@ def test_without_the_private_operators_the_plain_code_runs(monkeypatch):
     critic, (x, y) = Joint(2, 2, 8, 2), torch.randn(2, 5, 2)
     fast = gradients()
     for operator, check in [
-        ("through_relu", "has_relu_gradient"),
+        ("relu_gradient", "has_relu_gradient"),
         ("onednn_product", "has_onednn_product"),
     ]:
         monkeypatch.setattr(probe, operator, missing)
@@ -127,6 +127,20 @@ def test_without_the_private_operators_the_plain_code_runs(monkeypatch):
         torch.testing.assert_close(products.product(x, y.T), x @ y.T)
     assert "AllPairs" in fast[0] != plain[0]
     torch.testing.assert_close(fast[1], plain[1])
+
+
+def test_relu_on_bits_agrees_with_torch_for_every_bf16_number():
+    every = torch.arange(-(2**15), 2**15).to(torch.int16).view(torch.bfloat16)
+    expected = every.float().relu()
+    activations = relu.relu(every.clone())
+    torch.testing.assert_close(activations.float(), expected, rtol=0, atol=0, equal_nan=True)
+
+    is_negative = every.signbit() & ~every.isnan()
+    beside_a_negative = torch.stack([every, -torch.ones_like(every)], 1)
+    assert torch.equal(relu.is_silent(beside_a_negative), is_negative)
+
+    grads = relu.through_relu(torch.full_like(every, -1.5), activations)
+    assert torch.equal(grads[~every.isnan()].float(), -1.5 * (expected > 0)[~every.isnan()])
 
 
 def test_a_nan_is_not_taken_for_a_silent_unit():

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from mibench.estimators.neural.fast.probe import through_relu
 from mibench.estimators.neural.fast.products import PREFERS_ONEDNN, product
+from mibench.estimators.neural.fast.relu import is_silent, relu, through_relu
 
 TILE_NUMBERS = {"cpu": (33 if PREFERS_ONEDNN else 17) * 2**15, "cuda": 2**26}
 """The size of one layer's activations for the pairs that are worked on at once.
@@ -86,11 +86,11 @@ def _of_rows(y: Tensor, rows: slice) -> Tensor:
 
 def _activations(x: Tensor, y: Tensor, later: Sequence[Tensor]) -> list[_Layer]:
     live = _live_units((x + y.amax(2, keepdim=True)).flatten(1)) if x.is_cpu else None
-    hidden = [_Layer((_take(x, 0, live) + _take(y, 0, live)).relu_().flatten(1), live)]
+    hidden = [_Layer(relu(_take(x, 0, live) + _take(y, 0, live)).flatten(1), live)]
     for weight, bias in zip(later[:-2:2], later[1:-2:2], strict=True):
         outputs = product(_take(weight, 1, live), hidden[-1].values).add_(bias[:, None])
         live = _live_units(outputs)
-        hidden.append(_Layer(_take(outputs, 0, live).relu_(), live))
+        hidden.append(_Layer(relu(_take(outputs, 0, live)), live))
     return hidden
 
 
@@ -119,9 +119,9 @@ def _live_units(preactivations: Tensor) -> Tensor | None:
     """Rows that include all that are ever positive (or NaN), or None to keep all."""
     if not preactivations.is_cpu:  # A shape that depends on values would make a GPU wait.
         return None
-    is_silent = preactivations.amax(1) <= 0
-    spared = int(is_silent.sum()) // UNITS_A_BLOCK * UNITS_A_BLOCK
-    return is_silent.argsort(stable=True)[:-spared] if spared else None
+    silent = is_silent(preactivations)
+    spared = int(silent.sum()) // UNITS_A_BLOCK * UNITS_A_BLOCK
+    return silent.argsort(stable=True)[:-spared] if spared else None
 
 
 def _take(values: Tensor, axis: int, live: Tensor | None) -> Tensor:

@@ -13,7 +13,7 @@ def onednn_product(left: Tensor, right: Tensor) -> Tensor:
     return result
 
 
-def through_relu(grads: Tensor, activations: Tensor) -> Tensor:
+def relu_gradient(grads: Tensor, activations: Tensor) -> Tensor:
     """The gradient before a ReLU. It is written over `activations`."""
     torch.ops.aten.threshold_backward.grad_input(grads, activations, 0, grad_input=activations)
     return activations
@@ -26,7 +26,7 @@ def has_onednn_product() -> bool:
 
 @functools.cache
 def has_relu_gradient() -> bool:
-    return _gives(through_relu, [[0.0, 0.0], [3.0, 0.0]])
+    return _gives(relu_gradient, [[0.0, 0.0], [3.0, 0.0]])
 
 
 @functools.cache
