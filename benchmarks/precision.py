@@ -56,7 +56,7 @@ def print_staircase(results: pd.DataFrame) -> None:
         by_seed = pd.concat(exact[a] - exact[b] for a, b in itertools.combinations(exact, 2))
         changes = [(bits["bf16"] - exact).stack(), by_seed]
         cells = " | ".join(f"{each.abs().mean():.3f}" for each in changes)
-        print(f"| `{name}{'' if pd.isna(clip) else f':clip={clip:g}'}` | {cells} |")
+        print(f"| `{name}{'' if pd.isna(clip) else f':clip={float(clip):g}'}` | {cells} |")
 
 
 def main() -> None:
