@@ -141,7 +141,7 @@ def sweep(
 def load_results(folder: str | PathLike[str]) -> pd.DataFrame:
     """Everything in a store, with one row for each level of each job.
 
-    If there is no such folder, the name of a study gives its results that ship with mibench.
+    If there is no such store, the name of a study gives its results that ship with mibench.
     """
     from mibench.evaluations.studies.results import results_of
 
@@ -161,7 +161,7 @@ def report(
     figures), `tables` (DataFrames) and `latex` (text).
 
     Args:
-        folder: A store. If there is no such folder, the name of a study makes it, from the
+        folder: A store. If there is no such store, the name of a study makes it, from the
             study's results that ship with mibench.
         names: Display names by spec, such as `{"ksg:k=5": "KSG-5"}`. They are added to those of
             the sweep file, for this report only.

@@ -125,12 +125,22 @@ def test_a_studys_name_gives_its_results_without_a_run(study, release, cli, tmp_
     assert "8 stored, 0 to do" in resumed.out
 
 
-def test_a_folder_takes_precedence_over_a_study_of_its_name(study, tmp_path, monkeypatch):
+def test_a_store_takes_precedence_over_a_study_of_its_name(study, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "tiny").mkdir()
+    (tmp_path / "tiny/records").mkdir(parents=True)
     for read in (mibench.load_results, mibench.report):
         with pytest.raises(mibench.MibenchError, match="holds no results"):
             read("tiny")
+
+
+def test_another_folder_of_a_studys_name_is_left_alone(study, release, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tiny").mkdir()
+    (tmp_path / "tiny/notes.txt").touch()
+    assert mibench.load_results("tiny").equals(mibench.load_results(release / "store"))
+    with pytest.raises(mibench.MibenchError, match="tiny exists and is not a store"):
+        mibench.report("tiny")
+    assert [path.name for path in (tmp_path / "tiny").iterdir()] == ["notes.txt"]
 
 
 def test_a_snapshot_of_a_stream_keeps_its_floors_and_needs_no_trace(tmp_path):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from mibench.core.errors import MibenchError
 from mibench.evaluations.storage.frames import load_frame, to_frame
 from mibench.evaluations.storage.snapshots import Snapshot
 from mibench.evaluations.storage.store import Store
@@ -34,7 +35,7 @@ def shipped_results() -> dict[str, Shipped]:
 
 
 def results_of(folder: str | PathLike[str]) -> pd.DataFrame:
-    """The results in a folder. Where there is no such folder, those of the study of that name."""
+    """The results in a folder. Where there is no such store, those of the study of that name."""
     if snapshot := _snapshot_named(folder):
         return to_frame(snapshot.records, snapshot)
     return load_frame(Store(folder))
@@ -44,14 +45,19 @@ def store_of(folder: str | PathLike[str]) -> Store:
     """The store in a folder. A study's name first makes that folder, from its shipped results."""
     store = Store(folder)
     if snapshot := _snapshot_named(folder):
+        if store.folder.is_file() or any(store.folder.glob("*")):
+            raise MibenchError(
+                f"The shipped results need a new folder, but {folder} exists and is not a store. "
+                "Run this command in another folder"
+            )
         snapshot.copy_to(store)
     return store
 
 
 def _snapshot_named(folder: str | PathLike[str]) -> Snapshot | None:
-    if (file := _files().get(str(folder))) is None or Path(folder).exists():
+    if (file := _files().get(str(folder))) is None or Path(folder, "records").exists():
         return None
-    logger.info("There is no folder %s, so these are the results that ship with mibench", folder)
+    logger.info("There is no store %s, so these are the results that ship with mibench", folder)
     return _read(file).snapshot
 
 
