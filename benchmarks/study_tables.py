@@ -27,9 +27,10 @@ def as_published(rows: pd.DataFrame) -> pd.DataFrame:
     if "task.layout" in rows:
         is_vector = (rows["task_name"] == "mnist") & (rows["task.layout"] == "vector")
         rows["task.layout"] = rows["task.layout"].mask(is_vector, "mosaic")
+        is_shrunk = is_vector | (rows["task.nuisance"] > 0)
         rows["task.size"] = [
-            (64,) if vector else size
-            for vector, size in zip(is_vector, rows["task.size"], strict=True)
+            (64,) if shrunk else size
+            for shrunk, size in zip(is_shrunk, rows["task.size"], strict=True)
         ]
     return rows
 
