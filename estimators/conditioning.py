@@ -43,8 +43,9 @@ def over_classes(
         return estimate(data)
     classes = rows_by_class(data.given.classes)
     if min(map(len, classes)) < fewest_rows or len(classes) > MOST_SEPARATE_CLASSES:
-        return estimate(replace(data, given=Condition(data.given.with_indicators)))
-    measured = replace(data, given=Condition(data.given.measurements) if data.given.width else None)
+        return estimate(replace(data, given=Condition.of(data.given.with_indicators)))
+    rest = Condition.of(data.given.measurements) if data.given.width else None
+    measured = replace(data, given=rest)
     parts = [measured.take(rows) for rows in classes]
     estimates = [
         Estimate(0.0, (0.0, 0.0)) if part.x.is_constant or part.y.is_constant else estimate(part)

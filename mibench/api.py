@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mibench.analysis.preparation import Labels
+    from mibench.analysis.kinds import Labels
     from mibench.analysis.result import Result
     from mibench.core.task import Task
     from mibench.reports.pages.report import Report
@@ -31,6 +31,7 @@ def estimate(
     given: Any = None,
     permutations: int = 0,
     drop_missing: bool = False,
+    time: Any = None,
 ) -> Result:
     """Estimate the MI between paired rows.
 
@@ -41,29 +42,29 @@ def estimate(
 
     Args:
         x, y: Arrays, sparse matrices, tensors, DataFrames, Series or lists, with a row for each
-            sample. Rows pair up by position.
+            sample. Rows pair up by position, but pandas objects by their index.
         estimator: A spec; a dictionary of its `name` and settings; or your own function or
             dataclass.
         labels: Which of `x`, `y`, `both` or `none` to read as labels. By default text is, and
-            so are a few distinct whole numbers.
+            so are a few distinct numbers.
         groups: A value for each row. Splits and intervals keep equal ones together.
-        block: For a time series, the same for runs of this many rows. Copied rows are kept
-            together too, unless `block` is 1.
+        block: The same for runs of this many rows. With 1, the rows count as independent, and
+            are not checked for copies or drift.
         device: Where networks train: `auto`, `cpu`, `cuda` or `cuda:N`.
         interval: If false, give the value alone. For `ksg`, that saves up to ten more fits.
         given: A third variable Z. The result is then the conditional MI, I(X; Y | Z).
         permutations: If above 0, test for independence with this many, and set `p_value`.
         drop_missing: Leave out the rows that lack a value, in place of refusing them.
+        time: For a time series, each row's date or number. By default, any date index.
     """
-    from mibench.analysis.estimating import Request, estimate_pairs
-    from mibench.analysis.preparation import index_warnings, pair_up
+    from mibench.analysis.answer import Request
+    from mibench.analysis.context import RowOptions
+    from mibench.analysis.questions.estimating import estimate_one
     from mibench.core.devices import using_device
 
-    request = Request.of(estimator, labels, permutations, seed)
+    request = Request.of(estimator, labels, permutations, seed, interval)
     with using_device(device):
-        data, dropped = pair_up(x, y, groups, block, given, drop_missing)
-        result = estimate_pairs(data, request, interval, block).with_dropped_rows(dropped)
-    return result.with_warnings(*index_warnings(x=x, y=y, given=given, groups=groups))
+        return estimate_one(x, y, RowOptions(given, groups, time, block), request, drop_missing)
 
 
 def task(spec: str, **settings: Any) -> Task:

@@ -8,7 +8,9 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mibench.analysis.estimating import Request
+from mibench.analysis.answer import Request
+from mibench.analysis.context import RowOptions
+from mibench.analysis.kinds import Labels
 from mibench.analysis.questions.ranking import ColumnRanking
 from mibench.analysis.questions.selection import select_forward
 from mibench.core.types import Array
@@ -16,19 +18,26 @@ from mibench.questions_api import FAST_ESTIMATOR
 
 __all__ = ["MISelector", "mutual_info"]
 
-SELECTING_ESTIMATOR = "ksg:k=8"
-"""More neighbours give less scatter, which matters more than bias when values are compared."""
 
-
-def mutual_info(X: Any, y: Any, *, estimator: Any = FAST_ESTIMATOR, seed: int = 0) -> Array:
+def mutual_info(
+    X: Any,
+    y: Any,
+    *,
+    estimator: Any = FAST_ESTIMATOR,
+    given: Any = None,
+    labels: Labels = "auto",
+    groups: Any = None,
+    time: Any = None,
+    block: int | None = None,
+    seed: int = 0,
+) -> Array:
     """Each column's MI with the target, as the `score_func` of `SelectKBest`.
 
     Like scikit-learn's own scores, the values are in nats and never negative. The target may be
-    classes or measurements. A column that cannot be estimated scores 0.
+    classes or measurements. A column that cannot be estimated scores 0. The options are `rank`'s.
     """
-    table = ColumnRanking(X, y, None, None, None).in_column_order(
-        Request.of(estimator, "auto", 0, seed)
-    )
+    ranking = ColumnRanking(X, y, RowOptions(given, groups, time, block))
+    table = ranking.in_column_order(Request.of(estimator, labels, 0, seed))
     return np.asarray(table["bits"].fillna(0).clip(lower=0).to_numpy() * np.log(2))
 
 
@@ -42,6 +51,7 @@ class MISelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         n_features_to_select: With `auto`, it goes on while a permutation test finds that another
             feature adds information. It chooses at least one.
         mi_estimator: The spec of an estimator that takes a condition.
+        labels, block: As in `mibench.rank`.
 
     Attributes:
         order_: The positions of the chosen features, in the order of their choice.
@@ -52,16 +62,23 @@ class MISelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self,
         n_features_to_select: int | Literal["auto"] = "auto",
         *,
-        mi_estimator: Any = SELECTING_ESTIMATOR,
+        mi_estimator: Any = FAST_ESTIMATOR,
+        labels: Labels = "auto",
+        block: int | None = None,
         seed: int = 0,
     ) -> None:
         self.n_features_to_select = n_features_to_select
         self.mi_estimator = mi_estimator
+        self.labels = labels
+        self.block = block
         self.seed = seed
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, given: Any = None, groups: Any = None, time: Any = None
+    ) -> Self:
+        """`given`, `groups` and `time` describe the rows, as in `mibench.rank`."""
         is_frame = isinstance(X, pd.DataFrame)
-        checked, y = validate_data(
+        checked, target = validate_data(
             self,
             X,
             y,
@@ -71,9 +88,12 @@ class MISelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             ensure_min_samples=4,
             multi_output=True,
         )
-        ranking = ColumnRanking(X if is_frame else checked, y, None, None, None)
+        target = y if isinstance(y, pd.Series | pd.DataFrame) else target
+        options = RowOptions(given, groups, time, self.block)
+        ranking = ColumnRanking(X if is_frame else checked, target, options)
         count = None if self.n_features_to_select == "auto" else self.n_features_to_select
-        chosen = select_forward(ranking, Request.of(self.mi_estimator, "auto", 0, self.seed), count)
+        request = Request.of(self.mi_estimator, self.labels, 0, self.seed)
+        chosen = select_forward(ranking, request, count)
         self.order_, self.gains_bits_ = chosen["position"].to_numpy(), chosen["bits"].to_numpy()
         return self
 

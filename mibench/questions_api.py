@@ -7,6 +7,7 @@ pair by pair. A DataFrame's warnings are logged, and kept in its `attrs["warning
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from os import PathLike
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -14,13 +15,14 @@ if TYPE_CHECKING:
     import pandas as pd
     from torch import nn
 
-    from mibench.analysis.preparation import Labels
+    from mibench.analysis.kinds import Labels
     from mibench.analysis.questions.ranking import Scale
     from mibench.analysis.result import Result
     from mibench.core.networks.pooling import Pooling
 
-FAST_ESTIMATOR = "ksg"
-SERIES_ESTIMATOR = "ksg:k=4"
+    Lag = int | str | timedelta
+
+FAST_ESTIMATOR = "ksg:k=4,robust=true"
 
 
 def rank(
@@ -32,6 +34,7 @@ def rank(
     permutations: int = 0,
     labels: Labels = "auto",
     groups: Any = None,
+    time: Any = None,
     block: int | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -52,13 +55,16 @@ def rank(
         which it is a discovery), which are NaN without permutations; `correlation`, which is the
         same value on a scale from 0 to 1; the `rows` used and those `missing`; and a `note`.
     """
-    from mibench.analysis.estimating import Request
+    from mibench.analysis.answer import Request
+    from mibench.analysis.context import RowOptions
     from mibench.analysis.questions.ranking import ColumnRanking
     from mibench.core.devices import using_device
 
     request = Request.of(estimator, labels, permutations, seed)
     with using_device(device):
-        return ColumnRanking(features, target, given, groups, block).best_first(request)
+        return ColumnRanking(features, target, RowOptions(given, groups, time, block)).best_first(
+            request
+        )
 
 
 def pairwise(
@@ -68,6 +74,7 @@ def pairwise(
     given: Any = None,
     scale: Scale = "bits",
     groups: Any = None,
+    time: Any = None,
     block: int | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -79,20 +86,21 @@ def pairwise(
     Args:
         scale: `bits`, or `correlation` for √(1 − 4^−bits), which runs from 0 to 1.
     """
-    from mibench.analysis.estimating import Request
+    from mibench.analysis.answer import Request
+    from mibench.analysis.context import RowOptions
     from mibench.analysis.questions.ranking import all_pairs
     from mibench.core.devices import using_device
 
     request = Request.of(estimator, "auto", 0, seed)
     with using_device(device):
-        return all_pairs(table, given, groups, block, scale, request)
+        return all_pairs(table, RowOptions(given, groups, time, block), scale, request)
 
 
 def lags(
     source: Any,
     target: Any,
-    lags: int | Iterable[int] = range(11),
-    estimator: Any = SERIES_ESTIMATOR,
+    lags: Lag | Iterable[Lag] = range(11),
+    estimator: Any = FAST_ESTIMATOR,
     *,
     history: int = 0,
     source_history: int = 1,
@@ -100,6 +108,8 @@ def lags(
     permutations: int = 0,
     theiler: int | None = None,
     groups: Any = None,
+    time: Any = None,
+    block: int | None = None,
     labels: Labels = "auto",
     seed: int = 0,
     device: str = "auto",
@@ -107,40 +117,43 @@ def lags(
     """For each lag, the MI between the target and the source that many steps earlier.
 
     Args:
-        lags: Whole numbers. At a negative lag, the target comes first.
+        lags: Whole numbers of steps, or spans of time such as `"3h"`. At a negative lag, the
+            target comes first.
         history: If above 0, condition on this many past steps of the target. Each value is then
             a transfer entropy.
-        source_history, given, groups: As in `transfer_entropy`. Without a history, the condition
-            is taken at the target's own step.
-        theiler: Rows this close in time are not each other's neighbours. By default it is the
-            span of the autocorrelation, or 0 with a history.
+        source_history, given, theiler, groups, time: As in `transfer_entropy`. Without a history,
+            the condition is taken at the target's own step.
 
     Returns:
         A row for each lag, with `bits`, `correlation`, `rows` and `note`. Permutations fill in
         `p_value`, `q_value`, and the 95% band from `null_low_bits` to `null_high_bits`.
     """
-    from mibench.analysis.estimating import Request
+    from mibench.analysis.answer import Request
+    from mibench.analysis.context import RowOptions
     from mibench.analysis.questions.time_series import SeriesPair, by_lag
     from mibench.core.devices import using_device
 
     request = Request.of(estimator, labels, permutations, seed)
     with using_device(device):
-        pair = SeriesPair(source, target, given, groups)
-        return by_lag(pair, request, lags, history, source_history, theiler)
+        options, window = RowOptions(given, groups, time, block), theiler or 0
+        pair = SeriesPair(source, target, options, history, source_history, window)
+        return by_lag(pair, request, lags)
 
 
 def transfer_entropy(
     source: Any,
     target: Any,
-    estimator: Any = SERIES_ESTIMATOR,
+    estimator: Any = FAST_ESTIMATOR,
     *,
     history: int = 1,
     source_history: int = 1,
-    lag: int = 1,
+    lag: Lag = 1,
     given: Any = None,
     permutations: int = 0,
     theiler: int = 0,
     groups: Any = None,
+    time: Any = None,
+    block: int | None = None,
     labels: Labels = "auto",
     seed: int = 0,
     device: str = "auto",
@@ -151,19 +164,22 @@ def transfer_entropy(
 
     Args:
         history, source_history: How many past steps of the target and of the source are used.
-        lag: How many steps before the target's next one the source's history ends.
+        lag: How many steps, or how long, before the target's next one the source's history ends.
         given: Other series, such as a common driver. `history` steps of their past are given too.
         theiler: Rows this close in time are not each other's neighbours.
         groups: Each row's trial. No lag reaches from one trial into another.
+        time: Each row's date or number. By default any date index, or else the order of the rows.
     """
-    from mibench.analysis.estimating import Request
+    from mibench.analysis.answer import Request
+    from mibench.analysis.context import RowOptions
     from mibench.analysis.questions.time_series import SeriesPair, transfer
     from mibench.core.devices import using_device
 
-    request = Request.of(estimator, labels, permutations, seed)
+    request = Request.of(estimator, labels, permutations, seed, interval=True)
     with using_device(device):
-        pair = SeriesPair(source, target, given, groups)
-        return transfer(pair, request, lag, history, source_history, theiler)
+        options = RowOptions(given, groups, time, block)
+        pair = SeriesPair(source, target, options, history, source_history, theiler)
+        return transfer(pair, request, lag)
 
 
 def probe(
@@ -174,7 +190,12 @@ def probe(
     *,
     pooling: Pooling = "mean",
     figure: str | PathLike[str] | None = None,
+    given: Any = None,
+    permutations: int = 0,
+    labels: Labels = "auto",
     groups: Any = None,
+    time: Any = None,
+    block: int | None = None,
     seed: int = 0,
     device: str = "auto",
 ) -> pd.DataFrame:
@@ -188,15 +209,18 @@ def probe(
         estimator: The default measures what a linear classifier can read from a layer.
         pooling: Of tokens: their `mean`, or the `first` or `last` one, never counting padding.
         figure: A .png, .pdf or .svg file in which to draw the curve.
+        given, groups, time: As in `estimate`, with a value for each input in the order of the pass.
 
     Returns:
         A row for each layer, with `bits`, `interval_low_bits`, `interval_high_bits`,
         `interval_covers`, the number of `features`, and a `note`. `pointwise_bits` holds an array
         with a value for each input, in the order of the pass, if the estimator gives them.
+        Permutations add `p_value` and `q_value`.
     """
     from torch import nn
 
-    from mibench.analysis.estimating import Request
+    from mibench.analysis.answer import Request
+    from mibench.analysis.context import RowOptions
     from mibench.analysis.probes.features import layer_features
     from mibench.analysis.probes.information import by_layer
     from mibench.core.devices import using_device
@@ -208,11 +232,12 @@ def probe(
         raise MibenchError(f"the model must be a torch module, not a {type(model).__name__}")
     if pooling not in get_args(Pooling):
         raise unknown("pooling", str(pooling), get_args(Pooling))
-    request = Request.of(estimator, "auto", 0, seed)
+    request = Request.of(estimator, labels, permutations, seed, interval=True)
     path = None if figure is None else picture_path(figure)
     with using_device(device):
         names = [layers] if isinstance(layers, str) else None if layers is None else list(layers)
-        table = by_layer(*layer_features(model, data, names, pooling), groups, request)
+        options = RowOptions(given, groups, time, block)
+        table = by_layer(*layer_features(model, data, names, pooling), options, request)
     if path:
         from mibench.reports.figures.questions import layers_figure, save
 

@@ -15,10 +15,10 @@ import mibench
 from mibench.core import stages
 from mibench.core.variables import PairedData
 from mibench.estimators.auto import estimator
-from mibench.estimators.auto.models.bases import splines
 from mibench.estimators.auto.models.mixtures import JointDensity
-from mibench.estimators.auto.problem import Problem
 from mibench.estimators.auto.structure import relevant_columns
+from mibench.estimators.regression.bases import splines
+from mibench.estimators.regression.problem import Problem
 
 QUICK = "auto:max_steps=10"
 

@@ -13,12 +13,13 @@ from dataclasses import replace
 import numpy as np
 
 from mibench.core.columns import class_codes
+from mibench.core.dependence import Dependence
 from mibench.core.results import Covered, Estimate
 from mibench.core.stages import report_stage
 from mibench.core.units import to_bits
 from mibench.core.variables import Condition, PairedData, Variable
-from mibench.estimators.auto.adjustment import adjusted
-from mibench.estimators.auto.problem import Problem
+from mibench.estimators.regression.adjustment import adjusted
+from mibench.estimators.regression.problem import Problem
 
 MOST_ADJUSTED_COLUMNS = 128
 
@@ -30,7 +31,7 @@ def conditional_estimate(
 ) -> Estimate:
     """`estimate` is `auto` without a condition."""
     assert data.given
-    given, groups = _as_variable(data.given), data.groups
+    given, groups = _as_variable(data.given), Dependence(data.groups)
     report_stage("adjusting for the condition")
     sides = [_adjusted(side, given, data, rng) for side in data.sides]
     if constant := [side.name for side in sides if side.is_constant]:
@@ -60,7 +61,7 @@ def _adjusted(
     """Labels and tied values stay as they are, since residuals would show their condition."""
     if side.is_labels or side.is_image or side.width > MOST_ADJUSTED_COLUMNS:
         return side
-    problem = Problem.of(PairedData(given.as_measurements(), side, data.groups), rng)
+    problem = Problem.of(PairedData(given.as_measurements(), side, data.dependence), rng)
     fit = adjusted(problem)
     is_determined = (fit.residuals * fit.spreads).std(axis=0) < 1e-6
     is_coarse = np.array([len(np.unique(column)) ** 2 < len(side) for column in side.columns.T])

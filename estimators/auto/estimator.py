@@ -13,13 +13,13 @@ from mibench.core.settings import Count
 from mibench.core.stream import Stream, StreamResult
 from mibench.core.variables import PairedData
 from mibench.estimators.auto.conditional import conditional_estimate
-from mibench.estimators.auto.problem import Problem
 from mibench.estimators.auto.search import search
 from mibench.estimators.auto.verdict import verdict
 from mibench.estimators.budgets import run_on_budgets
-from mibench.estimators.classical.ksg import Ksg
-from mibench.estimators.classical.ksg_groups import without_copies
 from mibench.estimators.conditioning import over_classes
+from mibench.estimators.neighbours.groups import without_copies
+from mibench.estimators.neighbours.ksg import Ksg
+from mibench.estimators.regression.problem import Problem
 from mibench.estimators.splits import FEWEST_ROWS
 
 FEWEST_GROUPS = 8
@@ -27,6 +27,8 @@ FEW_GROUPS = 100
 MOST_ROWS = 50_000
 FEWEST_CLASS_ROWS = 200
 """What a class of the condition needs for an estimate of its own."""
+
+_ROBUST_KSG = Ksg(robust=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +43,7 @@ class Auto(Estimator):
     outlier_sensitive = False
     runs_on_streams = True
     takes_condition = True
+    is_symmetric = True
     version = 2
     stream_version = 1
 
@@ -53,7 +56,10 @@ class Auto(Estimator):
     @property
     def detectors(self) -> tuple[Estimator, ...]:
         """Those of `ksg`, since its own search is too slow to repeat for each permutation."""
-        return Ksg().detectors
+        return _ROBUST_KSG.detectors
+
+    def for_test(self, data: PairedData, rng: np.random.Generator) -> PairedData:
+        return _ROBUST_KSG.for_test(data, rng)
 
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
@@ -97,7 +103,7 @@ class Auto(Estimator):
 
 
 def _unchecked(data: PairedData, rng: np.random.Generator, too_few: str) -> Estimate:
-    estimate = replace(Ksg().estimate(data, rng), method="ksg", interval_covers="own_mean")
+    estimate = replace(_ROBUST_KSG.estimate(data, rng), method="ksg", interval_covers="own_mean")
     if estimate.bits is not None and estimate.bits < 0:
         ends = estimate.interval_nats
         estimate = replace(

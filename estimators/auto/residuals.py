@@ -8,9 +8,9 @@ blocks that share their noise or a hidden switch.
 import numpy as np
 
 from mibench.core.types import Array
-from mibench.estimators.auto.models.bases import splines
-from mibench.estimators.auto.problem import Columns, Problem
-from mibench.estimators.auto.screening import joint_links, links
+from mibench.estimators.regression.bases import splines
+from mibench.estimators.regression.problem import Columns, Problem
+from mibench.estimators.regression.screening import joint_links, links
 
 MOST_RESIDUALS = 64
 MOST_PIECES = 24

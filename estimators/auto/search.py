@@ -7,13 +7,13 @@ import numpy as np
 
 from mibench.core.stages import report_stage
 from mibench.estimators.auto.candidates import Candidate, best_of, total
-from mibench.estimators.auto.components import independent_components, principal_components
 from mibench.estimators.auto.models.densities import MOST_MIXTURE_COLUMNS
 from mibench.estimators.auto.models.gaussian import gaussian_candidate
 from mibench.estimators.auto.models.portfolio import candidates, is_gaussian
-from mibench.estimators.auto.problem import Columns, Problem
 from mibench.estimators.auto.residuals import Block
 from mibench.estimators.auto.structure import relevant_columns
+from mibench.estimators.regression.components import independent_components, principal_components
+from mibench.estimators.regression.problem import Columns, Problem
 
 MOST_SCREENED_CELLS = 1e7
 MOST_THOROUGH_BLOCKS = 4

@@ -3,9 +3,9 @@
 import numpy as np
 
 from mibench.core.types import Array
-from mibench.estimators.auto.problem import Columns, Problem
 from mibench.estimators.auto.residuals import Block, residual_links
-from mibench.estimators.auto.screening import joint_links, links
+from mibench.estimators.regression.problem import Columns, Problem
+from mibench.estimators.regression.screening import joint_links, links
 
 MOST_LINKED_COLUMNS = 128
 MOST_RESIDUAL_ROUNDS = 2

@@ -7,10 +7,10 @@ from scipy.special import ndtri, stdtr, stdtrit
 from mibench.core.results import Estimate
 from mibench.core.units import to_bits
 from mibench.estimators.auto.candidates import EXACT, Candidate, best_of
-from mibench.estimators.auto.problem import Problem
 from mibench.estimators.auto.search import Search
 from mibench.estimators.intervals import standard_error
 from mibench.estimators.label_entropy import UNLIMITED, LabelEntropy, label_entropy
+from mibench.estimators.regression.problem import Problem
 
 LEAST_EVIDENCE = 5.5
 """The held-out log-likelihood ratio of all rows that shows a dependence: odds of 245 to 1."""

@@ -26,6 +26,7 @@ class Discrete(Estimator):
     """
 
     takes_condition = True
+    is_symmetric = True
 
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
@@ -47,18 +48,28 @@ class Discrete(Estimator):
     def counted_nats(self, data: PairedData) -> float:
         return plug_in(*_codes(data))
 
-    def estimate_quickly(self, data: PairedData, rng: np.random.Generator) -> Estimate:
+    def beyond_chance(
+        self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
+    ) -> Estimate:
         """The value less what chance gives, so that tables of different sizes can be compared.
 
         It is rescaled to keep its maximum, as in Vinh, Epps and Bailey's adjusted MI (2010).
         """
-        a, b, given = _codes(data)
-        chance = _by_chance(a, b, given, rng)
-        most = min(plug_in(a, a, given), plug_in(b, b, given))
-        nats = (
-            (plug_in(a, b, given) - chance) * most / (most - chance) if most > chance + 1e-9 else 0
+        codes = _codes(data)
+
+        def on_part(rows: Array) -> float:
+            a, b, given = codes[0][rows], codes[1][rows], take(codes[2], rows)
+            chance = _by_chance(a, b, given, rng)
+            most = min(plug_in(a, a, given), plug_in(b, b, given))
+            if most < chance + 1e-9:
+                return 0.0
+            return (plug_in(a, b, given) - chance) * most / (most - chance)
+
+        nats = on_part(np.arange(len(data)))
+        ends = (
+            intervals.from_parts(nats, on_part, len(data), rng, data.groups) if interval else None
         )
-        return Estimate(float(nats), method="discrete")
+        return Estimate(nats, ends, method="a table of counts, corrected for chance")
 
 
 def _codes(data: PairedData) -> tuple[Array, Array, Array | None]:

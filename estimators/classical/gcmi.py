@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import digamma, entr, ndtri
-from scipy.stats import rankdata
+from scipy.special import digamma, entr
 
 from mibench.core.columns import repeating_codes
 from mibench.core.errors import UnsupportedError
@@ -18,6 +17,7 @@ from mibench.estimators import intervals
 from mibench.estimators.classical.cca import LEAST_UNEXPLAINED, MOST_COLUMNS, fewest_rows_per_class
 from mibench.estimators.classical.discrete import Discrete
 from mibench.estimators.conditioning import over_classes, partial_correlations
+from mibench.estimators.ranks import normal_scores
 from mibench.estimators.scaling import scaled
 from mibench.estimators.splits import take
 
@@ -69,15 +69,6 @@ def _estimate(data: PairedData, rng: np.random.Generator, interval: bool) -> Est
 
     ends = intervals.from_parts(nats, on_part, len(x), rng, data.groups) if interval else None
     return Estimate(nats, ends, warnings=tuple(warnings))
-
-
-def normal_scores(values: Array) -> Array:
-    """Φ⁻¹(rank / (N + 1)) in each column. Tied values share the mean of their ranks.
-
-    >>> normal_scores(np.array([[7], [7], [9]])).round(2).tolist()
-    [[-0.32], [-0.32], [0.67]]
-    """
-    return np.asarray(ndtri(rankdata(values, axis=0) / (len(values) + 1)))
 
 
 def _between_measurements(x: Array, y: Array, given: Array | None) -> tuple[float, list[str]]:

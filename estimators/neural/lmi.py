@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
+from mibench.core.dependence import Dependence
 from mibench.core.devices import current_device
 from mibench.core.estimator import Estimator
 from mibench.core.networks.adam import Adam
@@ -16,7 +17,7 @@ from mibench.core.seeds import seeded_torch
 from mibench.core.settings import Count, Positive
 from mibench.core.types import Array
 from mibench.core.variables import PairedData, Variable
-from mibench.estimators.classical.ksg import Ksg
+from mibench.estimators.neighbours.ksg import Ksg
 from mibench.estimators.neural.critics import mlp
 from mibench.estimators.neural.fitting import Rows
 from mibench.estimators.neural.inputs import preparer
@@ -72,7 +73,9 @@ class Lmi(Estimator):
         model, has_converged = self._fit(data, train, validation, rng)
         held_out = data.take(test)
         x, y = map(_encoded, (model.x, model.y), held_out.sides)
-        estimate = ksg.estimate(PairedData(x, y, held_out.groups), rng, interval=interval)
+        estimate = ksg.estimate(
+            PairedData(x, y, Dependence(held_out.groups)), rng, interval=interval
+        )
         return estimate if has_converged else estimate.with_warnings(NOT_CONVERGED)
 
     def _needs_encoder(self, variable: Variable) -> bool:

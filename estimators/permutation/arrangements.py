@@ -38,11 +38,11 @@ def within_classes(classes: Array, name: str) -> Arrangement:
     return Arrangement(name, np.arange(n), lambda rng: shuffled_within(codes, n, rng), log_count)
 
 
-def neighbourhoods(points: Array, classes: Array) -> Array:
+def neighbourhoods(points: Array, classes: Array, most_rows: int = NEIGHBOURHOOD_ROWS) -> Array:
     """A number for each row. Each class is halved along its widest coordinate, again and again."""
     cells, count, pending = np.empty(len(points), int), 0, rows_by_class(classes)
     while pending:
-        if len(rows := pending.pop()) <= NEIGHBOURHOOD_ROWS:
+        if len(rows := pending.pop()) <= most_rows:
             cells[rows], count = count, count + 1
             continue
         own = points[rows]
@@ -73,13 +73,17 @@ def whole_groups(groups: Array, name: str) -> Arrangement:
     )
 
 
-def circular_shifts(trials: Array) -> Arrangement:
-    """Each trial is shifted by its own number of rows, and wraps around."""
-    members = rows_by_class(trials)
-    places = np.split(np.arange(len(trials)), np.cumsum([len(rows) for rows in members])[:-1])
+def circular_shifts(cells: Array) -> Arrangement:
+    """The rows of each cell are shifted, and wrap around.
+
+    All cells move by the same share of their length, so that rows that are close stay close.
+    """
+    rows, sizes = np.argsort(cells, kind="stable"), np.bincount(cells)
+    starts, lengths = (each[cells[rows]] for each in (sizes.cumsum() - sizes, sizes))
+    places = np.arange(len(rows)) - starts
     return Arrangement(
         "circular shifts in time",
-        np.concatenate(members),
-        lambda rng: np.concatenate([np.roll(each, rng.integers(len(each))) for each in places]),
-        sum(math.log(len(rows)) for rows in members),
+        rows,
+        lambda rng: starts + (places + (rng.random() * lengths).astype(int)) % lengths,
+        math.log(np.unique(sizes).sum()),
     )

@@ -44,7 +44,6 @@ def permutation_test(
     rng: np.random.Generator,
     *,
     stops_early: bool = False,
-    uses_threads: bool = True,
 ) -> Significance:
     """Test whether x and y are independent, given any condition.
 
@@ -52,11 +51,16 @@ def permutation_test(
         stops_early: End once ten samples have reached the data's statistic, since the p-value
             is then clearly not among the smallest (Besag and Clifford, 1991).
     """
-    null, detectors = NullDistribution.of(data, rng), estimator.detectors
-    is_parallel = uses_threads and all(each.runs_in_threads for each in detectors)
+    detectors = estimator.detectors
+    detectors[0].expect_many_estimates()
+    tested, is_series = estimator.for_test(data, rng), data.dependence.times is not None
+    null = NullDistribution.of(
+        data if is_series else tested, rng
+    )  # A series has its own residuals.
+    is_parallel = all(each.runs_in_threads for each in detectors)
 
     def statistics(sample: PairedData, own_rng: np.random.Generator) -> list[float]:
-        estimates = [each.estimate_quickly(sample, own_rng) for each in detectors]
+        estimates = [each.estimate(sample, own_rng, interval=False) for each in detectors]
         if reasons := [each.reason for each in estimates if each.nats is None]:
             raise UnsupportedError(f"an estimate of the permutation test failed: {reasons[0]}")
         return [each.nats or 0.0 for each in estimates]
@@ -71,15 +75,17 @@ def permutation_test(
             table.append(row)
             report_stage(f"permutation {len(table) - 1:,} of {permutations:,}")
         exceedances = _exceedances(np.array(table))
-    values, warnings = np.array(table), null.warnings
+    values, warnings = np.array(table), tuple[str, ...]()
     if null.arrangement.log_count < math.log(min(permutations, 100)):
         count = round(math.exp(null.arrangement.log_count))
         warnings += (
             f"these rows can be reordered in only {count} ways, so p is at least about 1/{count}",
         )
     distance = (values[0, -1] - values[1:, -1].mean()) / (values[1:, -1].std() + 1e-12)
-    p_value = (1 + exceedances) / len(table)
-    return Significance(p_value, null.arrangement.name, values[1:, 0], float(distance), warnings)
+    p_value, null_nats = (1 + exceedances) / len(table), values[1:, 0]
+    if is_series:  # Add back what a trend or a cycle contributes.
+        null_nats = null_nats + statistics(tested, rng)[0] - values[0, 0]
+    return Significance(p_value, null.arrangement.name, null_nats, float(distance), warnings)
 
 
 def _exceedances(table: Array) -> int:

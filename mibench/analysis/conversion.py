@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import sys
 from typing import Any
 
@@ -19,6 +20,8 @@ MOST_SPARSE_CELLS = 250_000_000
 """Estimators work on a few dense copies, of 2 GB each at this size."""
 
 DROP_HINT = "set drop_missing=True to leave such rows out"
+
+_YEAR_FIRST = r"\d{4}[-/]\d\d?[-/]\d"
 
 
 def to_variable(data: Any, name: str, allows_missing: bool = False) -> Variable:
@@ -53,10 +56,23 @@ def to_table(data: Any, name: str) -> Array | pd.DataFrame:
     return table
 
 
-def column_variable(column: "pd.Series[Any]", name: str) -> Variable:
+def column_variable(column: "pd.Series[Any]") -> Variable:
     """One column of a table as a variable of its own, with NaN for missing values."""
-    kind, values = _read_column(column, f"column {column.name!r}", allows_missing=True)
+    kind, values = _read_column(column, name := f"column {column.name!r}", allows_missing=True)
     return Variable(values[:, None].astype(float), (kind,), (str(column.name),), name)
+
+
+def as_dates(column: "pd.Series[Any]") -> "pd.Series[pd.Timestamp] | None":
+    """The column as times, if it holds dates, or text such as 2024-03-01 in every row."""
+    if column.dtype.kind in "Miuf":
+        return column if column.dtype.kind == "M" else None
+    kind = pd.api.types.infer_dtype(column)
+    if kind in ("datetime", "date"):
+        return pd.to_datetime(column, utc=True)
+    if kind != "string" or not column.count() or not re.match(_YEAR_FIRST, column.dropna().iloc[0]):
+        return None
+    dates = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
+    return dates if dates.count() == column.count() else None
 
 
 def _as_table(data: Any, name: str) -> Array | pd.DataFrame:
@@ -119,8 +135,8 @@ def _read_column(column: "pd.Series[Any]", where: str, allows_missing: bool) -> 
 def _read_whole_column(column: "pd.Series[Any]", where: str) -> tuple[Kind, Array]:
     column = column.infer_objects()
     kind = pd.api.types.infer_dtype(column)
-    if kind in ("datetime64", "datetime", "date"):
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    if (dates := as_dates(column)) is not None:
+        column = pd.to_datetime(dates, utc=True) - pd.Timestamp(0, tz="UTC")
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if column.dtype.kind in "iuf" or kind == "decimal":

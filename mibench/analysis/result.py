@@ -1,7 +1,7 @@
 """What `mibench.estimate` returns, and how it is printed."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from mibench.core.results import COVERED, Covered, Estimate, Quantity
 from mibench.core.types import Array
@@ -52,10 +52,6 @@ class Result(Estimate):
     pointwise_nats: Array | None = field(compare=False)
     null: str | None = None
     measure: Measure = "mi"
-
-    def with_dropped_rows(self, count: int) -> Self:
-        warning = f"{count:,} of {count + self.rows:,} rows were left out, since they lack a value"
-        return self.with_warnings(warning) if count else self
 
     def __str__(self) -> str:
         kind = "a lower bound on" if self.lower_bound else "an estimate of"

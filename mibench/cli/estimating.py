@@ -21,6 +21,7 @@ def estimate(options: Namespace) -> int:
             options.estimator,
             labels=options.labels,
             groups=data.get("groups"),
+            time=data.get("time"),
             block=options.block,
             seed=options.seed,
             device=options.device,

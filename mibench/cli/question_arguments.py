@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from collections.abc import Callable
 
 from mibench.api import DEFAULT_ESTIMATOR
-from mibench.questions_api import FAST_ESTIMATOR, SERIES_ESTIMATOR
+from mibench.questions_api import FAST_ESTIMATOR
 
 _NAMES = "names such as age,'pixel_*'; repeatable"
 _TABLE_FORMATS = "CSV, TSV, XLSX, JSONL, Parquet, Feather, NPY, NPZ or MAT; - for standard input"
@@ -42,14 +42,14 @@ def add_pairwise_arguments(parser: ArgumentParser) -> None:
 def add_lags_arguments(parser: ArgumentParser) -> None:
     _add_columns(parser, "--x", "--source", required=True)
     _add_columns(parser, "--y", "--target", required=True)
-    _add_shared_arguments(parser, SERIES_ESTIMATOR, picture="the curve and its null band")
+    _add_shared_arguments(parser, FAST_ESTIMATOR, picture="the curve and its null band")
     _add_test_arguments(parser, default=None)
     add = parser.add_argument
-    add("--lags", metavar="LIST", help="such as 1,2,7 or --lags=-5..5; default: up to 10")
+    add("--lags", metavar="LIST", help="such as 1,2,7 or 6h,2D or --lags=-5..5; default: up to 10")
     add("--history", type=int, default=0, metavar="N", help="past steps of y, for transfer entropy")
     add("--source-history", type=int, default=1, metavar="N", help="steps of x; default: 1")
     add("--theiler", type=int, metavar="N", help="rows this close in time are not neighbours")
-    add("--groups", metavar="COLUMN", help="each row's trial, across which no lag reaches")
+    _add_dependence_arguments(parser)
 
 
 def add_advise_arguments(parser: ArgumentParser) -> None:
@@ -89,9 +89,10 @@ def _add_test_arguments(parser: ArgumentParser, default: int | None = 0) -> None
 
 
 def _add_dependence_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_mutually_exclusive_group().add_argument
+    add = parser.add_argument
     add("--groups", metavar="COLUMN", help="names each row's subject or trial")
-    add("--block", type=int, metavar="N", help="a series' memory in rows; 1 if it is no series")
+    add("--time", metavar="COLUMN", help="each row's date or number, for a time series")
+    add("--block", type=int, metavar="N", help="runs of dependent rows; 1 if all are independent")
 
 
 def _add_reading_arguments(parser: ArgumentParser) -> None:

@@ -1,7 +1,6 @@
 """`mibench rank`, `mibench pairwise` and `mibench lags`."""
 
 import contextlib
-import itertools
 import json
 import re
 import sys
@@ -12,29 +11,39 @@ from typing import Any
 import pandas as pd
 
 import mibench
+from mibench.analysis.answer import Request
+from mibench.analysis.context import RowOptions
+from mibench.analysis.questions.ranking import ColumnRanking
+from mibench.analysis.questions.selection import select_forward
 from mibench.cli.reading import read_columns, wanted_columns
+from mibench.core.devices import using_device
 from mibench.core.errors import MibenchError
 from mibench.core.files import picture_path
+from mibench.io.tables.selection import named_in_full
 from mibench.reports.terminal import questions as text
 
 BAND_PERMUTATIONS = 199
 
 
 def rank(options: Namespace) -> int:
-    def answer(data: dict[str, Any]) -> pd.DataFrame:
-        if options.select:
-            return _select(data, options)
-        return mibench.rank(
-            _without_other_roles(data),
-            data["y"],
-            options.estimator,
-            permutations=options.permutations,
-            labels=options.labels,
-            block=options.block,
-            **_shared(data, options),
-        )
+    if options.select and options.select != "auto" and not options.select.isdecimal():
+        raise MibenchError(f"--select takes a whole number or auto, not {options.select!r}")
+    if options.select and options.permutations:
+        raise MibenchError("--select gives no p-values, so leave out --permutations")
 
-    return _run(options, answer, "ranking_figure", text.ranking_text, _records)
+    def answer(data: dict[str, Any]) -> pd.DataFrame:
+        request = Request.of(options.estimator, options.labels, options.permutations, options.seed)
+        rows = RowOptions(data.get("given"), data.get("groups"), data.get("time"), options.block)
+        features = _without_other_roles(data)
+        named = named_in_full(options.x, list(getattr(features, "columns", ())))
+        with using_device(options.device):
+            ranking = ColumnRanking(features, data["y"], rows, named)
+            if not options.select:
+                return ranking.best_first(request)
+            count = None if options.select == "auto" else int(options.select)
+            return select_forward(ranking, request, count).drop(columns="position")
+
+    return _run(options, answer, "ranking_figure", text.ranking_text, _records, by_column=("x",))
 
 
 def pairwise(options: Namespace) -> int:
@@ -43,7 +52,6 @@ def pairwise(options: Namespace) -> int:
             _without_other_roles(data),
             options.estimator,
             scale=options.scale,
-            block=options.block,
             **_shared(data, options),
         )
         table.attrs["scale"] = options.scale
@@ -52,7 +60,7 @@ def pairwise(options: Namespace) -> int:
     def as_json(table: pd.DataFrame) -> dict[str, Any]:
         return {options.scale: _nullable(table).to_dict(), "rows": table.attrs["rows"]}
 
-    return _run(options, answer, "pairs_figure", text.pairs_text, as_json)
+    return _run(options, answer, "pairs_figure", text.pairs_text, as_json, by_column=("x",))
 
 
 def lags(options: Namespace) -> int:
@@ -72,8 +80,13 @@ def lags(options: Namespace) -> int:
         )
         measure = "Transfer entropy" if options.history else "MI"
         table.attrs["title"] = f"{measure} from {','.join(options.x)} to {','.join(options.y)}"
+        if step := table.attrs.get("step"):
+            table.attrs["title"] += f", in steps of {step}"
         return table
 
+    options.drop_missing = (
+        False  # A missing value must keep its step, or later lags would be wrong.
+    )
     return _run(options, answer, "lags_figure", text.lags_text, _records)
 
 
@@ -83,11 +96,12 @@ def _run(
     figure_name: str,
     as_text: Callable[[pd.DataFrame], str],
     as_json: Callable[[pd.DataFrame], dict[str, Any]],
+    by_column: tuple[str, ...] = (),
 ) -> int:
     """Read the file, print the answer, and draw it. matplotlib is imported only for a picture."""
     picture = picture_path(options.plot) if options.plot else None
     options.x = options.x or ["*"]
-    data = read_columns(options, *wanted_columns(options), keeps_missing=True)
+    data = read_columns(options, *wanted_columns(options), keeps_missing=True, by_column=by_column)
     with contextlib.redirect_stdout(sys.stderr):
         table = answer(data)
     record = {
@@ -103,8 +117,8 @@ def _run(
 
 
 def _shared(data: dict[str, Any], options: Namespace) -> dict[str, Any]:
-    given, groups = data.get("given"), data.get("groups")
-    return {"given": given, "groups": groups, "seed": options.seed, "device": options.device}
+    rows = {role: data.get(role) for role in ("given", "groups", "time")}
+    return {**rows, "block": options.block, "seed": options.seed, "device": options.device}
 
 
 def _without_other_roles(data: dict[str, Any]) -> Any:
@@ -115,36 +129,20 @@ def _without_other_roles(data: dict[str, Any]) -> Any:
     return table.drop(columns=others, errors="ignore")
 
 
-def _select(data: dict[str, Any], options: Namespace) -> pd.DataFrame:
-    from mibench.analysis.estimating import Request
-    from mibench.analysis.questions.ranking import ColumnRanking
-    from mibench.analysis.questions.selection import select_forward
-    from mibench.core.devices import using_device
-
-    if options.select != "auto" and not options.select.isdecimal():
-        raise MibenchError(f"--select takes a whole number or auto, not {options.select!r}")
-    if options.permutations:
-        raise MibenchError("--select gives no p-values, so leave out --permutations")
-    count = None if options.select == "auto" else int(options.select)
-    request = Request.of(options.estimator, options.labels, 0, options.seed)
-    features, given, groups = _without_other_roles(data), data.get("given"), data.get("groups")
-    with using_device(options.device):
-        ranking = ColumnRanking(features, data["y"], given, groups, options.block)
-        return select_forward(ranking, request, count).drop(columns="position")
-
-
-def _lag_list(listed: str) -> Iterator[int]:
+def _lag_list(listed: str) -> Iterator[int | str]:
     """
-    >>> list(_lag_list("-1..1,5"))
-    [-1, 0, 1, 5]
+    >>> list(_lag_list("-1..1,5,6h"))
+    [-1, 0, 1, 5, '6h']
     """
-    parts = [re.fullmatch(r"\s*(-?\d+)(?:\.\.(-?\d+))?\s*", part) for part in listed.split(",")]
-    if not all(parts):
-        raise MibenchError(
-            f"--lags takes numbers and ranges, such as 0..10 or 1,2,7, not {listed!r}"
-        )
-    ranges = (range(int(part[1]), int(part[2] or part[1]) + 1) for part in parts if part)
-    return itertools.chain.from_iterable(ranges)
+    for part in map(str.strip, listed.split(",")):
+        if ends := re.fullmatch(r"(-?\d+)(?:\.\.(-?\d+))?", part):
+            yield from range(int(ends[1]), int(ends[2] or ends[1]) + 1)
+        elif re.fullmatch(r"-?[\d.]+ ?[a-zA-Z]+", part):
+            yield part
+        else:
+            raise MibenchError(
+                f"--lags takes steps or spans of time, such as 0..10, 1,2,7 or 6h, not {listed!r}"
+            )
 
 
 def _records(table: pd.DataFrame) -> dict[str, Any]:

@@ -30,19 +30,24 @@ def wanted_columns(options: Namespace) -> tuple[Wanted, tuple[str, ...]]:
     """The columns of each role that the command has a flag for, and the roles that are labels."""
     flags = vars(options)
     wanted = {role: flags[role] for role in ("x", "y", "given") if flags.get(role)}
-    wanted |= {"groups": [options.groups]} if options.groups else {}
+    wanted |= {role: [flags[role]] for role in ("groups", "time") if flags.get(role)}
     labels = flags.get("labels", "auto")
     return wanted, ("groups", *(("x", "y") if labels == "both" else (labels,)))
 
 
 def read_columns(
-    options: Namespace, wanted: Wanted, as_text: Iterable[str] = (), keeps_missing: bool = False
+    options: Namespace,
+    wanted: Wanted,
+    as_text: Iterable[str] = (),
+    keeps_missing: bool = False,
+    by_column: tuple[str, ...] = (),
 ) -> FileColumns:
     """Read `options.file` as the flags of `_add_reading_arguments` say.
 
     Args:
         as_text: The roles whose cells are labels, whatever they look like.
         keeps_missing: Leave missing values as NaN, unless `--drop-missing` is set.
+        by_column: As in `Reading`.
     """
     reading = Reading(
         encoding=options.encoding,
@@ -51,6 +56,7 @@ def read_columns(
         drop_missing=options.drop_missing,
         as_text=tuple(as_text),
         keeps_missing=keeps_missing,
+        by_column=by_column,
         sheet=options.sheet,
         skipped_lines=parse_lines(options.skip_lines),
         summary_rows=options.summary_rows,

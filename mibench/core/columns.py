@@ -41,6 +41,24 @@ def repeating_codes(variable: Array, name: str) -> Array:
     return codes
 
 
+def row_hashes(table: Array, seed: int) -> Array:
+    """64 bits for each row, equal for equal rows."""
+    weights, step = hash_weights(table.shape[1], seed), 1 + 2**15 // (1 + table.shape[1])
+    hashes = np.empty(len(table), np.uint64)
+    for start in range(0, len(table), step):
+        bits = np.add(table[start : start + step], 0.0, dtype=float).view(np.uint64)  # −0 is 0.
+        bits ^= bits >> np.uint64(32)
+        bits *= weights
+        bits ^= bits >> np.uint64(29)
+        hashes[start : start + step] = bits @ weights
+    return hashes
+
+
+def hash_weights(count: int, seed: int) -> Array:
+    """Odd 64-bit numbers, by which a weighted sum of whole numbers is a hash of them."""
+    return np.random.default_rng(seed).integers(2**64, size=count, dtype=np.uint64) | np.uint64(1)
+
+
 def one_hot(labels: Array, like: Array) -> Array:
     """An indicator for each value that each column has in `like`."""
     pairs = zip(columns(labels).T, columns(like).T, strict=True)

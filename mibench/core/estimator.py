@@ -6,8 +6,7 @@ Every estimator works on a fixed sample. It declares anything else that it can d
 |---|---|---|
 | A fixed sample | (always) | `estimate` |
 | A condition, as in I(X; Y given Z) | `takes_condition` | `estimate` |
-| Hundreds of estimates, as in a ranking | (always) | `estimate_quickly` |
-| A permutation test | (always) | the estimators in `detectors` |
+| A permutation test | (always) | the estimators in `detectors`, on the data from `for_test` |
 | One fit that serves several estimators | `shared_fit_key` | `estimate_shared` |
 | A stream of fresh batches | `runs_on_streams` | `estimate_stream` |
 | Many streams as one batched model | `stack_key` | `estimate_stack` |
@@ -36,13 +35,13 @@ class Estimator(ABC):
     lower_bound: ClassVar[bool] = False
     """Whether its mean is at most the quantity, on any data."""
     reads_labels: ClassVar[bool] = True
-    """Whether a few distinct whole numbers from a user are better taken as labels."""
-    outlier_sensitive: ClassVar[bool] = True
-    """Whether a few extreme rows can hide a dependence from it."""
+    """Whether a few distinct numbers from a user are better taken as labels."""
+    is_symmetric: ClassVar[bool] = False
+    """Whether swapping x and y, or reordering the rows, is no more than a change of seed."""
     runs_on_streams: ClassVar[bool] = False
     takes_condition: ClassVar[bool] = False
     runs_in_threads: ClassVar[bool] = False
-    """Whether `estimate_quickly` may run in several threads at once, and gains from that."""
+    """Whether `estimate` may run in several threads at once, and gains from that."""
     version: ClassVar[int | str] = 1
     """Changed whenever the same settings, data and seed come to give another result."""
     stream_version: ClassVar[int | None] = None
@@ -58,9 +57,17 @@ class Estimator(ABC):
             interval: If false, skip work that only the interval needs. The value stays the same.
         """
 
-    def estimate_quickly(self, data: PairedData, rng: np.random.Generator) -> Estimate:
-        """The estimate without an interval, as one of many. The first call may compile code."""
-        return self.estimate(data, rng, interval=False)
+    def expect_many_estimates(self) -> None:  # noqa: B027
+        """Load any code that repays its loading time only over many estimates."""
+
+    @property
+    def outlier_sensitive(self) -> bool:
+        """Whether a few extreme rows can hide a dependence from it."""
+        return True
+
+    def for_test(self, data: PairedData, rng: np.random.Generator) -> PairedData:
+        """The data that its test reorders. It has the same MI, given any condition."""
+        return data
 
     @property
     def detectors(self) -> tuple["Estimator", ...]:

@@ -1,6 +1,7 @@
 """Sharing work among the threads of this process."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -8,9 +9,13 @@ from typing import TypeVar
 A = TypeVar("A")
 B = TypeVar("B")
 
+_WORKER = "mibench"
+
 
 def thread_count() -> int:
-    """One for each core. A sweep's worker keeps to its share of them."""
+    """One for each core. A sweep's worker keeps to its share, and a thread to itself."""
+    if threading.current_thread().name.startswith(_WORKER):
+        return 1
     if (share := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
         return int(share) or 1
     import loky
@@ -23,5 +28,5 @@ def in_threads(function: Callable[[A], B], items: Iterable[A], is_parallel: bool
     if not is_parallel or (count := thread_count()) == 1:
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(count) as pool:
+    with ThreadPoolExecutor(count, _WORKER) as pool:
         yield from pool.map(function, items)

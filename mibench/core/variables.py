@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
 
 from mibench.core.columns import class_codes, columns, is_labels, one_hot, repeating_codes
+from mibench.core.dependence import INDEPENDENT_ROWS, Dependence
 from mibench.core.errors import MibenchError
 from mibench.core.types import Array
 
@@ -19,7 +21,6 @@ Kind = Literal["measurement", "label", "indicator"]
 """A label is the number of a class. An indicator is one 0/1 column of a one-hot encoded label."""
 
 MOST_INDICATOR_CELLS = 10**8
-BLOCKS_OF_A_SERIES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,23 +113,28 @@ class Condition:
 
     Attributes:
         measurements: An (N, d) matrix of floats, where d may be 0.
-        classes: If Z holds labels, a number from 0 for each distinct combination of them.
+        labels: An (N, m) matrix of class numbers from 0, where m may be 0.
     """
 
     measurements: Array
-    classes: Array | None = None
+    labels: Array
 
     @classmethod
     def of(cls, values: Array) -> Self:
         """From a bare array, where integers are labels and floats are measurements."""
         if is_labels(values):
-            return cls(np.empty((len(values), 0)), class_codes(values))
-        return cls(columns(values).astype(float))
+            return cls(np.empty((len(values), 0)), class_codes(values)[:, None])
+        return cls(columns(values).astype(float), np.empty((len(values), 0), int))
 
     @property
     def width(self) -> int:
         """The number of measured columns."""
         return int(self.measurements.shape[1])
+
+    @cached_property
+    def classes(self) -> Array | None:
+        """If Z holds labels, a number from 0 for each distinct combination of them."""
+        return class_codes(self.labels) if self.labels.size else None
 
     @property
     def with_indicators(self) -> Array:
@@ -140,36 +146,7 @@ class Condition:
         return np.hstack([self.measurements, one_hot(self.classes, self.classes)])
 
     def take(self, rows: Array) -> Self:
-        classes = None if self.classes is None else class_codes(self.classes[rows])
-        return type(self)(self.measurements[rows], classes)
-
-
-class Timeline(NamedTuple):
-    """Says that the rows are steps of a time series.
-
-    Attributes:
-        times: Each row's step. Those of different trials are more than `theiler` apart.
-        theiler: Rows this close in time are not taken as each other's nearest neighbours.
-        is_standardized: Whether the columns are lags of series that were each standardised as a
-            whole. An estimator should then not scale them again, one by one.
-        trials: If there are several, the number of each row's trial.
-    """
-
-    times: Array
-    theiler: int = 0
-    is_standardized: bool = False
-    trials: Array | None = None
-
-    @property
-    def blocks(self) -> Array:
-        """Groups for splits and intervals: runs of rows, or the trials if there are as many."""
-        rows = len(self.times)
-        blocks = np.arange(rows) // max(2 * self.theiler, 2, rows // BLOCKS_OF_A_SERIES)
-        return blocks if self.trials is None or self.trials.max() < blocks[-1] / 2 else self.trials
-
-    def take(self, rows: Array) -> Self:
-        trials = None if self.trials is None else self.trials[rows]
-        return self._replace(times=self.times[rows], trials=trials)
+        return type(self)(self.measurements[rows], self.labels[rows])
 
 
 class Oracle(NamedTuple):
@@ -185,28 +162,33 @@ class PairedData:
     """A fixed sample, in which row i of `x` belongs with row i of `y`.
 
     Attributes:
-        groups: If given, rows with equal values depend on each other, so that splits and
-            intervals must keep them together.
+        dependence: The rows' groups and times.
         oracle: Given only to an estimator that declares `needs_oracle`.
         given: Given only to an estimator that declares `takes_condition`, which then estimates
             the conditional MI.
-        timeline: For a time series. Its `groups` are then blocks of rows, or trials.
+        is_standardized: Whether the columns are lags of series that were each standardised as a
+            whole. An estimator should then not scale them again, one by one.
     """
 
     x: Variable
     y: Variable
-    groups: Array | None = None
+    dependence: Dependence = INDEPENDENT_ROWS
     oracle: Oracle | None = None
     given: Condition | None = None
-    timeline: Timeline | None = None
+    is_standardized: bool = False
 
     @classmethod
     def of(cls, x: Array, y: Array, groups: Array | None = None) -> Self:
         """From bare arrays, as `Variable.of` reads them."""
-        return cls(Variable.of(x, "x"), Variable.of(y, "y"), groups)
+        return cls(Variable.of(x, "x"), Variable.of(y, "y"), Dependence(groups))
 
     def __len__(self) -> int:
         return len(self.x)
+
+    @property
+    def groups(self) -> Array | None:
+        """Rows with equal values depend on each other. Splits and intervals keep them together."""
+        return self.dependence.groups
 
     @property
     def sides(self) -> tuple[Variable, Variable]:
@@ -219,7 +201,5 @@ class PairedData:
 
     def take(self, rows: Array) -> Self:
         """The rows with these numbers."""
-        groups = None if self.groups is None else self.groups[rows]
-        given = self.given and self.given.take(rows)
-        timeline = self.timeline and self.timeline.take(rows)
-        return type(self)(self.x.take(rows), self.y.take(rows), groups, None, given, timeline)
+        x, y, given = self.x.take(rows), self.y.take(rows), self.given and self.given.take(rows)
+        return type(self)(x, y, self.dependence.take(rows), None, given, self.is_standardized)

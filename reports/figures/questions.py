@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from mibench.analysis.questions.survey import FALSE_DISCOVERY_RATE
+from mibench.analysis.survey import FALSE_DISCOVERY_RATE
 from mibench.core.files import write_whole
 from mibench.reports.figures.layout import legend_below, new_figure
 from mibench.reports.figures.style import PALETTE, figure_style, plain

@@ -10,8 +10,8 @@ from mibench.estimators import intervals
 from mibench.estimators.auto.candidates import Candidate
 from mibench.estimators.auto.critic.bound import ceiling_nats
 from mibench.estimators.auto.critic.folds import Design, Fold, PreparedVariable, fit_fold
-from mibench.estimators.auto.problem import Problem
 from mibench.estimators.intervals import standard_error
+from mibench.estimators.regression.problem import Problem
 from mibench.estimators.splits import split, take, validation_split
 
 FOLDS, FOLDS_FOR_MANY_ROWS = 4, 3

@@ -9,12 +9,12 @@ from scipy.special import gammaln, stdtrit
 
 from mibench.core.types import Array
 from mibench.estimators.auto.candidates import Candidate, floored
-from mibench.estimators.auto.components import is_surely_gaussian
 from mibench.estimators.auto.models.marginals import check_ratios, log_mean_ratios
 from mibench.estimators.auto.models.mixtures import JointDensity, fit_gaussians, fit_student
-from mibench.estimators.auto.models.normality import negentropy
-from mibench.estimators.auto.problem import Problem
 from mibench.estimators.intervals import standard_error
+from mibench.estimators.regression.components import is_surely_gaussian
+from mibench.estimators.regression.normality import negentropy
+from mibench.estimators.regression.problem import Problem
 
 COMPONENT_COUNTS = (1, 2, 3, 5, 8, 12, 18, 28, 44)
 MOST_MIXTURE_COLUMNS = 30

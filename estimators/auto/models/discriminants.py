@@ -10,8 +10,8 @@ from scipy.optimize import minimize_scalar
 
 from mibench.core.types import Array
 from mibench.estimators.auto.candidates import Candidate, floored
-from mibench.estimators.auto.components import is_surely_gaussian, principal_components
-from mibench.estimators.auto.problem import Problem
+from mibench.estimators.regression.components import is_surely_gaussian, principal_components
+from mibench.estimators.regression.problem import Problem
 
 ROWS_PER_COMPONENT = 4
 MOST_QUADRATIC_WORK = 1e9

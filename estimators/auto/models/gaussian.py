@@ -11,10 +11,10 @@ from scipy.special import digamma
 
 from mibench.core.types import Array
 from mibench.estimators.auto.candidates import EXACT, Candidate, floored, training_shortfall
-from mibench.estimators.auto.components import Components, principal_components
 from mibench.estimators.auto.models.marginals import CheckedRatios, check_ratios, log_mean_ratios
-from mibench.estimators.auto.models.normality import negentropy
-from mibench.estimators.auto.problem import Columns, Problem
+from mibench.estimators.regression.components import Components, principal_components
+from mibench.estimators.regression.normality import negentropy
+from mibench.estimators.regression.problem import Columns, Problem
 
 LEAST_UNEXPLAINED = 1e-12
 MOST_SQUARED_GAP = 0.02

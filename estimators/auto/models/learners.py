@@ -11,10 +11,10 @@ from mibench.core.results import PointwiseEstimate
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators.auto.candidates import Candidate, floored
-from mibench.estimators.auto.models.bases import polynomial_count, polynomials
 from mibench.estimators.auto.models.discriminants import Predict, classifier_candidate
 from mibench.estimators.auto.models.regression import Summary
-from mibench.estimators.auto.problem import Problem
+from mibench.estimators.regression.bases import polynomial_count, polynomials
+from mibench.estimators.regression.problem import Problem
 
 MOST_LOGISTIC_WORK = 3e7
 """Rows × classes × columns."""

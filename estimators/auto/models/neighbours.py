@@ -1,6 +1,5 @@
 """Nearest neighbours, which assume nothing about the shape of a dependence among few columns."""
 
-import functools
 import math
 from dataclasses import replace
 
@@ -9,10 +8,11 @@ from scipy.special import digamma
 
 from mibench.core.types import Array
 from mibench.estimators.auto.candidates import Candidate
-from mibench.estimators.auto.problem import Columns, Problem
-from mibench.estimators.classical.ksg_terms import kraskov_terms, ross_terms
-from mibench.estimators.classical.neighbours import distances_to_other_groups
 from mibench.estimators.intervals import standard_error
+from mibench.estimators.neighbours.formula import Points
+from mibench.estimators.neighbours.spaces import Exclusion, Space, jittered
+from mibench.estimators.neighbours.tree import nearest_distances
+from mibench.estimators.regression.problem import Columns, Problem
 
 MOST_COLUMNS = 6
 NEIGHBOURS = (16, 4, 1)
@@ -22,21 +22,24 @@ SIGNIFICANT_RISE = 2.0
 UNSEEN_BIAS = 0.025
 """The bias that no number of neighbours reveals, as a share of the value, up to 1 nat."""
 
-JITTER = 1e-10
 DENSITY_NEIGHBOURS = 6
 UNRESOLVED = "the dependence has finer detail than this many rows can show"
 
 
 def neighbour_candidate(problem: Problem) -> Candidate:
     """KSG, or Ross's estimator if y is labels, with as many neighbours as blur nothing."""
-    x, groups = _points(problem.x), problem.groups
+    x, n = _space(problem.x), len(problem)
     if problem.y.is_labels:
-        codes, width = problem.y.values[:, 0], problem.x.width
-        local = functools.partial(ross_terms, x, codes, groups=groups)
+        y, width = Space(n, (), codes := problem.y.values[:, 0]), problem.x.width
         most = float(np.median(np.bincount(codes)[codes])) / 1.5
     else:
-        local = functools.partial(kraskov_terms, x, _points(problem.y), groups=groups)
-        width, most = problem.width, len(problem) / 10
+        y, width, most = _space(problem.y), problem.width, n / 10
+
+    def local(k: int) -> Array:
+        """A row without a neighbour scores 0."""
+        terms = Points(x, y, Space(n), Exclusion(problem.groups)).terms(k)
+        return np.bincount(terms.rows, terms.values, n)
+
     counts = [k for k in NEIGHBOURS if k <= max(4, most)]
     values, rise, gain = local(counts[0]), 0.0, 0.0
     for k in counts[1:]:
@@ -70,14 +73,14 @@ def residual_candidate(problem: Problem, y_surprisals: Array, residuals: Array) 
     return replace(rest, method=method, held_out=rest.held_out + gains)
 
 
-def _points(side: Columns) -> Array:
-    return np.asarray(side.untied_scores + JITTER * side.rng.standard_normal(side.ranks.shape))
+def _space(side: Columns) -> Space:
+    return Space.of(jittered(side.untied_scores, side.rng))
 
 
 def surprisals(column: Array, groups: Array | None) -> Array:
     """−log p at each value, whose mean is the entropy estimate of Kozachenko and Leonenko."""
     groups = np.arange(len(column)) if groups is None else groups
-    distances = distances_to_other_groups(column[:, None], DENSITY_NEIGHBOURS, groups)[:, -1]
+    distances = nearest_distances(column[:, None], DENSITY_NEIGHBOURS, groups)[:, -1]
     distances += 1e-14 * math.sqrt(np.mean(column**2)) + 1e-300
     others = len(column) - np.bincount(groups)[groups]
     return np.asarray(np.log(2 * distances) + digamma(others + 1) - digamma(DENSITY_NEIGHBOURS))

@@ -10,7 +10,6 @@ from mibench.core.errors import UnsupportedError
 from mibench.core.stages import report_stage
 from mibench.core.types import Array
 from mibench.estimators.auto.candidates import Candidate, best_of
-from mibench.estimators.auto.components import is_surely_gaussian
 from mibench.estimators.auto.models import neighbours
 from mibench.estimators.auto.models.counts import count_candidate
 from mibench.estimators.auto.models.densities import mixture_candidates, student_candidates
@@ -22,7 +21,8 @@ from mibench.estimators.auto.models.regression import (
     follows_a_wavy_curve,
     summaries,
 )
-from mibench.estimators.auto.problem import Columns, Problem
+from mibench.estimators.regression.components import is_surely_gaussian
+from mibench.estimators.regression.problem import Columns, Problem
 
 CURVE_NATS = 1.0
 """Below this, neighbours resolve a relation between two columns without a regression's help."""

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from mibench.core.dependence import Dependence
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate, PointwiseEstimate
 from mibench.core.seeds import derive_rng
 from mibench.core.task import Batch, Task
 from mibench.core.types import Array, Progress
-from mibench.core.variables import Condition, Oracle, PairedData, Timeline
+from mibench.core.variables import Condition, Oracle, PairedData
 from mibench.estimators.conditioning import require_condition_support
 from mibench.estimators.permutation.significance import permutation_test
 from mibench.evaluations.execution.protocols.findings import Finding
@@ -69,8 +70,7 @@ def _as_data(level: Task, sample: Batch, with_oracle: bool) -> PairedData:
     if sample.given is not None:
         data = replace(data, given=Condition.of(sample.given.numpy()))
     if level.is_series:
-        timeline = Timeline(np.arange(len(data)))
-        data = replace(data, groups=timeline.blocks, timeline=timeline)
+        data = replace(data, dependence=Dependence(times=np.arange(len(data))).as_series())
     if with_oracle:
         data = replace(data, oracle=Oracle(sample.x_latent, sample.y_latent, level.pointwise_nats))
     return data

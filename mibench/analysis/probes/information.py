@@ -2,56 +2,49 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mibench.analysis.estimating import Request, estimate_pairs
-from mibench.analysis.preparation import pair_up
-from mibench.core.errors import MibenchError, one_line
-from mibench.core.stages import with_progress_bar
+from mibench.analysis.answer import Request
+from mibench.analysis.context import Inputs, RowOptions
+from mibench.analysis.conversion import to_variable
+from mibench.analysis.result import Result
+from mibench.analysis.survey import Pair, survey
 from mibench.core.types import Array
 from mibench.core.units import to_bits
 
-COLUMNS = [
-    "bits",
-    "interval_low_bits",
-    "interval_high_bits",
-    "interval_covers",
-    "features",
-    "note",
-    "pointwise_bits",
-]
-
 
 def by_layer(
-    features: Mapping[str, Array], labels: Array, groups: Any, request: Request
+    features: Mapping[str, Array], labels: Array, options: RowOptions, request: Request
 ) -> pd.DataFrame:
     """All layers get the same folds. One that cannot be estimated gets a note."""
-    if labels.dtype.kind != "f" and request.estimator.reads_labels:
+    if labels.dtype.kind != "f" and request.estimator.reads_labels and request.labels == "auto":
         request = replace(request, labels="y")
+    y = to_variable(labels, "the label")
+    context = Inputs(options, labels=labels).context(len(y), allows_missing=False)
 
-    def row(values: Array) -> dict[str, Any]:
-        try:
-            result = estimate_pairs(pair_up(values, labels, groups)[0], request, interval=True)
-        except MibenchError as error:
-            return {"features": values.shape[1], "note": one_line(error), "pointwise_bits": None}
-        low, high = result.interval_bits or (None, None)
-        pointwise = result.pointwise_nats
-        return {
-            "bits": result.bits,
-            "interval_low_bits": low,
-            "interval_high_bits": high,
-            "interval_covers": result.interval_covers,
-            "features": values.shape[1],
-            "note": result.reason or "; ".join(result.warnings),
-            "pointwise_bits": None if pointwise is None else pointwise * to_bits(1),
-        }
+    def pair(name: str) -> Pair:
+        return to_variable(features[name], f"layer {name!r}"), y, context
 
-    rows = list(map(row, with_progress_bar(features.values(), len(features), "Layers")))
-    table = pd.DataFrame(rows, pd.Index(list(features), name="layer"), COLUMNS)
-    if table["bits"].isna().all():
-        raise MibenchError(table["note"].iloc[0])
+    answers = survey(list(features), pair, len(y), request, "Layers")
+    results = [each if isinstance(each, Result) else None for each in answers["result"]]
+    low, high = np.array(
+        [(each and each.interval_bits) or (None, None) for each in results], float
+    ).T
+    pointwise = [each and each.pointwise_nats for each in results]
+    table = answers[["bits"]].assign(
+        interval_low_bits=low,
+        interval_high_bits=high,
+        interval_covers=[each and each.interval_covers for each in results],
+        features=[values.shape[1] for values in features.values()],
+        note=answers["note"],
+        pointwise_bits=pd.Series(
+            [None if each is None else each * to_bits(1) for each in pointwise]
+        ),
+    )
+    if request.permutations:
+        table = table.join(answers[["p_value", "q_value"]])
+    table.index = pd.Index(list(features), name="layer")
     table.attrs = {"estimator": request.spec, "quantity": request.estimator.quantity}
-    return table.astype(dict.fromkeys(COLUMNS[:3], np.float64))
+    return table

@@ -1,53 +1,70 @@
 """`mibench.rank` and `mibench.pairwise`: the information in each column of a table."""
 
 import itertools
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
+from mibench.analysis.answer import Request
+from mibench.analysis.context import Inputs, RowOptions
 from mibench.analysis.conversion import to_variable
-from mibench.analysis.estimating import Request
-from mibench.analysis.preparation import RowContext, index_warnings, require_equal_lengths
-from mibench.analysis.questions.survey import resolution_warnings, survey, with_warnings
-from mibench.analysis.questions.tables import ColumnTable, checked_context
+from mibench.analysis.notes import Cause
+from mibench.analysis.questions.tables import ColumnTable
+from mibench.analysis.survey import Pair, resolution_warnings, summary, survey, with_warnings
 from mibench.core.errors import MibenchError, unknown
-from mibench.core.variables import PairedData
+from mibench.core.types import Array
+from mibench.core.variables import Variable
 
 Scale = Literal["bits", "correlation"]
 
 MOST_PAIRED_COLUMNS = 2000
-MOST_NOTES = 5
+FEWEST_NUMBERED_ROWS = 20
 
 
 class ColumnRanking:
-    """The columns of a table, a target, and what is known about their rows."""
+    """The columns of a table, a target, and what is known about their rows.
 
-    def __init__(self, features: Any, target: Any, given: Any, groups: Any, block: int | None):
-        self.table = ColumnTable(features, "features")
-        self.target = to_variable(target, "y", allows_missing=True)
-        require_equal_lengths(features=self.table.rows, target=len(self.target))
-        context = RowContext.of(self.table.rows, given, groups, block, allows_missing=True)
-        self.context, found = checked_context(
-            context, self.table.some_columns(), [self.target], block
-        )
-        self.warnings = [
-            *index_warnings(features=features, target=target, given=given, groups=groups),
-            *found,
-        ]
+    Args:
+        named: The columns that the user asked for by name. An only column counts as named.
+    """
+
+    def __init__(
+        self, features: Any, target: Any, options: RowOptions, named: Collection[Any] = ()
+    ) -> None:
+        inputs = Inputs(options, features=features, target=target)
+        self.table = ColumnTable(inputs.tables[0], "features")
+        self.target = to_variable(inputs.tables[1], "the target", allows_missing=True)
+        self.context = inputs.context(self.table.rows, len(self.target))
+        self._named = named
+
+    def feature(self, index: int) -> Variable:
+        """A running number tells only where a row stands in the table, and is refused."""
+        column = self.table.variable(index)
+        is_named = len(self.table) == 1 or column.names[0] in self._named
+        if not is_named and _is_running_number(column.values[:, 0]):
+            raise MibenchError("it is a running number, such as an id; name it alone to rank it")
+        return column
+
+    def pair(self, index: int) -> Pair:
+        return self.feature(index), self.target, self.context
+
+    def warnings(self, answers: pd.DataFrame) -> list[str]:
+        """For a survey of all columns."""
+        names = self.table.labels
+        return [*map(str, self.context.notes), *summary(answers, lambda index: str(names[index]))]
 
     def in_column_order(self, request: Request) -> pd.DataFrame:
-        def pair(index: int) -> PairedData:
-            return self.context.pair(self.table.variable(index, "x"), self.target)
-
-        table = survey(range(len(self.table)), pair, request, "Ranking")
+        count, n = len(self.table), self.table.rows
+        answers = survey(range(count), self.pair, n, replace(request, stops_early=True), "Ranking")
         missing = [
-            self.table.rows - rows if rows else self.table.missing(index)
-            for index, rows in enumerate(table["rows"])
+            n - rows if rows else self.table.missing(i) for i, rows in enumerate(answers["rows"])
         ]
-        table = table.assign(missing=missing).set_axis(self.table.labels)
+        table = answers.assign(missing=missing).set_axis(self.table.labels)
         table = table[["bits", "p_value", "q_value", "correlation", "rows", "missing", "note"]]
-        warnings = [*self.warnings, *resolution_warnings(table, request.permutations)]
+        warnings = [*self.warnings(answers), *resolution_warnings(table, request.permutations)]
         if count := table["bits"].isna().sum():
             warnings.append(f"there is no value for {count:,} of the columns; the notes say why")
         return with_warnings(table, warnings)
@@ -56,40 +73,49 @@ class ColumnRanking:
         return self.in_column_order(request).sort_values("bits", ascending=False, kind="stable")
 
 
-def all_pairs(
-    data: Any, given: Any, groups: Any, block: int | None, scale: Scale, request: Request
-) -> pd.DataFrame:
+def _is_running_number(column: Array) -> bool:
+    """Whether it holds distinct whole numbers, most of them consecutive."""
+    if len(column) < FEWEST_NUMBERED_ROWS or column[0] % 1 or (column % 1).any():
+        return False
+    gaps = np.diff(np.sort(column))
+    return bool(gaps.all() and np.median(gaps) == 1)
+
+
+def all_pairs(data: Any, options: RowOptions, scale: Scale, request: Request) -> pd.DataFrame:
     if scale not in get_args(Scale):
         raise unknown("scale", str(scale), get_args(Scale))
-    table = ColumnTable(data, "the table")
+    inputs = Inputs(options, table=data)
+    table = ColumnTable(inputs.tables[0], "the table")
     if not 2 <= (count := len(table)) <= MOST_PAIRED_COLUMNS:
         raise MibenchError(f"pairwise takes 2 to {MOST_PAIRED_COLUMNS:,} columns, not {count:,}")
-    context = RowContext.of(table.rows, given, groups, block, allows_missing=True)
-    some = table.some_columns()
-    context, found = checked_context(context, some[::2], some[1::2], block)
+    context, variables, left_out = inputs.context(table.rows), {}, []
+    for index, label in enumerate(table.labels):
+        try:
+            variables[index] = table.variable(index)
+        except MibenchError as error:
+            left_out.append(f"{label} was left out: {error}")
+    if not (pairs := list(itertools.combinations(variables, 2))):
+        raise MibenchError(left_out[0])
 
-    def pair(indices: tuple[int, ...]) -> PairedData:
-        return context.pair(table.variable(indices[0], "x"), table.variable(indices[1], "y"))
+    def pair(indices: tuple[int, ...]) -> Pair:
+        return variables[indices[0]], variables[indices[1]], context
 
-    pairs = list(itertools.combinations(range(count), 2))
-    answers = survey(pairs, pair, request, "Pairs")
+    def name(position: int) -> str:
+        return " with ".join(map(str, table.labels[list(pairs[position])]))
 
-    def square(column: str, diagonal: float) -> pd.DataFrame:
-        values, (rows, others) = np.full((count, count), diagonal), np.triu_indices(count, 1)
+    def square(column: str, elsewhere: float) -> pd.DataFrame:
+        values, (rows, others) = np.full((count, count), elsewhere), np.transpose(pairs)
         values[rows, others] = values[others, rows] = answers[column]
         return pd.DataFrame(values, table.labels, table.labels)
 
-    warnings = [*index_warnings(table=data, given=given, groups=groups), *found]
+    answers = survey(pairs, pair, table.rows, request, "Pairs")
+    causes = [cause for cause in Cause if cause not in (Cause.NEGATIVE, Cause.DROPPED_ROWS)]
+    warnings = [*context.notes, *left_out, *summary(answers, name, causes)]
     if (least := answers["rows"][answers["bits"].notna()].min()) < table.rows:
         warnings.append(
             f"each pair leaves out the rows that lack its values, up to {table.rows - least:,} of "
             f"{table.rows:,}"
         )
-    notes = answers["note"][answers["note"] != ""].drop_duplicates()
-    for position, note in zip(notes.index[:MOST_NOTES], notes, strict=False):
-        first, second = table.labels[list(pairs[position])]
-        more = (answers["note"] == note).sum() - 1
-        warnings.append(f"{first} with {second}{f', and {more} more pairs' * bool(more)}: {note}")
-    result = square(scale, np.nan)
-    result.attrs["rows"] = square("rows", table.rows).to_dict()
+    result, rows = square(scale, np.nan), square("rows", 0)
+    result.attrs["rows"] = rows.mask(np.eye(count, dtype=bool), table.rows).to_dict()
     return with_warnings(result, warnings)

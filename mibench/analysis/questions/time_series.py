@@ -3,165 +3,155 @@
 import numbers
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mibench.analysis.answer import Request, answer
+from mibench.analysis.clock import Clock, whole_steps
+from mibench.analysis.context import Inputs, RowContext, RowOptions, count_of_rows
 from mibench.analysis.conversion import to_variable
-from mibench.analysis.estimating import Request, estimate_pairs
-from mibench.analysis.preparation import (
-    RowContext,
-    has_few_whole_numbers,
-    index_warnings,
-    require_equal_lengths,
-)
-from mibench.analysis.questions.survey import resolution_warnings, survey, with_warnings
 from mibench.analysis.questions.tables import joined
 from mibench.analysis.result import Result
-from mibench.analysis.rows.checking import LEAST_WINDOWS
-from mibench.analysis.rows.series import find_series
+from mibench.analysis.survey import Pair, resolution_warnings, summary, survey, with_warnings
 from mibench.core.errors import MibenchError
+from mibench.core.limits import check_limit
 from mibench.core.settings import whole_number
-from mibench.core.variables import PairedData, Timeline, Variable
+from mibench.core.stages import showing_stages
+from mibench.core.types import Array
+from mibench.core.variables import Variable
+from mibench.estimators.scaling import Scaling
 
 MOST_HISTORY = 1000
 
 
 class SeriesPair:
-    """A source and a target series, with any condition and trials. Rows are equal steps in time.
+    """A source and a target series, in the order of their trials and times.
 
-    Measurements are standardised as whole series, so that all lags of one share a scale.
+    Without times, the rows of each trial are its consecutive steps.
+
+    Args:
+        history, source_history: How many past steps of the target and of the source are used.
     """
 
-    def __init__(self, source: Any, target: Any, given: Any, groups: Any) -> None:
-        x, y = to_variable(source, "source", True), to_variable(target, "target", True)
-        require_equal_lengths(source=len(x), target=len(y))
-        context = RowContext.of(len(x), given, groups, None, allows_missing=True)
-        if context.groups is not None and (context.groups < 0).any():
-            raise MibenchError("groups lacks a value; each row needs its trial")
+    def __init__(
+        self,
+        source: Any,
+        target: Any,
+        options: RowOptions,
+        history: int,
+        source_history: int,
+        theiler: int,
+    ) -> None:
+        self.history = _history(history, "history", least=0)
+        self._source_history = _history(source_history, "source_history", least=1)
+        inputs = Inputs(options, source=source, target=target)
+        x, y = (
+            to_variable(inputs.tables[0], "source", True),
+            to_variable(inputs.tables[1], "target", True),
+        )
+        context = inputs.context(len(x), len(y))
         trials = np.zeros(len(x), int) if context.groups is None else context.groups
-        order = np.argsort(trials, kind="stable")
+        clock = context.clock or Clock(pd.Series(trials).groupby(trials).cumcount().to_numpy(float))
+        if (trials < 0).any() or np.isnan(clock.steps).any():
+            lacking = "groups" if (trials < 0).any() else "time"
+            raise MibenchError(f"{lacking} lacks a value, which each row of a series needs")
+        order = np.lexsort((clock.steps, trials))
         series = [each.take(order) for each in (x, y, context.given) if each is not None]
-        self._is_standardized = all(_has_one_scale(each) for each in series)
-        self.source, self.target, *self.given = (
-            _standardized(each) if self._is_standardized else each for each in series
+        # With a history, all lags of a series share its scale, as the published methods have it.
+        self._source, self._target, *self._given = map(_standardized, series) if history else series
+        self._trials, self._steps = trials[order], whole_steps(clock.steps[order], trials[order])
+        self.clock, self.notes = clock._replace(steps=clock.steps[order]), context.notes
+        self.theiler = count_of_rows(theiler, "theiler", least=0)
+        groups = None if context.groups is None else self._trials
+        self._context = RowContext(
+            None, groups, self.clock, context.block, self.theiler, bool(history)
         )
-        self.trials, self.rows = trials[order], len(x)
-        self.warnings = [*index_warnings(source=source, target=target, given=given, groups=groups)]
 
-    def at(self, lag: int, history: int, source_history: int, theiler: int) -> PairedData:
-        """Pair the target with the source `lag` steps earlier, given the target's `history`.
+    def __len__(self) -> int:
+        return len(self._steps)
 
-        With a history, the condition's own past is given too, and otherwise its present.
+    def steps_of(self, lag: Any) -> int:
+        """A lag is a whole number of steps, or a span of time."""
+        if isinstance(lag, str | timedelta | np.timedelta64):
+            lag = self.clock.steps_in(lag)
+        if not isinstance(lag, numbers.Real) or lag % 1:
+            raise MibenchError(
+                f"lags are whole numbers, or spans of time such as '3h', not {lag!r}"
+            )
+        longest = pd.Series(self._steps).groupby(self._trials).agg(np.ptp).max() + 1
+        if abs(steps := int(float(lag))) >= longest:
+            raise MibenchError(
+                f"lag {lag} reaches beyond the longest series or trial, of {longest} steps"
+            )
+        return steps
+
+    def at(self, lag: int) -> Pair:
+        """Pair the target with the source `lag` steps earlier, given the target's history.
+
+        With a history, the condition's own past is given too, and otherwise its present. Rows whose
+        past lies outside their series are left out.
         """
-        past = range(1, history + 1)
-        parts = [self._lagged(self.target, step) for step in past]
-        parts += [self._lagged(each, step) for each in self.given for step in past or [0]]
-        x = joined(
-            [self._lagged(self.source, lag + step) for step in range(source_history)], "source"
+        past, reach = range(1, self.history + 1), range(lag, lag + self._source_history)
+        earlier = {step: self._earlier(step) for step in {0, *past, *reach}}
+        if not len(rows := np.flatnonzero(np.min(list(earlier.values()), axis=0) >= 0)):
+            furthest = max(map(abs, earlier))
+            raise MibenchError(
+                f"no series or trial is longer than the {furthest} steps of its history"
+            )
+        parts = [self._target.take(earlier[step][rows]) for step in past]
+        parts += [each.take(earlier[step][rows]) for each in self._given for step in past or [0]]
+        x = joined([self._source.take(earlier[step][rows]) for step in reach], "source")
+        context = replace(
+            self._context,
+            given=joined(parts, "given") if parts else None,
+            groups=None if self._context.groups is None else self._trials[rows],
+            clock=self.clock._replace(steps=self.clock.steps[rows]),
         )
-        steps, is_one_trial = np.arange(self.rows), not self.trials.any()
-        timeline = Timeline(
-            steps + self.trials * (theiler + 1),
-            theiler,
-            self._is_standardized,
-            None if is_one_trial else self.trials,
-        )
-        context = RowContext(joined(parts, "given") if parts else None, timeline.blocks, timeline)
-        return context.pair(x, self.target)
+        return x, self._target.take(rows), context
 
-    def reachable_rows(self, furthest: int) -> int:
-        """How many rows have `furthest` earlier rows in their trial."""
-        return int(np.maximum(np.bincount(self.trials) - furthest, 0).sum())
-
-    def memory(self) -> int:
-        """The number of steps over which both series depend on their own past."""
-        data = self.at(0, 0, 1, 0)
-        series = find_series(PairedData(data.x, data.y))
-        return min(series.memory, len(data) // LEAST_WINDOWS) if series else 0
-
-    def _lagged(self, series: Variable, lag: int) -> Variable:
-        """Each row holds the value `lag` steps earlier, or NaN if that is outside its trial."""
-        earlier = np.arange(self.rows) - lag
-        inside = earlier.clip(0, self.rows - 1)
-        is_known = (earlier == inside) & (self.trials[inside] == self.trials)
-        return replace(series, values=np.where(is_known[:, None], series.columns[inside], np.nan))
-
-
-def _has_one_scale(series: Variable) -> bool:
-    """Whole numbers that may be labels must stay whole, and so are scaled lag by lag."""
-    return not any(map(has_few_whole_numbers, series.columns.T))
+    def _earlier(self, lag: int) -> Array:
+        """For each row, the row `lag` steps earlier in its trial, or −1 if there is none."""
+        rows = self._steps.searchsorted(self._steps - lag).clip(max=len(self) - 1)
+        exists = (self._steps[rows] == self._steps - lag) & (self._trials[rows] == self._trials)
+        return np.where(exists, rows, -1)
 
 
 def _standardized(series: Variable) -> Variable:
-    values = pd.DataFrame(series.columns, dtype=float)
-    scaled = ((values - values.mean()) / values.std().replace(0, 1)).to_numpy()
-    return replace(series, values=np.where(series.has_kind("label"), series.columns, scaled))
-
-
-def transfer(
-    pair: SeriesPair, request: Request, lag: int, history: int, source_history: int, theiler: int
-) -> Result:
-    lag, theiler = whole_number(lag, "lag", least=1), whole_number(theiler, "theiler", least=0)
-    history = _history(history, "history", least=1)
-    source_history = _history(source_history, "source_history", least=1)
-    if not (reachable := pair.reachable_rows(furthest := max(history, lag + source_history - 1))):
-        raise MibenchError(f"no series or trial is longer than the {furthest} steps of its history")
-    data = pair.at(lag, history, source_history, theiler)
-    result = estimate_pairs(data, request, interval=True).with_dropped_rows(reachable - len(data))
-    return replace(result, measure="transfer_entropy").with_warnings(*pair.warnings)
-
-
-def by_lag(
-    pair: SeriesPair,
-    request: Request,
-    lags: int | Iterable[int],
-    history: int,
-    source_history: int,
-    theiler: int | None,
-) -> pd.DataFrame:
-    history = _history(history, "history", least=0)
-    source_history = _history(source_history, "source_history", least=1)
-    steps = _checked_lags(lags, longest=int(np.bincount(pair.trials).max()))
-    if theiler is None:
-        theiler = 0 if history else pair.memory()
-    window = whole_number(theiler, "theiler", least=0)
-    table = survey(
-        steps,
-        lambda lag: pair.at(lag, history, source_history, window),
-        request,
-        "Lags",
-        stops_early=False,
-    ).set_axis(pd.Index(steps, name="lag"))
-    tested = ["p_value", "q_value", "null_low_bits", "null_high_bits"]
-    table = table[["bits", *tested, "correlation", "rows", "note"]]
-    table.attrs["theiler"] = window
-    warnings = [*pair.warnings, *resolution_warnings(table, request.permutations)]
-    if window and not history and not request.permutations:
-        warnings.append(
-            "both series depend on their own past, so they can look related by chance, and at "
-            "many lags; set permutations for a null band, or history=1 for transfer entropy"
-        )
-    return with_warnings(table, warnings)
+    values = series.columns.astype(float)
+    for column in (values[:, index] for index in np.flatnonzero(series.has_kind("measurement"))):
+        if len(known := column[~np.isnan(column)]):
+            column[:] = Scaling(known)(column)[:, 0]
+    return replace(series, values=values)
 
 
 def _history(value: int, name: str, least: int) -> int:
-    if (steps := whole_number(value, name, least)) > MOST_HISTORY:
-        raise MibenchError(f"{name} is at most {MOST_HISTORY:,} steps, not {steps:,}")
+    check_limit(name, steps := whole_number(value, name, least), MOST_HISTORY)
     return steps
 
 
-def _checked_lags(lags: Any, longest: int) -> list[int]:
-    steps = []
-    for lag in lags if isinstance(lags, Iterable) else [lags]:
-        if not isinstance(lag, numbers.Integral):
-            raise MibenchError(f"lags takes whole numbers, such as range(11), not {lag!r}")
-        if abs(int(lag)) >= longest:
-            raise MibenchError(
-                f"lag {lag} reaches beyond the longest series or trial, of {longest} rows"
-            )
-        steps.append(int(lag))
-    if not steps:
+def transfer(pair: SeriesPair, request: Request, lag: Any) -> Result:
+    whole_number(pair.history, "history", least=1)
+    steps = whole_number(pair.steps_of(lag), "lag", least=1)
+    with showing_stages("Estimating"):
+        result = answer(*pair.at(steps), request).result
+    return replace(result, measure="transfer_entropy").with_warnings(*map(str, pair.notes))
+
+
+def by_lag(pair: SeriesPair, request: Request, lags: Any) -> pd.DataFrame:
+    is_list = isinstance(lags, Iterable) and not isinstance(lags, str)
+    if not (steps := list(dict.fromkeys(map(pair.steps_of, lags if is_list else [lags])))):
         raise MibenchError("lags is empty")
-    return list(dict.fromkeys(steps))
+    answers = survey(steps, pair.at, len(pair), request, "Lags")
+    tested = ["p_value", "q_value", "null_low_bits", "null_high_bits"]
+    table = answers[["bits", *tested, "correlation", "rows", "note"]]
+    table = table.set_axis(pd.Index(steps, name="lag"))
+    table.attrs["theiler"] = pair.theiler
+    if pair.clock.unit != "numbers":
+        table.attrs["step"] = pair.clock.step_text
+    warnings = summary(answers, lambda position: f"lag {steps[position]}")
+    return with_warnings(
+        table, [*pair.notes, *warnings, *resolution_warnings(table, request.permutations)]
+    )

@@ -1,1 +1,1 @@
-"""Noticing rows that are not independent of each other: exact copies, and series."""
+"""Checks of one pair of variables for rows that are not independent: copies, and drift."""

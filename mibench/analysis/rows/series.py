@@ -1,100 +1,127 @@
-"""Serial dependence in both variables, which estimators mistake for dependence between them."""
-
-import math
-from dataclasses import dataclass
+"""Whether the order of the rows shows a series, and whether drift could explain a dependence."""
 
 import numpy as np
+from scipy.special import ndtr
 
-from mibench.analysis.rows.autocorrelation import Memory, longest_memory
-from mibench.analysis.rows.ordering import FEWEST_RUN_ROWS, is_merely_ordered
+from mibench.core.seeds import derive_rng
 from mibench.core.types import Array
-from mibench.core.variables import PairedData
-from mibench.estimators.splits import take
+from mibench.core.variables import PairedData, Variable
+from mibench.estimators.neighbours.conditions import with_residuals
+from mibench.estimators.neighbours.formula import Points
+from mibench.estimators.neighbours.spaces import Exclusion, Space, jittered
+from mibench.estimators.ranks import normal_scores, rank_shares
 
 FEWEST_ROWS = 30
-MOST_ROWS = 2**15
-MOST_CELLS = 2**23
-FEWEST_BLOCKS = 5
-MOST_LEAK = 0.6
-"""The share of the serial dependence that may join rows of different groups."""
+MOST_COLUMNS = 4
+STANDARD_ERRORS = 4.0
+SMOOTH = 0.9
+"""The lag-one autocorrelation of the ranks above which a series drifts."""
+
+GROWTH = 1.3
+"""Over a fiftieth of the rows, a series moves at least this much further than in one step."""
+
+JUMP = 8
+"""In median steps. If such jumps make up a column's spread, they separate batches."""
+
+SHIFTS = 20
+MOST_SHIFTED_ROWS = 20_000
+NEIGHBOURS = 5
 
 
-@dataclass(frozen=True)
-class SerialDependence:
-    """Both variables depend on earlier rows.
+def shared_memory(data: PairedData, groups: Array | None, times: Array | None) -> float:
+    """The lag-one autocorrelation of the less smooth variable, or 0 unless both are series.
 
-    Attributes:
-        columns: The names of a column of x and one of y that do.
-        memory: The number of rows over which both do.
-        block: A length of block that would keep most dependent rows together.
+    Args:
+        groups: If given, only the memory within each counts. The rows of each must be adjacent.
+        times: If the user gave them. Otherwise the rows may be merely sorted, or in batches.
     """
-
-    columns: tuple[str, str]
-    memory: int
-    block: int
+    in_y = max(_memories(data.y, groups, times).values(), default=0.0)
+    return min([in_y, max(_memories(data.x, groups, times).values(), default=0.0)]) if in_y else 0.0
 
 
-def find_series(data: PairedData) -> SerialDependence | None:
-    """Serial dependence that neither sorting explains nor the groups contain.
+def _memories(side: Variable, groups: Array | None, times: Array | None) -> dict[int, float]:
+    """The lag-one rank autocorrelations of the columns that follow their own past most."""
+    if (n := len(side)) < FEWEST_ROWS:
+        return {}
+    table, found = side.columns, {}
+    signs = np.sign(table - np.median(table[:: 1 + n // 64], axis=0)).astype(np.float32)
+    signs -= signs.mean(axis=0)
+    rough = np.einsum("ij,ij->j", signs[1:], signs[:-1]) / (np.sum(signs**2, axis=0) + 1)
+    for index in np.argsort(-rough)[:MOST_COLUMNS]:
+        if rough[index] * np.sqrt(n) < STANDARD_ERRORS / 2:
+            break
+        ranks = n * rank_shares(column := table[:, index].astype(float))
+        if groups is not None:
+            ranks -= (np.bincount(groups, ranks) / np.bincount(groups).clip(1))[groups]
+        correlation = 1 - np.mean(np.diff(ranks) ** 2) / (2 * ranks.var() + 1e-12)
+        is_series = _wanders(ranks) or (times is not None and _is_trend(column, times))
+        if is_series and correlation * np.sqrt(n) > STANDARD_ERRORS:
+            found[int(index)] = min(correlation + 4 / n, 1 - 1 / n)  # Less its bias.
+    return found
 
-    Of a long sample it reads evenly spaced rows, for slow drift, and a stretch from the middle.
+
+def _wanders(ranks: Array) -> bool:
+    """Whether a column moves as a series does, and not as a sorted or batched table's column.
+
+    A sorted column moves one way, and a design repeats itself. Noise around either, or around the
+    levels of a few batches, is as large between adjacent rows as between distant ones.
     """
-    n = len(data)
-    if n < FEWEST_ROWS:
-        return None
-    most = int(np.clip(MOST_CELLS // (data.x.width + data.y.width), 1000, MOST_ROWS))
-    views = [slice(0, n, math.ceil(n / most))]
-    if n > most:
-        views.append(slice((n - most) // 2, (n + most) // 2, 1))
-    found = [series for rows in views if (series := _series_in(data, rows))]
-    return max(found, key=lambda series: series.memory, default=None)
-
-
-def _series_in(data: PairedData, rows: slice) -> SerialDependence | None:
-    x, y = data.x.columns[rows], data.y.columns[rows]
-    if not (in_y := longest_memory(y)) or not (in_x := longest_memory(x)):
-        return None
-    if (groups := take(data.groups, np.arange(len(data))[rows])) is not None and (
-        _leak(in_x, in_y, groups) <= MOST_LEAK or _is_due_to_turns(x, y, groups)
+    steps, lag = np.diff(ranks), max(4, len(ranks) // 50)
+    ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    returns = np.flatnonzero((ranks[1:] == ranks[0]) & (steps != 0)) + 1
+    if 3 * min(ups, downs) <= max(ups, downs) or (
+        len(returns) and np.array_equal(ranks[returns[0] :], ranks[: -returns[0]])
     ):
-        return None
-    if is_merely_ordered(x, y, (in_x.column, in_y.column)):
-        return None
-    memory = min(in_x.length, in_y.length) * rows.step
-    names = data.x.names[in_x.column], data.y.names[in_y.column]
-    return SerialDependence(
-        names, memory, min(_rounded_up(max(10, 2 * memory)), len(data) // FEWEST_BLOCKS)
-    )
-
-
-def _leak(in_x: Memory, in_y: Memory, groups: Array) -> float:
-    """The share of the autocorrelation that lies between groups, on the side where it is less."""
-    weights = np.abs(in_x.correlations * in_y.correlations)[: min(in_x.length, in_y.length)]
-    total = np.where(weights >= weights.max() / 25, weights, 0).cumsum()
-    lags = 1 + total.searchsorted(total[-1] * (np.arange(20) + 0.5) / 20)
-    shares = []
-    for series in (in_x.series, in_y.series):
-        products = [series[lag:] * series[:-lag] for lag in lags]
-        between = [
-            each @ (groups[h:] != groups[:-h]) for each, h in zip(products, lags, strict=True)
-        ]
-        shares.append(np.abs(between).sum() / (sum(abs(each.sum()) for each in products) + 1e-12))
-    return float(min(shares))
-
-
-def _is_due_to_turns(x: Array, y: Array, groups: Array) -> bool:
-    """Whether large groups take turns, and that alone makes the rows look like a season."""
-    codes = np.unique(groups, return_inverse=True)[1]
-    if np.mean(np.diff(codes) != 0) < 0.5 or np.bincount(codes).mean() < FEWEST_RUN_ROWS:
         return False
-    return not (longest_memory(x, codes) and longest_memory(y, codes))
+    if ups + downs < len(steps) / 2:  # Values that last, such as labels, must come back.
+        return ups + downs > 2 * len(np.unique(ranks))
+    far = ranks[lag:] - ranks[:-lag]
+    turns = np.mean(
+        np.diff(steps[steps != 0] > 0)
+    )  # Noise turns at 2 steps in 3, a walk at 1 in 2.
+    if turns < 2 / 3 - 1 / np.sqrt(ups + downs) and 0.02 < np.mean(far > 0) < 0.98:
+        return True
+    near, grown = (np.median(np.abs(each - np.median(each))) for each in (steps, far))
+    jumps = steps[np.abs(steps) > JUMP * near]
+    return bool(grown > GROWTH * near + 1 and jumps @ jumps < 4 * ranks.var())
 
 
-def _rounded_up(number: int) -> int:
-    """To a multiple of half its leading power of ten.
+def _is_trend(column: Array, times: Array) -> bool:
+    """Whether a measurement changes at most steps, and is not just the time in other units."""
+    changes = np.count_nonzero(np.diff(column))
+    is_clock = abs(np.corrcoef(column / np.ptp(column), times)[0, 1]) > 1 - 1e-6
+    return changes > len(column) / 2 and not is_clock
 
-    >>> _rounded_up(12), _rounded_up(130)
-    (15, 150)
-    """
-    unit = 10 ** (len(str(number)) - 1) // 2
-    return int(math.ceil(number / unit) * unit)
+
+def is_drift(data: PairedData, groups: Array | None, times: Array | None) -> bool:
+    """Whether both variables are smooth, and look as dependent after one is shifted in time."""
+    if data.x.is_labels and data.y.is_labels:
+        return False
+    rng = derive_rng("drift")
+    x, y = (
+        [side.columns[:, i] for i, own in _memories(side, groups, times).items() if own > SMOOTH]
+        for side in with_residuals(data, rng).sides
+    )
+    if not (x and y):
+        return False
+    rows = np.arange(0, len(data), 1 + len(data) // MOST_SHIFTED_ROWS)
+    in_x, in_y = (np.column_stack([rank_shares(c[rows]) for c in columns]) for columns in (x, y))
+    # Of several columns, the pair whose steps agree best. Drift has no say in that choice.
+    agreement = np.abs(np.diff(in_x, axis=0).T @ np.diff(in_y, axis=0))
+    i, j = np.unravel_index(agreement.argmax(), agreement.shape)
+    pair = sorted([in_x[:, [i]], in_y[:, [j]]], key=np.ndarray.tobytes)
+    moved, fixed = (Space.of(jittered(column, rng)) for column in pair)
+    z = Space(len(rows))
+    if given := data.given and data.given.take(rows):
+        z = Space.of(jittered(ndtr(normal_scores(given.measurements)), rng), given.classes)
+
+    def nats(share: float) -> float:
+        order = np.roll(np.arange(len(rows)), round(share * len(rows)))
+        return Points(moved.take(order), fixed, z, Exclusion()).terms(NEIGHBOURS).nats
+
+    observed, shifted = nats(0), []
+    for share in np.linspace(0.1, 0.9, SHIFTS):
+        shifted.append(nats(share))
+        if shifted[-1] >= observed:
+            return True
+    return bool(observed < np.mean(shifted) + STANDARD_ERRORS * np.std(shifted))

@@ -10,7 +10,7 @@ from mibench.core.errors import MibenchError
 from mibench.io.tables.cells import TEXT, Column, text_columns
 from mibench.io.tables.layout import Row
 from mibench.io.tables.numbers import read_column, read_labels
-from mibench.io.tables.options import Reading
+from mibench.io.tables.options import UNREADABLE, Reading
 from mibench.io.tables.selection import Wanted, select_all
 from mibench.io.tables.summaries import LAST_ROWS, computed_rows, marked_rows, without_summaries
 
@@ -58,15 +58,19 @@ def read_grid(grid: CellGrid, wanted: Wanted, reading: Reading) -> dict[str, pd.
             return column
         if role in text_roles:
             return read_labels(column)
+        return reading.read(role, column, parse, unreadable)
+
+    def parse(column: Column) -> Column:
         return read_column(column, reading.decimal, grid.usual_decimal, reading.date_order)
 
-    data = {}
+    data, unreadable = {}, dict[str, str]()
     for role in chosen:
         table = cells[chosen[role]]
         if text := text_columns(table):
             parsed = [read(table[i].rename(grid.names[i]), role).rename(i) for i in text]
             table = pd.concat([table.drop(columns=text), *parsed], axis=1)[chosen[role]]
         table.columns = pd.Index([grid.names[position] for position in chosen[role]])
+        table.attrs[UNREADABLE] = unreadable
         data[role] = table
     summaries = computed_rows(data.values(), grid.head, last_rows) if finds_summaries else None
     return {

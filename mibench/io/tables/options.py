@@ -1,12 +1,19 @@
 """The options that say how to read a file."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+import pandas as pd
+
 from mibench.core.errors import MibenchError
+from mibench.io.tables.cells import Column
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
+
+UNREADABLE = "unreadable"
+"""The key in a table's `attrs` under which its unreadable columns have their reasons."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +23,8 @@ class Reading:
     Attributes:
         as_text: The roles, such as `y`, whose cells are labels, to be compared as text.
         keeps_missing: Leave missing values as NaN, unless `drop_missing` removes their rows.
+        by_column: The roles whose columns are used one by one. An unreadable column of theirs
+            holds zeros, and is listed under `UNREADABLE`.
         is_corpus: The cells are free text. Each stays exactly as it is written, and in a TSV
             file a quotation mark is part of the text.
         sheet: The name of a workbook's sheet, or its number from 1.
@@ -29,11 +38,28 @@ class Reading:
     drop_missing: bool = False
     as_text: tuple[str, ...] = ()
     keeps_missing: bool = False
+    by_column: tuple[str, ...] = ()
     is_corpus: bool = False
     sheet: str | None = None
     skipped_lines: tuple[range, ...] = ()
     summary_rows: Literal["drop", "keep"] | None = None
     date_order: DateOrder | None = None
+
+    def read(
+        self,
+        role: str,
+        cells: Column,
+        parse: Callable[[Column], Column],
+        unreadable: dict[str, str],
+    ) -> Column:
+        """The parsed cells. If they cannot be parsed and `role` allows it, the reason is noted."""
+        try:
+            return parse(cells)
+        except MibenchError as error:
+            if role not in self.by_column:
+                raise
+            unreadable[str(cells.name)] = str(error)
+            return pd.Series(0.0, cells.index, name=cells.name)
 
     def skips(self, line: int) -> bool:
         return any(line in lines for lines in self.skipped_lines)

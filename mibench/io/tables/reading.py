@@ -53,9 +53,14 @@ def read_file(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
     with unpacked(path) as plain:
         data = _reader_for(plain, reading)(plain, wanted, reading)
     for role, table in data.items():
-        if role != "groups" and isinstance(table, pd.DataFrame) and not reading.is_corpus:
+        if (
+            role not in ("groups", "time")
+            and isinstance(table, pd.DataFrame)
+            and not reading.is_corpus
+        ):
             warn_about_labels(table, is_declared=role in reading.as_text)
-            warn_about_ids(table)
+            if role not in reading.by_column:
+                warn_about_ids(table)
     if reading.keeps_missing and not reading.drop_missing:
         return data
     return _without_missing(data, reading.drop_missing)

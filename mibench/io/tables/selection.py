@@ -33,6 +33,12 @@ def chosen_names(wanted: Wanted, names: Sequence[str]) -> dict[str, list[str]]:
     return {role: [names[i] for i in found] for role, found in select_all(wanted, names).items()}
 
 
+def named_in_full(texts: Sequence[str], names: Sequence[str]) -> set[str]:
+    """The names that an option's values give without a wildcard."""
+    header = _indexed(tuple(names))
+    return {names[i] for pattern in header.patterns(texts) for i in header.named(pattern)}
+
+
 def has_all(wanted: Wanted, names: Sequence[str]) -> bool:
     """Whether every wanted name or wildcard matches some column."""
     header = _indexed(tuple(names))

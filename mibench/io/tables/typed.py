@@ -11,7 +11,7 @@ from mibench.core.errors import MibenchError, one_line
 from mibench.core.limits import check_cells
 from mibench.io.tables.cells import TEXT, Column
 from mibench.io.tables.numbers import read_column, read_labels
-from mibench.io.tables.options import Reading
+from mibench.io.tables.options import UNREADABLE, Reading
 from mibench.io.tables.selection import Wanted, chosen_names, select_all
 
 Tables = dict[str, pd.DataFrame]
@@ -69,13 +69,19 @@ def read_json_lines(path: Path, wanted: Wanted, reading: Reading) -> Tables:
         text = column.astype(TEXT).fillna("")
         if role in reading.as_text:
             return read_labels(text)
+        return reading.read(role, text, parse, unreadable)
+
+    def parse(text: Column) -> Column:
         return read_column(text, reading.decimal, ".", reading.date_order)
 
-    table.columns = table.columns.map(str)
-    return {
+    table.columns, unreadable = table.columns.map(str), dict[str, str]()
+    data = {
         role: pd.concat([read(name, role) for name in names], axis=1)
         for role, names in chosen_names(wanted, list(table.columns)).items()
     }
+    for each in data.values():
+        each.attrs[UNREADABLE] = unreadable
+    return data
 
 
 def read_npy(path: Path, wanted: Wanted, reading: Reading) -> Tables:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from mibench.core.dependence import INDEPENDENT_ROWS
 from mibench.core.errors import UnsupportedError
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate
@@ -16,8 +17,9 @@ from mibench.core.settings import Count
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
-from mibench.estimators.classical.ksg import JITTER, Ksg
-from mibench.estimators.classical.neighbours import BLOCK_ENTRIES, MOST_TREE_COLUMNS
+from mibench.estimators.neighbours.ksg import Ksg
+from mibench.estimators.neighbours.search import BLOCK_ENTRIES, MOST_TREE_COLUMNS
+from mibench.estimators.neighbours.spaces import JITTER
 from mibench.estimators.scaling import scaled
 
 MOST_COLUMNS = 60
@@ -119,7 +121,8 @@ def _estimate(data: PairedData, k: int, rng: np.random.Generator) -> Estimate:
     for _ in range(min(MOST_DRAWS, math.ceil(len(data) / len(np.unique(data.groups))))):
         order = rng.permutation(len(data))
         rows = order[np.unique(data.groups[order], return_index=True)[1]]
-        estimates.append(_on_independent_rows(replace(data.take(rows), groups=None), k, rng))
+        sample = replace(data.take(rows), dependence=INDEPENDENT_ROWS)
+        estimates.append(_on_independent_rows(sample, k, rng))
     return replace(estimates[0], nats=float(np.mean([np.float64(e.nats) for e in estimates])))
 
 

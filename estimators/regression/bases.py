@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from mibench.core.types import Array
-from mibench.estimators.auto.components import principal_components
-from mibench.estimators.auto.problem import Columns
+from mibench.estimators.regression.components import principal_components
+from mibench.estimators.regression.problem import Columns
 
 MOST_FUNCTIONS = 320
 MOST_RADIAL_COLUMNS = 8

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mibench.core.types import Array
-from mibench.estimators.auto.models.bases import bases_for
-from mibench.estimators.auto.models.regression import ridge
-from mibench.estimators.auto.problem import Columns, Problem
-from mibench.estimators.auto.screening import joint_links, links
+from mibench.estimators.regression.bases import bases_for
+from mibench.estimators.regression.problem import Columns, Problem
+from mibench.estimators.regression.ridge import ridge
+from mibench.estimators.regression.screening import joint_links, links
 
 NEEDED_GAIN = 2.0
 """The held-out log-likelihood, over all rows, by which a regression must beat a simpler one."""
@@ -37,7 +37,9 @@ def adjusted(problem: Problem) -> Adjusted:
     y, width = problem.y, problem.y.width
     targets = np.hstack([y.scores, y.standardized])
     means, gains = best_regression(problem, targets, NEEDED_GAIN)
-    is_raw = gains[width:] >= gains[:width]
+    # Equal ranks, as of a growing sum and its last value, would hide all that the values add.
+    has_no_ranks_left = np.median(np.abs(targets - means)[:, :width], axis=0) < 1e-3
+    is_raw = (gains[width:] >= gains[:width]) | has_no_ranks_left
     chosen = np.arange(width) + width * is_raw
     means, residuals = means[:, chosen], (targets - means)[:, chosen]
     sizes = np.abs(residuals)

@@ -1,16 +1,11 @@
-"""KSG for rows that come in groups, such as subjects, blocks of a series, or sets of copies.
-
-Each row is compared with the rows of the other groups alone. For a series this is Theiler's
-(1986) correction, with blocks for his window.
-"""
+"""KSG for rows that come in groups, such as subjects or sets of copies."""
 
 import numpy as np
 
-from mibench.core.columns import is_labels
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
-from mibench.estimators.classical.ksg_terms import kraskov_terms, ross_terms
+from mibench.estimators.neighbours.formula import Points
 from mibench.estimators.splits import shared_groups
 
 MOST_LAYERS = 8
@@ -24,29 +19,29 @@ CLUMP_ROWS = 300
 
 
 def ksg_between_groups(
-    x: Array, y: Array, k: int, groups: Array, rng: np.random.Generator, interval: bool
+    points: Points, k: int, groups: Array, rng: np.random.Generator, interval: bool
 ) -> tuple[float, intervals.Interval | None]:
-    """The estimate and its interval, for scaled `x` and for `y` that is scaled or class codes.
+    """The estimate and its interval, with each row's neighbours taken from the other groups.
 
     The formula takes a row's k neighbours to be independent of each other. If the rows of a group
     lie in clumps, it reads too low. So rows are dealt into as many layers as a clump has rows,
     and the estimate is the mean over the layers.
     """
-    layers = _layers(np.c_[x, 100.0 * y if is_labels(y) else y], groups, rng)
-    terms = ross_terms if is_labels(y) else kraskov_terms
+    joint = points.x + points.y + points.z
+    classes = () if joint.classes is None else (100.0 * joint.classes,)
+    layers = _layers(np.array([*joint.coordinates, *classes]), groups, rng)
 
     def on_rows(rows: Array) -> float:
-        parts = [rows[layers[rows] == layer] for layer in range(min(MOST_LAYERS, layers.max() + 1))]
-        values = [terms(x[part], y[part], k, groups[part]).mean() for part in parts]
-        return float(np.average(values, weights=[len(part) for part in parts]))
+        parts = [rows[layers[rows] == layer] for layer in np.unique(layers[rows])[:MOST_LAYERS]]
+        return float(np.concatenate([points.take(part).terms(k).values for part in parts]).mean())
 
-    nats = on_rows(np.arange(len(x)))
+    nats = on_rows(np.arange(len(groups)))
     if not interval:
         return nats, None
     if groups.max() < MOST_JACKKNIFE_GROUPS:
         return nats, intervals.by_jackknife(nats, on_rows, rng, groups)
     return nats, intervals.from_parts(
-        nats, on_rows, len(x), rng, groups, FEWEST_PART_ROWS * (layers.max() + 1)
+        nats, on_rows, len(groups), rng, groups, FEWEST_PART_ROWS * (layers.max() + 1)
     )
 
 
@@ -56,28 +51,28 @@ def without_copies(data: PairedData) -> PairedData:
     Copies add no information, and as neighbours they would come all at once. Rounded data may
     also have equal rows in a group, among others. Those stay.
     """
-    if (groups := shared_groups(data.groups)) is None or data.timeline:
+    if (groups := shared_groups(data.groups)) is None or data.dependence.theiler is not None:
         return data
     first = np.unique(groups, return_index=True)[1]
     parts = [side.columns for side in data.sides]
-    parts += [data.given.with_indicators] if data.given else []
+    parts += [data.given.measurements, data.given.labels] if data.given else []
     differs = sum((part != part[first[groups]]).any(axis=1) for part in parts)
     is_kept = np.bincount(groups, differs)[groups] > 0
     is_kept[first] = True
     return data.take(np.flatnonzero(is_kept))
 
 
-def _layers(points: Array, groups: Array, rng: np.random.Generator) -> Array:
+def _layers(columns: Array, groups: Array, rng: np.random.Generator) -> Array:
     """A layer for each row. Neighbouring rows of a group go to different layers."""
-    clumps, columns = [], np.ascontiguousarray(points.T)
-    for row in rng.permutation(len(points))[: np.clip(10**7 // points.size, 30, CLUMP_ROWS)]:
+    clumps, n = [], len(groups)
+    for row in rng.permutation(n)[: np.clip(10**7 // columns.size, 30, CLUMP_ROWS)]:
         distances = np.abs(columns - columns[:, [row]]).max(axis=0)
         is_own = groups == groups[row]
-        by_chance = (is_own.sum() - 1) / (len(points) - is_own.sum() + 1)
+        by_chance = (is_own.sum() - 1) / (n - is_own.sum() + 1)
         clumps.append(np.count_nonzero(distances[is_own] < distances[~is_own].min()) - by_chance)
     group_count = groups.max() + 1
     layer_rows = group_count if FEWEST_PART_ROWS <= group_count < LAYER_ROWS else LAYER_ROWS
-    count = max(1, round(min(np.mean(clumps), len(points) / layer_rows)))
-    layers = np.empty(len(points), int)
-    layers[np.lexsort((points[:, 0], groups))] = np.arange(len(points)) % count
+    count = max(1, round(min(np.mean(clumps), n / layer_rows)))
+    layers = np.empty(n, int)
+    layers[np.lexsort((columns[0], groups))] = np.arange(n) % count
     return layers

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from mibench.core.types import Array
-from mibench.estimators.auto.models.normality import passes_for_gaussian
+from mibench.estimators.regression.normality import passes_for_gaussian
 from mibench.estimators.scaling import scaled
 
 MOST_COMPONENTS = 256

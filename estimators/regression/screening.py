@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtri, ndtri
 
 from mibench.core.types import Array
-from mibench.estimators.auto.problem import Columns
+from mibench.estimators.regression.problem import Columns
 
 FALSE_ALARMS = 0.004
 """The chance that one of the three families finds any link among independent columns."""

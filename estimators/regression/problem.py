@@ -1,4 +1,4 @@
-"""A sample as `auto`'s models see it: two sets of columns, and folds for cross-validation."""
+"""A sample as models see it: two sets of columns, and folds for cross-validation."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from mibench.core.columns import class_codes, columns
 from mibench.core.types import Array
 from mibench.core.variables import PairedData, Variable
+from mibench.estimators.ranks import random_ranks
 from mibench.estimators.scaling import scaled
 from mibench.estimators.splits import shared_groups, split
 
@@ -62,12 +63,7 @@ class Columns:
     @cached_property
     def ranks(self) -> Array:
         """From 0 to N − 1 in each column. Ties are broken at random, which keeps the MI."""
-        flat = columns(self.values).T
-        ranks = np.empty(flat.shape, np.int32)
-        for column, own_ranks in zip(flat, ranks, strict=True):
-            shuffled = self.rng.permutation(len(column))
-            own_ranks[shuffled[column[shuffled].argsort()]] = np.arange(len(column))
-        return ranks.T
+        return random_ranks(columns(self.values), self.rng)
 
     @cached_property
     def untied_scores(self) -> Array:

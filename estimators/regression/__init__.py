@@ -1,0 +1,1 @@
+"""Cross-validated regression of some columns on others, for `auto` and for conditional tests."""

@@ -1,0 +1,150 @@
+"""The first half of the one path to an answer: from two variables to an estimator's data."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mibench.analysis.clock import Clock
+from mibench.analysis.context import RowContext
+from mibench.analysis.kinds import Labels, as_condition, choose_labels
+from mibench.analysis.notes import Cause, Note
+from mibench.analysis.rows.copies import find_copies
+from mibench.analysis.rows.series import SMOOTH, is_drift, shared_memory
+from mibench.core.columns import class_codes
+from mibench.core.dependence import Dependence
+from mibench.core.errors import UnsupportedError
+from mibench.core.types import Array
+from mibench.core.variables import PairedData, Variable
+from mibench.estimators.splits import take
+
+MOST_IN_ONE_GROUP = 0.5
+"""If joining groups puts a larger share of the rows in one, too few are left to hold out."""
+
+FEWEST_BLOCKS = 10
+BLOCK_MEMORIES = 4
+"""A block of a series is this many times as long as the memory that both variables share."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A pair of variables, ready for an estimator.
+
+    Attributes:
+        rows: The user's numbers of the rows in `data`.
+        notes: What was found about the rows.
+        is_drift: Whether drift alone could give the value.
+    """
+
+    data: PairedData
+    rows: Array
+    notes: tuple[Note, ...] = ()
+    is_drift: bool = False
+
+    @property
+    def is_contained(self) -> bool:
+        """Whether the groups hold all the dependence between rows that was found.
+
+        If not, an estimate is neither a bound nor an interval for the true value.
+        """
+        loose = (Cause.ONE_GROUP, Cause.LINKED_COPIES, Cause.ALIKE_ROWS)
+        return not self.is_drift and not any(note.cause in loose for note in self.notes)
+
+
+def prepare(
+    x: Variable, y: Variable, context: RowContext, labels: Labels, numbers_too: bool
+) -> Prepared:
+    """Keep the complete rows, decide which variables are labels, and check the rows.
+
+    Args:
+        numbers_too: Whether a few distinct numbers may be taken as labels.
+    """
+    rows, total = _complete_rows(x, y, context), len(x)
+    notes = (
+        [Cause.DROPPED_ROWS.note(count=total - len(rows), rows=total)] if len(rows) < total else []
+    )
+    x, y, given = x.take(rows), y.take(rows), context.given and context.given.take(rows)
+    condition, as_labels = given and as_condition(given), choose_labels(x, y, labels, numbers_too)
+    data = PairedData(x, y, Dependence(take(context.groups, rows)), None, condition)
+    if x.is_constant or y.is_constant:
+        return Prepared(data, rows, tuple(notes))
+    # The checks read text among measurements as one column, and not as its indicators.
+    x, y = (side.as_labels() if yes else side for side, yes in zip((x, y), as_labels, strict=True))
+    data = replace(data, x=x, y=y)
+    if context.clock:
+        checked = _with_times(data, rows, context, context.clock)
+    else:
+        checked = _without_times(data, given, rows, context.block)
+    x, y = (s if yes else s.as_measurements() for s, yes in zip((x, y), as_labels, strict=True))
+    data = replace(checked.data, x=x, y=y, is_standardized=context.is_standardized)
+    return replace(checked, data=data, notes=(*checked.notes, *notes))
+
+
+def _complete_rows(x: Variable, y: Variable, context: RowContext) -> Array:
+    """In the order of their groups and times, if times were given."""
+    is_missing = np.zeros(len(x), bool) if context.groups is None else context.groups < 0
+    for variable in (x, y) if context.given is None else (x, y, context.given):
+        is_missing |= np.isnan(variable.columns).any(axis=1)
+    if context.clock:
+        is_missing |= np.isnan(context.clock.steps)
+    if not len(rows := np.flatnonzero(~is_missing)):
+        raise UnsupportedError("no row has all of its values")
+    if context.clock:
+        keys = (key[rows] for key in (context.clock.steps, context.groups) if key is not None)
+        rows = rows[np.lexsort(tuple(keys))]
+    return rows
+
+
+def _with_times(data: PairedData, rows: Array, context: RowContext, clock: Clock) -> Prepared:
+    """The rows as a series, in blocks that are longer than its memory."""
+    times, trials = clock.steps[rows], None if data.groups is None else class_codes(data.groups)
+    memory = shared_memory(data, trials, times)
+    length = min(round(BLOCK_MEMORIES / (1 - memory**2)), len(data) // FEWEST_BLOCKS)
+    is_checked = context.block != 1
+    block = context.block if context.block and is_checked else length
+    dependence = Dependence(None, times, trials, clock.periods).as_series(block, context.theiler)
+    drifts = is_checked and memory > SMOOTH and is_drift(data, trials, times)
+    return Prepared(replace(data, dependence=dependence), rows, is_drift=drifts)
+
+
+def _without_times(
+    data: PairedData, given: Variable | None, rows: Array, block: int | None
+) -> Prepared:
+    """Copies become groups. The order of the rows changes only the test and the claims."""
+    if block == 1:
+        return Prepared(data, rows)
+    groups, notes = rows // block if block else data.groups, []
+    if groups is not None and not np.ptp(groups):
+        groups, notes = None, [Cause.ONE_GROUP.note()]
+    originals, subjects = np.arange(len(data)), None if block else groups
+    if copies := find_copies(data.x, data.y, given):
+        originals = np.sort(np.unique(min(copies, key=np.max), return_index=True)[1])
+        groups, is_kept = _kept_together(copies, groups)
+        cause = Cause.COPIES if is_kept else Cause.LINKED_COPIES
+        notes.append(cause.note(count=len(data) - len(originals), rows=len(data)))
+    if subjects is not None:
+        originals = originals[np.argsort(subjects[originals], kind="stable")]
+    series = data.take(originals) if copies or subjects is not None else data
+    memory = shared_memory(series, subjects := take(subjects, originals), None)
+    if memory and not block and subjects is None:
+        notes.append(Cause.ALIKE_ROWS.note())
+    times = rows.astype(float) if block or (memory and groups is None) else None
+    drifts = memory > SMOOTH and is_drift(series, subjects, None)
+    return Prepared(replace(data, dependence=Dependence(groups, times)), rows, tuple(notes), drifts)
+
+
+def _kept_together(copies: list[Array], given: Array | None) -> tuple[Array, bool]:
+    """Groups that hold each set of copies and each given group, and whether that was possible."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    partitions, n = copies if given is None else [*copies, class_codes(given)], len(copies[0])
+    rows = np.tile(np.arange(n), len(partitions))
+    classes = np.concatenate([n * (1 + i) + each for i, each in enumerate(partitions)])
+    size = n * (1 + len(partitions))
+    links = coo_array((np.ones(len(rows), bool), (rows, classes)), shape=(size, size))
+    joined = class_codes(connected_components(links, directed=False)[1][:n])
+    largest = max(np.bincount(partition).max() for partition in partitions)
+    if np.bincount(joined).max() <= max(largest, MOST_IN_ONE_GROUP * n):
+        return joined, True
+    sets = min(copies, key=np.max)
+    return (sets if given is None else given[np.unique(sets, return_index=True)[1][sets]]), False

@@ -1,0 +1,125 @@
+"""Many answers, each from its own complete rows, as the rows of one table."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from mibench.analysis.answer import Request, answer
+from mibench.analysis.context import RowContext
+from mibench.analysis.notes import Cause, Note, in_a_table
+from mibench.core.errors import DivergedError, MibenchError, one_line
+from mibench.core.stages import with_progress_bar
+from mibench.core.threads import in_threads
+from mibench.core.units import to_bits
+from mibench.core.variables import Variable
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Pair = tuple[Variable, Variable, RowContext]
+
+FALSE_DISCOVERY_RATE = 0.05
+MOST_ROWS_IN_A_THREAD = 100_000
+"""A longer pair has all cores to itself, and runs where Ctrl-C can reach it."""
+
+NUMBERS = ["bits", "p_value", "null_low_bits", "null_high_bits", "distance"]
+ABOUT_ROWS = (Cause.DRIFT, Cause.COPIES, Cause.LINKED_COPIES, Cause.ONE_GROUP)
+MOST_NAMES = 3
+
+
+def survey(
+    items: Sequence[T], pair: Callable[[T], Pair], rows: int, request: Request, title: str
+) -> pd.DataFrame:
+    """A row for each item: `NUMBERS`, `q_value`, `correlation`, `rows`, `note`, `notes`, `result`.
+
+    An item that cannot be estimated gets NaN and a note. If none can, that is an error.
+
+    Args:
+        pair: Gives an item's data, of up to `rows` rows. It is called when needed, to save memory.
+    """
+
+    def row(item: T) -> dict[str, Any]:
+        try:
+            result, notes, test = answer(*pair(item), request)
+        except (MibenchError, DivergedError) as error:
+            return {"rows": 0, "notes": (Cause.UNUSABLE.note(reason=one_line(error)),)}
+        if result.bits is None:
+            notes = (Cause.UNUSABLE.note(reason=result.reason or result.status),)
+        found = {"bits": result.bits, "p_value": result.p_value, "rows": result.rows}
+        if test:
+            low, high = map(to_bits, np.quantile(test.null_nats, [0.025, 0.975]))
+            found |= {"null_low_bits": low, "null_high_bits": high, "distance": test.distance}
+        return {**found, "notes": notes, "result": result if request.interval else None}
+
+    is_parallel = request.estimator.runs_in_threads and rows <= MOST_ROWS_IN_A_THREAD
+    if is_parallel:
+        request.estimator.expect_many_estimates()
+    found = with_progress_bar(
+        in_threads(row, items, is_parallel and len(items) > 1), len(items), title
+    )
+    table = pd.DataFrame(list(found), columns=[*NUMBERS, "rows", "notes", "result"])
+    table = table.astype(dict.fromkeys(NUMBERS, float)).assign(note=table["notes"].map(in_a_table))
+    if table["bits"].isna().all():
+        raise MibenchError(table["note"].iloc[0])
+    return table.assign(
+        q_value=_q_values(table["p_value"]), correlation=correlation_scale(table["bits"])
+    )
+
+
+def correlation_scale(bits: Any) -> Any:
+    """The correlation of a Gaussian pair with this much MI, from 0 to 1 (Linfoot, 1957).
+
+    >>> correlation_scale(np.array([-0.01, 0.5])).round(3)
+    array([0.   , 0.707])
+    """
+    return np.sqrt(1 - 4.0 ** -np.maximum(bits, 0))
+
+
+def _q_values(p_values: "pd.Series[float]") -> "pd.Series[float]":
+    """Benjamini and Hochberg's adjusted p-values, over the tests that could be made."""
+    if not len(tested := p_values.dropna()):
+        return p_values
+    from scipy.stats import false_discovery_control  # It takes a second to load.
+
+    return pd.Series(false_discovery_control(tested.to_numpy()), tested.index)
+
+
+def summary(
+    answers: pd.DataFrame, name: Callable[[int], str], causes: Sequence[Cause] = ABOUT_ROWS
+) -> list[str]:
+    """For each cause, its first note and where else it was found. `name` names a position."""
+    found: dict[Cause, list[tuple[int, Note]]] = {}
+    for position, notes in enumerate(answers["notes"]):
+        for note in notes:
+            found.setdefault(note.cause, []).append((position, note))
+    warnings = []
+    for (position, note), *others in (found[cause] for cause in causes if cause in found):
+        names = [name(each) for each, _ in others[:MOST_NAMES]]
+        if len(others) > MOST_NAMES:
+            names.append(f"{len(others) - MOST_NAMES:,} more")
+        likewise = f" (likewise {', '.join(names)})" if names else ""
+        warnings.append(f"{name(position)}: {note}{likewise}")
+    return warnings
+
+
+def resolution_warnings(table: pd.DataFrame, permutations: int) -> list[str]:
+    """Warn if the least possible p-value is reached, and still does not make a discovery."""
+    is_least = table["p_value"] <= 1 / (permutations + 1)
+    if not (is_least & (table["q_value"] > FALSE_DISCOVERY_RATE)).any():
+        return []
+    needed = round(table["p_value"].count() / FALSE_DISCOVERY_RATE)
+    return [
+        f"{permutations:,} permutations are too few for a q-value under {FALSE_DISCOVERY_RATE} "
+        f"among {table['p_value'].count():,} tests; {needed:,} are enough"
+    ]
+
+
+def with_warnings(table: pd.DataFrame, warnings: Iterable[str | Note]) -> pd.DataFrame:
+    """Log the warnings, and keep them in the table's `attrs`."""
+    table.attrs["warnings"] = list(dict.fromkeys(map(str, warnings)))
+    for warning in table.attrs["warnings"]:
+        logger.warning("Warning: %s.", warning)
+    return table
