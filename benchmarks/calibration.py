@@ -82,6 +82,11 @@ def correlated(rng, coefficient: float, share: float):
     return estimate(x, share * x + y)
 
 
+def common_driver(rng):
+    driver, (a, b) = autoregressions(rng, 0.8)[0], rng.normal(size=(2, ROWS))
+    return transfer(driver + a / 2, np.roll(driver, 1) + b, given=driver)
+
+
 def driven_labels(rng):
     source = rng.integers(3, size=500)
     target = np.where(rng.random(500) < 0.12, np.roll(source, 1), chain(rng, stay=0.7))
@@ -108,6 +113,7 @@ NULLS = {
     "Transfer between walks with a drift": lambda r: transfer(*walks(r, 0.5)),
     "Transfer with a shared day, in hours": lambda r: transfer(*dated(seasons(r, 24, 500), "h")),
     "Transfer with a shared year, no time given": lambda r: transfer(*seasons(r, 365.25, 730)),
+    "Transfer given a common driver": common_driver,
     "Transfer between chains of labels": lambda r: transfer(chain(r), chain(r), history=2),
     "Transfer to a chain from its noisy copy": partial(copy_of_a_chain, history=3),
 }

@@ -2,12 +2,16 @@
 
 It needs the benchmarks extra. Each time is the least of three runs, after one to warm up.
 `--memory` ranks 20,000 columns instead, and gives the process's peak memory.
+`--growth` gives the time at ten times the rows, and how soon Ctrl-C ends a long ranking.
 """
 
+import contextlib
 import resource
+import signal
 import sys
 import time
 import timeit
+from functools import partial
 
 import numpy as np
 
@@ -26,12 +30,18 @@ def contests() -> dict:
     target = features[:, :5].sum(axis=1) + rng.normal(size=ROWS)
     table = features[:, :30] + features[:, [30]]
     x, y, z = mibench.task("confounded:bits=0.05").sample(1000)
+    long, noise = rng.normal(size=(2, 1_000_000, 1))
+    outcome = (long + noise)[:, 0]
     test = CMIknn(sig_samples=200, sig_blocklength=1)
     return {
         "Rank 200 columns of 5,000 rows": {
             "mibench": lambda: mibench.rank(features, target),
             "ennemi": lambda: ennemi.estimate_mi(target, features),
             "scikit-learn": lambda: mutual_info_regression(features, target, n_jobs=-1),
+        },
+        "Rank one column of a million rows": {
+            "mibench": lambda: mibench.rank(long, outcome),
+            "scikit-learn": lambda: mutual_info_regression(long, outcome, n_jobs=-1),
         },
         "All pairs of 30 columns, 5,000 rows": {
             "mibench": lambda: mibench.pairwise(table),
@@ -66,5 +76,33 @@ def memory() -> None:
     )
 
 
+def growth() -> None:
+    x, y = np.random.default_rng(0).normal(size=(2, 1_000_000))
+    sparse_x, sparse_y = np.where(x > 1.645, x, 0), np.where(y > 1.645, y, 0)
+    calls = {
+        "Rank one column": lambda n: mibench.rank(x[:n], (x + y)[:n]),
+        "Transfer entropy between series that are 95% zeros": lambda n: mibench.transfer_entropy(
+            sparse_x[:n], sparse_y[:n]
+        ),
+        "The same with `ksg`": lambda n: mibench.transfer_entropy(
+            sparse_x[:n], sparse_y[:n], "ksg"
+        ),
+    }
+    print("| Work | 100,000 rows | 1,000,000 rows |\n|---|--:|--:|")
+    for work, call in calls.items():
+        call(1000)
+        times = (timeit.timeit(partial(call, n), number=1) for n in (100_000, 1_000_000))
+        print(f"| {work} | {' | '.join(f'{seconds:.1f} s' for seconds in times)} |", flush=True)
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    waits = []
+    for delay in (0.2, 0.7, 1.2, 1.7, 2.2):
+        began = time.perf_counter()
+        signal.setitimer(signal.ITIMER_REAL, delay)
+        with contextlib.suppress(KeyboardInterrupt):
+            mibench.rank(np.c_[x, y, x - y], x + y)
+        waits.append(time.perf_counter() - began - delay)
+    print(f"Ctrl-C ends a ranking of a million rows within {max(waits):.1f} s")
+
+
 if __name__ == "__main__":
-    memory() if "--memory" in sys.argv else speed()
+    {"--memory": memory, "--growth": growth}.get(sys.argv[-1], speed)()

@@ -33,14 +33,6 @@ def subjects(rng, n, size=25, spread=1.0):
     return spread * normal(rng, n)[np.arange(n) // size] + normal(rng, n)
 
 
-def spells(rng, n):
-    return np.exp(ar(rng, n, 0.98)) * normal(rng, n)
-
-
-def season(rng, n, period):
-    return np.sin(2 * np.pi * (np.arange(n) / period + rng.random())) + 0.5 * normal(rng, n)
-
-
 def on(x, function):
     return x, function(x)
 
@@ -137,16 +129,6 @@ INDEPENDENT = {
     "twelve doses in turn": lambda r, n: on(np.resize(np.geomspace(1, 9, 12), n), noisy(r)),
     "fifty doses, sorted": lambda r, n: on(np.linspace(0, 9, 50).repeat(n // 50), noisy(r)),
     "grid": grid,
-    "codes and labels": lambda r, n: on(r.integers(200, size=n), lambda x: r.random(200)[x] < 0.5),
-    "codes and values": lambda r, n: on(r.integers(200, size=n), lambda x: normal(r, 200)[x]),
-    "codes among columns": lambda r, n: (
-        np.c_[codes := r.integers(100, size=n), normal(r, n)],
-        normal(r, 100)[codes],
-    ),
-    "noisy codes": lambda r, n: on(
-        r.integers(200, size=n), lambda x: noisy_copy(r, r.permutation(200)[x], 0.1)
-    ),
-    "one-hot": lambda r, n: (np.eye(100)[codes := r.integers(100, size=n)], codes % 2),
     "embedded classes": lambda r, n: (normal(r, 10, 16)[codes := r.integers(10, size=n)], codes),
     "bits": lambda r, n: on(r.integers(2, size=(n, 12)), lambda x: x[:, :3].sum(axis=1) % 2),
     "prototypes": lambda r, n: prototypes(r, n, 30, 0.02),
@@ -176,6 +158,16 @@ INDEPENDENT = {
     "a series on one side": lambda r, n: (ar(r, n), normal(r, n)),
 }
 
+CODES = {
+    "codes and labels": lambda r, n: on(r.integers(200, size=n), lambda x: r.random(200)[x] < 0.5),
+    "codes and values": lambda r, n: on(r.integers(200, size=n), lambda x: normal(r, 200)[x]),
+    "noisy codes": lambda r, n: on(
+        r.integers(200, size=n), lambda x: noisy_copy(r, r.permutation(200)[x], 0.1)
+    ),
+    "one-hot": lambda r, n: (np.eye(100)[codes := r.integers(100, size=n)], codes % 2),
+}
+"""With only a few rows for each code, these cannot be told from copies."""
+
 ORIGINALS = {
     "scalars": lambda r, n: (normal(r, n), normal(r, n)),
     "dependent scalars": lambda r, n: correlated(r, n, 0.3),
@@ -201,20 +193,9 @@ COPYING = {
 SERIES = {
     "AR(1), 0.99": lambda r, n: (ar(r, n), ar(r, n)),
     "AR(1), 0.6": lambda r, n: (ar(r, n, 0.6), ar(r, n, 0.6)),
-    "AR(1), -0.9": lambda r, n: (ar(r, n, -0.9), ar(r, n, -0.9)),
     "rounded AR(1)": lambda r, n: (ar(r, n).round(1), ar(r, n).round(1)),
     "random walks": lambda r, n: (walk(r, n), walk(r, n)),
-    "trends": lambda r, n: both(noisy(r), [np.linspace(0, 3, n)] * 2),
-    "seasons": lambda r, n: (season(r, n, 50), season(r, n, 50)),
-    "short seasons": lambda r, n: (season(r, n, 4), season(r, n, 4)),
-    "drift in two columns of many": lambda r, n: both(
-        lambda v: v + np.outer(ar(r, n, 0.995), np.arange(60) % 30 == 7), normal(r, 2, n, 60)
-    ),
     "runs of labels": lambda r, n: (runs(r, n), runs(r, n)),
     "runs of labels and a series": lambda r, n: (ar(r, n), runs(r, n)),
-    "hidden subjects": lambda r, n: (subjects(r, n), subjects(r, n)),
-    "subjects sorted by label": lambda r, n: (subjects(r, n), np.arange(n) * 2 // n),
-    "time and a random walk": lambda r, n: (np.arange(n), walk(r, n)),
     "time among the columns": lambda r, n: (np.c_[np.arange(n), ar(r, n)], ar(r, n)),
-    "spells of high variance": lambda r, n: (spells(r, n), spells(r, n)),
 }

@@ -94,5 +94,5 @@ def test_an_estimate_from_a_file_imports_nothing_heavy(python, tmp_path, options
     imported = set(result.err.split())
     assert result.status == 0, result.err
     assert printed in result.out
-    assert "mibench.analysis.rows.checking" in imported
+    assert "mibench.analysis.rows.copies" in imported
     assert not imported & {"torch", "sklearn", "scipy.stats", "matplotlib", "datasets"}

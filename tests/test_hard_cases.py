@@ -161,10 +161,7 @@ def test_data_that_was_simulated_with_the_estimators_seed():
 def test_an_outlier_or_a_heavy_tail_is_pointed_out():
     x, y = normals(2, 2000).cumsum(axis=0)
     assert mibench.estimate(x, y, "ksg").warnings == ()
-    assert (
-        "scale of a column of x and of y"
-        in mibench.estimate(np.exp(2 * x), np.exp(y), "ksg").warnings[0]
-    )
+    assert "scale of x and of y" in mibench.estimate(np.exp(2 * x), np.exp(y), "ksg").warnings[0]
     x[0] = 999
     heavy, misfit = mibench.estimate(x, y, "psi").warnings
     assert "extreme rows" in heavy

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import mibench
-from mibench.estimators.classical.lnc import FALSE_ALARM_RATE, alpha, log_volume_ratios
+from mibench.estimators.neighbours.lnc import FALSE_ALARM_RATE, alpha, log_volume_ratios
 
 
 def normals(*shape, seed=0):

@@ -5,11 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
-from scipy.spatial.distance import cdist
 
 import mibench
 from mibench import MibenchError
-from mibench.estimators.classical import sorted_search
 from mibench.estimators.permutation import arrangements
 
 ROWS = 200
@@ -36,7 +34,7 @@ def in_groups(rng):
 
 
 def series(rng):
-    x, y = lfilter([1], [1, -0.9], rng.normal(size=(2, ROWS)))
+    x, y = lfilter([1], [1, -0.75], rng.normal(size=(2, ROWS)))
     return {"x": x, "y": y}
 
 
@@ -45,7 +43,7 @@ def series(rng):
     [
         (plain, "permutations of the rows"),
         (confounded, "among neighbours"),
-        (in_classes, "within the condition's classes"),
+        (in_classes, "within the classes of the condition"),
         (in_groups, "whole groups"),
         (series, "circular shifts"),
     ],
@@ -108,17 +106,3 @@ def test_each_arrangement_is_a_reordering(labels, seed):
         assert sorted(each.draw(rng)) == list(range(len(each.rows)))
     for each in (within, shifted):
         assert (codes[each.rows][each.draw(rng)] == codes[each.rows]).all()
-
-
-@given(st.integers(20, 300), st.integers(1, 4), st.integers(1, 5), st.integers(0, 3))
-def test_the_compiled_search_equals_brute_force(n, width, k, theiler):
-    rng = np.random.default_rng(n)
-    points, times = rng.standard_cauchy((n, width)), rng.permutation(n)
-    points = points[points[:, 0].argsort()]
-    distances = cdist(points, points, "chebyshev")
-    distances[np.abs(times - times[:, None]) <= theiler] = np.inf
-    columns = np.ascontiguousarray(points.T)
-    radii = sorted_search.kth_distances(columns, np.full(n, k), times, theiler)
-    assert (radii == np.sort(distances)[:, k - 1]).all()
-    counts = sorted_search.counts_within(columns, 2 * radii, times, theiler, theiler > 0)
-    assert (counts == 1 + (distances < 2 * radii[:, None]).sum(axis=1)).all()

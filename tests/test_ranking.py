@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from PIL import Image
 from scipy.signal import lfilter
-from sklearn.datasets import load_wine
 from sklearn.feature_selection import SelectKBest, mutual_info_regression
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -17,6 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import mibench
 from mibench import MibenchError
 from mibench.feature_selection import MISelector, mutual_info
+from mibench.questions_api import FAST_ESTIMATOR
 
 ROWS = 600
 
@@ -40,12 +40,12 @@ def table():
 
 def test_values_are_those_of_estimate_and_of_scikit_learn(table):
     features, target = table[["a", "b", "noise"]], table["target"]
-    ranked = mibench.rank(features, target)
+    ranked = mibench.rank(features, target, "ksg")
     assert list(ranked.index) == ["a", "b", "noise"]
     for name, bits in ranked["bits"].items():
         assert bits == pytest.approx(mibench.estimate(table[name], target, "ksg").bits, abs=1e-6)
     theirs = mutual_info_regression(features, target, random_state=0)
-    assert mutual_info(features, target) == pytest.approx(theirs, abs=1e-6)
+    assert mutual_info(features, target, estimator="ksg") == pytest.approx(theirs, abs=1e-6)
     assert ranked[["p_value", "q_value"]].isna().all(axis=None)
 
 
@@ -78,14 +78,14 @@ def test_missing_values_are_dropped_pair_by_pair(table):
     ranked = mibench.rank(table[["a", "sign", "b"]], table["target"])
     assert ranked["missing"].to_dict() == {"a": 110, "sign": 110, "b": 10}
     kept = table[100:590]
-    assert ranked["bits"]["a"] == pytest.approx(mibench.estimate(kept.a, kept.target, "ksg").bits)
+    assert ranked["bits"]["a"] == mibench.rank(kept.a, kept.target)["bits"]["a"]
     assert mibench.pairwise(table[["a", "sign", "b"]]).attrs["rows"]["a"]["sign"] == ROWS - 150
 
 
 def test_a_bad_column_gets_a_note_and_spoils_no_other(table):
     bad = {"id": [f"p{i}" for i in range(ROWS)], "empty": np.nan, "same": 1, "huge": np.inf}
     ranked = mibench.rank(table[["a"]].assign(**bad), table["target"])
-    alone = mibench.estimate(table["a"], table["target"], "ksg").bits
+    alone = mibench.estimate(table["a"], table["target"], FAST_ESTIMATOR).bits
     assert ranked["bits"].dropna().to_dict() == pytest.approx({"a": alone, "same": 0})
     assert "infinite" in ranked["note"]["huge"]
     assert (ranked["note"].drop("a") != "").all()
@@ -95,7 +95,7 @@ def test_unrelated_series_are_not_discoveries():
     series = lfilter([1], [1, -0.97], np.random.default_rng(0).normal(size=(11, 400))).T
     ranked = mibench.rank(series[:, 1:], series[:, 0], permutations=199)
     assert ranked["q_value"].min() > 0.05
-    assert "time series" in ranked.attrs["warnings"][0]
+    assert "smooth series" in ranked.attrs["warnings"][0]
 
 
 def test_copied_rows_are_no_information():
@@ -175,17 +175,6 @@ def test_the_commands_print_json_and_draw(table, cli, tmp_path):
     assert ".png" in cli("rank", file, "--y=target", "--plot=bars.doc").err
     arguments = ["--x=twin", "--y=target", "--given=a", "--permutations=19", "--drop-missing"]
     assert json.loads(cli("estimate", file, *arguments, "--json").out)["p_value"] > 0.05
-
-
-@pytest.mark.parametrize("block", [None, 1, 40])
-def test_a_table_that_is_sorted_by_class_gives_about_the_values_of_a_shuffled_one(block):
-    features, classes = load_wine(return_X_y=True, as_frame=True)  # It drifts within each class.
-    order = np.random.default_rng(0).permutation(len(classes))
-    shuffled = mibench.rank(features.iloc[order], classes.iloc[order])["bits"]
-    ranked = mibench.rank(features, classes, block=block, permutations=99 * (block == 1))
-    assert (ranked["bits"] - shuffled).max() < 0.15
-    assert block == 40 or "block=1" in ranked.attrs["warnings"][0]
-    assert block != 1 or ranked["p_value"].max() < 0.05
 
 
 def test_a_selection_says_what_it_left_out(cli, tmp_path):

@@ -58,4 +58,6 @@ def test_rows_are_taken_from_both_variables_and_the_groups():
 def test_a_warning_names_the_columns():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["age", "dose"])
     result = mibench.estimate(table, np.exp(table["dose"]).rename("response"), "ksg")
-    assert "columns dose and response" in result.warnings[0]
+    assert (
+        "'response' is an increasing or decreasing function of column 'dose'" in result.warnings[0]
+    )

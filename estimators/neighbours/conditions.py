@@ -45,7 +45,11 @@ def with_residuals(data: PairedData, rng: np.random.Generator) -> PairedData:
 
 
 def linear_residuals(
-    column: Array, given: Condition, scores: Array, rng: np.random.Generator
+    column: Array,
+    given: Condition,
+    scores: Array,
+    rng: np.random.Generator,
+    margin: float = STANDARD_ERRORS,
 ) -> Array:
     """Of a regression between normal scores, unless one between the raw values is clearly better.
 
@@ -54,6 +58,7 @@ def linear_residuals(
 
     Args:
         scores: The condition's measurements as normal scores.
+        margin: By how many standard errors the raw values must be better.
     """
     n, width = scores.shape
     target = normal_scores(random_ranks(column[:, None], rng))[:, 0]
@@ -62,12 +67,12 @@ def linear_residuals(
         return column
     leftover, error = _information(*(_line(each, rng) for each in (target - fitted, fitted)))
     usual = np.flatnonzero(np.abs(np.c_[target, scores]).max(axis=1) < EXTREME_SCORE)
-    if leftover < STANDARD_ERRORS * error or len(usual) < 5 * width:
+    if leftover < margin * error or len(usual) < 5 * width:
         return np.asarray(target - fitted)
     raw = column + _resolution(column) * rng.random(n)
     raw_fitted, _ = _regression(raw, given.measurements, given.classes, usual)
     raw_leftover, _ = _information(*(_line(each, rng) for each in (raw - raw_fitted, raw_fitted)))
-    is_better = raw_leftover < leftover - STANDARD_ERRORS * error
+    is_better = raw_leftover < leftover - margin * error
     return np.asarray(raw - raw_fitted if is_better else target - fitted)
 
 

@@ -25,6 +25,7 @@ MOST_HARMONICS = 12
 FREQUENCY_PADDING = 16
 MOST_PHASES = 24
 SHIFTS = 20
+SHIFT_DEVIATIONS = 4.0
 STANDARD_ERRORS = 3.0
 
 
@@ -92,7 +93,8 @@ def without_time_effects(
     """A series less the mean and spread that `basis` and the `known` columns predict, if any."""
     known = basis[:, :0] if known is None else known
     raw, scores = (np.hstack([each, basis]) for each in (known, normal_scores(known)))
-    if (rest := linear_residuals(column, Condition.of(raw), scores, rng)) is column:
+    # Raw values are preferred: normal scores of a cycle have a spread that follows its phase.
+    if (rest := linear_residuals(column, Condition.of(raw), scores, rng, margin=-2)) is column:
         return column
     sizes = np.abs(rest := rest - np.median(rest))
     logs = np.log(sizes + 0.1 * np.median(sizes) + 1e-300)
@@ -112,7 +114,7 @@ def follows(series: Array, classes: Array) -> bool:
         return False
     codes, shifts = class_codes(series), np.linspace(0.1, 0.9, SHIFTS) * len(series)
     shifted = [plug_in(np.roll(codes, round(shift)), classes) for shift in shifts]
-    return bool(plug_in(codes, classes) > np.mean(shifted) + STANDARD_ERRORS * np.std(shifted))
+    return bool(plug_in(codes, classes) > np.mean(shifted) + SHIFT_DEVIATIONS * np.std(shifted))
 
 
 def phases(labels: Array, dependence: Dependence) -> Array:

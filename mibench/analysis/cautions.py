@@ -41,9 +41,10 @@ def cautions(data: PairedData, estimate: Estimate, outlier_sensitive: bool) -> I
 
 
 def _name(variable: Variable, index: int) -> str:
-    return (
-        variable.name if variable.width == 1 else f"{variable.name} column {variable.names[index]}"
-    )
+    """By its column's name, or by its variable's if the columns are only numbered."""
+    if not (name := variable.names[index]).isdecimal():
+        return f"column {name!r}"
+    return variable.name if variable.width == 1 else f"{variable.name} column {name}"
 
 
 def _rankings(variable: Variable) -> dict[bytes, str]:

@@ -99,7 +99,7 @@ def _as_index(time: Any) -> "pd.Index[Any]":
         raise MibenchError("time takes one date or number for each row, such as table['date']")
     column = pd.Series(time).infer_objects()
     if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.to_timestamp()
+        return pd.PeriodIndex(column).to_timestamp()
     dates = as_dates(column)
     return pd.Index(column if dates is None else dates)
 

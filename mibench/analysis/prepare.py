@@ -63,7 +63,8 @@ def prepare(
         [Cause.DROPPED_ROWS.note(count=total - len(rows), rows=total)] if len(rows) < total else []
     )
     x, y, given = x.take(rows), y.take(rows), context.given and context.given.take(rows)
-    condition, as_labels = given and as_condition(given), choose_labels(x, y, labels, numbers_too)
+    condition = None if given is None else as_condition(given)
+    as_labels = choose_labels(x, y, labels, numbers_too)
     data = PairedData(x, y, Dependence(take(context.groups, rows)), None, condition)
     if x.is_constant or y.is_constant:
         return Prepared(data, rows, tuple(notes))

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from mibench.analysis.answer import Request
@@ -13,6 +13,8 @@ from mibench.analysis.result import Result
 from mibench.analysis.survey import Pair, survey
 from mibench.core.types import Array
 from mibench.core.units import to_bits
+
+_DETAILS = ["interval_low_bits", "interval_high_bits", "interval_covers", "pointwise_bits"]
 
 
 def by_layer(
@@ -28,23 +30,19 @@ def by_layer(
         return to_variable(features[name], f"layer {name!r}"), y, context
 
     answers = survey(list(features), pair, len(y), request, "Layers")
-    results = [each if isinstance(each, Result) else None for each in answers["result"]]
-    low, high = np.array(
-        [(each and each.interval_bits) or (None, None) for each in results], float
-    ).T
-    pointwise = [each and each.pointwise_nats for each in results]
-    table = answers[["bits"]].assign(
-        interval_low_bits=low,
-        interval_high_bits=high,
-        interval_covers=[each and each.interval_covers for each in results],
-        features=[values.shape[1] for values in features.values()],
-        note=answers["note"],
-        pointwise_bits=pd.Series(
-            [None if each is None else each * to_bits(1) for each in pointwise]
-        ),
-    )
+    details = pd.DataFrame(map(_details, answers["result"]), columns=_DETAILS)
+    table = answers[["bits"]].join(details.astype(dict.fromkeys(_DETAILS[:2], float)))
+    table.insert(4, "features", [values.shape[1] for values in features.values()])
+    table.insert(5, "note", answers["note"])
     if request.permutations:
         table = table.join(answers[["p_value", "q_value"]])
     table.index = pd.Index(list(features), name="layer")
     table.attrs = {"estimator": request.spec, "quantity": request.estimator.quantity}
     return table
+
+
+def _details(result: object) -> tuple[Any, ...]:
+    if not isinstance(result, Result):
+        return (None,) * len(_DETAILS)
+    pointwise = None if result.pointwise_nats is None else result.pointwise_nats * to_bits(1)
+    return *(result.interval_bits or (None, None)), result.interval_covers, pointwise

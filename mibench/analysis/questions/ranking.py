@@ -110,7 +110,7 @@ def all_pairs(data: Any, options: RowOptions, scale: Scale, request: Request) ->
 
     answers = survey(pairs, pair, table.rows, request, "Pairs")
     causes = [cause for cause in Cause if cause not in (Cause.NEGATIVE, Cause.DROPPED_ROWS)]
-    warnings = [*context.notes, *left_out, *summary(answers, name, causes)]
+    warnings = [*map(str, context.notes), *left_out, *summary(answers, name, causes)]
     if (least := answers["rows"][answers["bits"].notna()].min()) < table.rows:
         warnings.append(
             f"each pair leaves out the rows that lack its values, up to {table.rows - least:,} of "

@@ -82,7 +82,7 @@ class SeriesPair:
                 f"lags are whole numbers, or spans of time such as '3h', not {lag!r}"
             )
         longest = pd.Series(self._steps).groupby(self._trials).agg(np.ptp).max() + 1
-        if abs(steps := int(float(lag))) >= longest:
+        if abs(steps := int(lag // 1)) >= longest:
             raise MibenchError(
                 f"lag {lag} reaches beyond the longest series or trial, of {longest} steps"
             )

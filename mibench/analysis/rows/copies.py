@@ -122,7 +122,7 @@ def _are_heaped(levels: list[Array], counts: Array) -> bool:
         repeats.var() > 2 * repeats.mean() and np.mean(counts == 1) > 0.25
     ):  # Copying gives 1 at most.
         return True
-    popularity = sum(np.log(np.bincount(codes)[codes]) for codes in levels)
+    popularity = np.log([np.bincount(codes)[codes] for codes in levels]).sum(axis=0)
     is_common = popularity > popularity.mean()
     common, rare = counts[is_common] - 1, counts[~is_common] - 1
     surplus = common.sum() - EXCESS * rare.mean() * len(common)

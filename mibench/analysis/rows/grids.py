@@ -50,4 +50,4 @@ def _places(column: Array, counts: Array) -> tuple[Array, Array]:
 def shows_a_grid(column: Array) -> bool:
     """Whether its smallest gaps repeat, which those between continuous values never do."""
     gaps = np.sort(np.diff(np.unique(column)))[:NEARBY_GAPS]
-    return len(gaps) < NEARBY_GAPS or np.count_nonzero(np.diff(gaps) < gaps[1:] / STEP) >= 4
+    return len(gaps) < NEARBY_GAPS or int(np.sum(np.diff(gaps) < gaps[1:] / STEP)) >= 4

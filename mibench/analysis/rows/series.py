@@ -74,7 +74,7 @@ def _wanders(ranks: Array) -> bool:
     ):
         return False
     if ups + downs < len(steps) / 2:  # Values that last, such as labels, must come back.
-        return ups + downs > 2 * len(np.unique(ranks))
+        return bool(ups + downs > 2 * len(np.unique(ranks)))
     far = ranks[lag:] - ranks[:-lag]
     turns = np.mean(
         np.diff(steps[steps != 0] > 0)
@@ -90,7 +90,7 @@ def _is_trend(column: Array, times: Array) -> bool:
     """Whether a measurement changes at most steps, and is not just the time in other units."""
     changes = np.count_nonzero(np.diff(column))
     is_clock = abs(np.corrcoef(column / np.ptp(column), times)[0, 1]) > 1 - 1e-6
-    return changes > len(column) / 2 and not is_clock
+    return bool(changes > len(column) / 2 and not is_clock)
 
 
 def is_drift(data: PairedData, groups: Array | None, times: Array | None) -> bool:
