@@ -6,6 +6,7 @@ python benchmarks/calibration.py series     # power on series
 python benchmarks/calibration.py ccmi       # auto on CCMI's model I
 
 Words after the part choose the rows whose names hold one of them.
+Set OMP_NUM_THREADS=1, since the data sets already run on all cores.
 """
 
 import argparse
@@ -23,7 +24,6 @@ from mibench.questions_api import FAST_ESTIMATOR
 ROWS = 300
 PERMUTATIONS = 59
 LEVEL = 0.05
-ESTIMATORS = {"Default": FAST_ESTIMATOR, "`ksg`": "ksg"}
 
 
 def estimate(x, y, given=None, **options):
@@ -147,17 +147,17 @@ def p_value(name: str, estimator: str, seed: int) -> float:
     return test.run_test_raw(*mibench.task(name).sample(ROWS, np.random.default_rng(seed)))[1]
 
 
-def print_rejections(names, estimators: dict[str, str], count: int, words: list[str]) -> None:
+def print_rejections(names, estimators: list[str], count: int, words: list[str]) -> None:
     print(f"| Data | {' | '.join(estimators)} |\n|---|{'--:|' * len(estimators)}")
     with ProcessPoolExecutor() as pool:
         for name in (name for name in names if not words or any(w in name for w in words)):
-            tests = (partial(p_value, name, estimator) for estimator in estimators.values())
+            tests = (partial(p_value, name, estimator) for estimator in estimators)
             p_values = np.array([list(pool.map(test, range(count))) for test in tests])
             shares = (f"{share:.1%}" for share in np.mean(p_values <= LEVEL, axis=1))
             print(f"| {name} | {' | '.join(shares)} |", flush=True)
 
 
-def ccmi(words: list[str]) -> None:
+def ccmi() -> None:
     print("| Conditions | Rows | Truth (nats) | `auto` | `ksg` |\n|--:|--:|--:|--:|--:|")
     for conditions in (20, 100):
         task = mibench.task("ccmi", conditions=conditions)
@@ -168,14 +168,15 @@ def ccmi(words: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    parts = {
-        "nulls": partial(print_rejections, NULLS, ESTIMATORS, 500),
-        "power": partial(print_rejections, ALTERNATIVES, {**ESTIMATORS, "CMIknn": "CMIknn"}, 300),
-        "series": partial(print_rejections, DEPENDENT_SERIES, ESTIMATORS, 300),
-        "ccmi": ccmi,
-    }
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("part", choices=parts)
+    parser.add_argument("part", choices=["nulls", "power", "series", "ccmi"])
     parser.add_argument("words", nargs="*")
+    parser.add_argument("--estimator", default=FAST_ESTIMATOR)
     arguments = parser.parse_args()
-    parts[arguments.part](arguments.words)
+    ours, words = arguments.estimator, arguments.words
+    {
+        "nulls": lambda: print_rejections(NULLS, [ours], 500, words),
+        "power": lambda: print_rejections(ALTERNATIVES, [ours, "CMIknn"], 100, words),
+        "series": lambda: print_rejections(DEPENDENT_SERIES, [ours], 200, words),
+        "ccmi": ccmi,
+    }[arguments.part]()

@@ -81,3 +81,15 @@ def shared_groups(groups: Array | None) -> Array | None:
         return None
     names, codes = np.unique(groups, return_inverse=True)
     return codes if 1 < len(names) < len(codes) else None
+
+
+def joined_groups(partitions: Sequence[Array]) -> Array:
+    """Numbers from 0 for the smallest groups that split no class of any partition."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    n, count = len(partitions[0]), len(partitions)
+    rows = np.tile(np.arange(n), count)
+    classes = np.concatenate([n * (1 + i) + each for i, each in enumerate(partitions)])
+    links = coo_array((np.ones(len(rows), bool), (rows, classes)), shape=(n * (1 + count),) * 2)
+    return np.unique(connected_components(links, directed=False)[1][:n], return_inverse=True)[1]

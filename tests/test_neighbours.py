@@ -10,7 +10,6 @@ from scipy.special import digamma
 from mibench.estimators.neighbours import search
 from mibench.estimators.neighbours.formula import Points
 from mibench.estimators.neighbours.spaces import Exclusion, Space, jittered
-from mibench.estimators.neighbours.tree import nearest_distances
 
 kinds_of_space = st.tuples(st.integers(0, 3), st.booleans())
 
@@ -47,7 +46,11 @@ def test_every_back_end_counts_as_brute_force_does(kinds, window, is_rounded, se
     ks = rng.integers(1, 5, n)
     radii = np.sort(np.maximum(in_xz, in_yz))[np.arange(n), ks - 1]
     expected = [1 + (each < radii[:, None]).sum(axis=1) for each in (in_z, in_xz, in_yz)]
-    for back_end in (search.by_scan, search.by_all_pairs, *([] if window else [search.by_tree])):
+    for back_end in (
+        search.by_scan,
+        search.by_all_pairs,
+        *([search.by_tree] if window is None else []),
+    ):
         np.testing.assert_array_equal(back_end(x, y, z, ks, exclusion), expected)
 
 
@@ -84,8 +87,15 @@ def test_ksg_between_groups_matches_its_formula(widths, count, spread, k, seed):
 
 
 def test_neighbours_that_run_out_are_infinitely_far():
-    found = nearest_distances(np.c_[[0.0, 1, 5]], 2, np.array([0, 0, 1]))
-    assert found.tolist() == [[5, np.inf], [4, np.inf], [4, 5]]
+    line, groups = Space.of(np.c_[[0.0, 1, 5]]), Exclusion(np.array([0, 0, 1]))
+    assert search.kth_distances(line, np.array([1, 2, 2]), groups).tolist() == [5, np.inf, 5]
+
+
+def test_a_tree_counts_a_large_pile_of_ties_as_all_pairs_do():
+    rng = np.random.default_rng(0)
+    x, y, z = (Space.of(jittered(each.clip(1), rng)) for each in rng.normal(size=(3, 1500, 1)))
+    arguments = x, y, z, np.full(1500, 4), Exclusion()
+    np.testing.assert_array_equal(search.by_tree(*arguments), search.by_all_pairs(*arguments))
 
 
 WITHOUT_A_CACHE = """

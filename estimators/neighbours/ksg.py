@@ -17,12 +17,13 @@ from mibench.core.units import to_bits
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
 from mibench.estimators.classical.discrete import Discrete
-from mibench.estimators.neighbours.conditions import with_needed_conditions, with_residuals
+from mibench.estimators.neighbours import search
+from mibench.estimators.neighbours.conditions import with_needed_conditions
 from mibench.estimators.neighbours.formula import Points
 from mibench.estimators.neighbours.groups import ksg_between_groups, without_copies
-from mibench.estimators.neighbours.search import expect_many_searches
 from mibench.estimators.neighbours.spaces import Exclusion, Space, jittered
 from mibench.estimators.ranks import normal_scores, random_ranks
+from mibench.estimators.regression.linear import with_residuals
 from mibench.estimators.scaling import scaled
 
 FEW_COLUMNS = 8
@@ -74,7 +75,7 @@ class Ksg(Estimator):
         return with_residuals(data, rng) if self.robust else data
 
     def expect_many_estimates(self) -> None:
-        expect_many_searches()
+        search.expect_many_searches()
 
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True

@@ -18,6 +18,9 @@ from mibench.estimators.neighbours.spaces import Exclusion, Space
 
 LEAST_STEP = 48
 LARGEST = 1e300
+BELOW_ONE = 1 - 2**-53
+"""A product with it is the next float towards 0."""
+
 COMPARISONS_AT_ONCE = 10**9
 """At worst. Ctrl-C takes effect only between two calls of compiled code."""
 
@@ -25,7 +28,7 @@ _FLAGS = {"nnan", "nsz"}
 _inlined = numba.njit(inline="always", fastmath=_FLAGS)
 
 
-def _compiled(function: Callable[..., None]) -> Any:
+def _compiled(function: Callable[..., object]) -> Any:
     try:
         return numba.njit(function, cache=True, nogil=True, fastmath=_FLAGS)
     except RuntimeError:  # No folder for the cache is writable.
@@ -41,33 +44,38 @@ class Scan:
 
     def kth_distances(self, space: Space, ks: Array) -> Array:
         """From each row to its neighbour number `ks[row]`, or ∞ if it has too few."""
-        return self._run(_kth_distances, space, ks, np.empty(len(space)))
+        points, order, edges = self._sorted(space)
+        starts, ends = (np.repeat(each, np.diff(edges)) for each in (edges[:-1], edges[1:]))
+        return self._run(_kth_distances, points, order, ks[order], starts, ends)
 
     def counts_within(self, space: Space, radii: Array) -> Array:
         """How many neighbours lie strictly within each row's radius, plus one for the row."""
-        needs_scan = space.width > 1 or self._exclusion.keys is not None
-        return self._run(_counts_within, space, radii, np.empty(len(space), int), needs_scan)
+        (points, order, edges), counts = self._sorted(space), np.empty(len(space), int)
+        starts, ends = _stretches(points[0], radii := radii[order], edges)
+        if space.width > 1 or self._exclusion.keys is not None:
+            return self._run(_counts_within, points, order, radii, starts, ends).astype(int)
+        counts[order] = ends - starts
+        return counts
 
-    def _run(
-        self, kernel: Any, space: Space, for_each_row: Array, found: Array, *more: bool
-    ) -> Array:
-        n, (keys, window) = len(space), self._exclusion
-        columns = sorted(space.coordinates, key=_spread, reverse=True)
+    def _sorted(self, space: Space) -> tuple[Array, Array, Array]:
+        """The (columns, N) points, their rows, and the edges of the classes among them."""
+        columns = sorted(space.coordinates, key=_spread if space.width > 1 else id, reverse=True)
         if (order := self._orders.get(id(columns[0]))) is None:
             order = self._orders[id(columns[0])] = columns[0].argsort()
-        classes = np.zeros(n, int)
+        edges = np.array([0, len(space)])
         if space.classes is not None:
             order = order[space.classes[order].argsort(kind="stable")]
-            classes = space.classes[order]
-        edges = np.append(0, np.bincount(classes).cumsum())
-        points = np.array([column[order] for column in columns], float)
-        keys = (order if keys is None else keys[order]).astype(float)
-        given = points, for_each_row[order], edges[classes], edges[classes + 1], keys, float(window)
-        step, in_order = 1 + COMPARISONS_AT_ONCE // points.size, np.empty_like(found)
-        for first in range(0, n, step):
-            kernel(*given, first, min(n, first + step), in_order, *more)
+            edges = np.unique(np.append(0, np.bincount(space.classes).cumsum()))
+        return np.array([column[order] for column in columns], float), order, edges
+
+    def _run(self, kernel: Any, points: Array, order: Array, *for_each_row: Array) -> Array:
+        n, (keys, window) = len(order), self._exclusion
+        keys = np.empty(0) if keys is None else keys[order].astype(float)
+        step, (in_order, found) = 1 + COMPARISONS_AT_ONCE // points.size, np.empty((2, n))
+        for rows in (np.arange(first, min(n, first + step)) for first in range(0, n, step)):
+            kernel(points, *for_each_row, keys, float(window), rows, in_order)
         found[order] = in_order
-        return found
+        return np.asarray(found)
 
 
 def _spread(column: Array) -> float:
@@ -85,22 +93,21 @@ def _kth_distances(
     highs: Array,
     keys: Array,
     window: float,
-    first_row: int,
-    last_row: int,
+    rows: Array,
     radii: Array,
 ) -> None:
     """`points` is (columns, N). The class of point i runs from `lows[i]` to before `highs[i]`."""
     distances, nearest = np.empty(len(ks)), np.empty(len(ks) + 1)
-    for i in range(first_row, last_row):
+    for i in rows:
         k, low, high = ks[i], lows[i], highs[i]
-        least_step = max(LEAST_STEP, k, int(np.sqrt(k * (high - low)) / 2))
+        least_step = max(LEAST_STEP, k, int(np.sqrt(k * (high - low)) / 1.5))
         first, last = start, stop = max(low, i - least_step), min(high, i + least_step)
         while True:
             _measure(points, i, first, last, keys, window, distances)
             left = points[0, i] - points[0, start - 1] if start > low else LARGEST
             right = points[0, stop] - points[0, i] if stop < high else LARGEST
             reach = min(left, right)  # No point outside the stretch is closer than this.
-            found = _count_below(distances, start, stop, reach)
+            found = _count_below(distances, start, stop, reach, 0.0)
             if found >= k or reach == LARGEST:
                 break
             step = max(least_step, (stop - start) // 4)
@@ -113,35 +120,42 @@ def _kth_distances(
 
 
 @_compiled
+def _stretches(line: Array, radii: Array, edges: Array) -> tuple[Array, Array]:
+    """The start and the end of the points within each radius, on a line sorted class by class.
+
+    A count among every √Nth point finds the block, and a count within the block the place.
+    """
+    starts, ends = np.empty(len(line), np.int64), np.empty(len(line), np.int64)
+    for part in range(len(edges) - 1):
+        low, high = edges[part], edges[part + 1]
+        size = 32 * int(1 + np.sqrt(high - low) / 32)
+        coarse = line[low:high:size].copy()
+        for i in range(low, high):
+            for places, limit in ((starts, -radii[i] * BELOW_ONE), (ends, radii[i])):
+                first = low + size * max(
+                    0, _count_below(coarse, 0, len(coarse), limit, line[i]) - 1
+                )
+                places[i] = first + _count_below(
+                    line, first, min(first + size, high), limit, line[i]
+                )
+    return starts, ends
+
+
+@_compiled
 def _counts_within(
     points: Array,
     radii: Array,
-    lows: Array,
-    highs: Array,
+    starts: Array,
+    ends: Array,
     keys: Array,
     window: float,
-    first_row: int,
-    last_row: int,
+    rows: Array,
     counts: Array,
-    needs_scan: bool,
 ) -> None:
-    """Binary searches find each stretch. On a line with no exclusions, its length is the count."""
-    n = len(radii)
-    starts, ends, distances = np.arange(n), np.arange(n), np.empty(n)
-    step = 1 << int(np.log2(n))
-    while step:  # All points take each step of their binary searches together, which is faster.
-        for i in range(np.uint64(first_row), np.uint64(last_row)):
-            low, high = max(starts[i] - step, lows[i]), min(ends[i] + step, highs[i] - 1)
-            centre, radius = points[0, i], radii[i]
-            starts[i] += (low - starts[i]) * (centre - points[0, np.uint64(low)] < radius)
-            ends[i] += (high - ends[i]) * (points[0, np.uint64(high)] - centre < radius)
-        step >>= 1
-    for row in range(first_row, last_row):
-        start, stop = starts[row], ends[row] + 1
-        counts[row] = stop - start
-        if needs_scan:
-            _measure(points, row, start, stop, keys, window, distances)
-            counts[row] = _count_below(distances, start, stop, radii[row]) + 1
+    distances = np.empty(len(radii))
+    for i in rows:
+        _measure(points, i, starts[i], ends[i], keys, window, distances)
+        counts[i] = _count_below(distances, starts[i], ends[i], radii[i], 0.0) + 1
 
 
 @_inlined
@@ -149,21 +163,25 @@ def _measure(
     points: Array, i: int, start: int, stop: int, keys: Array, window: float, distances: Array
 ) -> None:
     """Write the distances from point i to the points of a stretch."""
-    centre, key = points[0, i], keys[i]
-    for j in range(np.uint64(start), np.uint64(stop)):
-        gap = abs(points[0, j] - centre)
-        distances[j] = gap if abs(keys[j] - key) > window else np.inf
-    for column in range(1, len(points)):
+    stretch, last = range(np.uint64(start), np.uint64(stop)), len(points) - 1
+    centre, other = points[0, i], points[last, i]
+    for j in stretch:
+        distances[j] = max(abs(points[0, j] - centre), abs(points[last, j] - other))
+    for column in range(1, last):
         centre = points[column, i]
-        for j in range(np.uint64(start), np.uint64(stop)):
+        for j in stretch:
             distances[j] = max(distances[j], abs(points[column, j] - centre))
+    distances[i] = np.inf
+    if len(keys):
+        for j in stretch:
+            distances[j] = distances[j] if abs(keys[j] - keys[i]) > window else np.inf
 
 
 @_inlined
-def _count_below(values: Array, start: int, stop: int, limit: float) -> int:
+def _count_below(values: Array, start: int, stop: int, limit: float, origin: float) -> int:
     count = 0
     for j in range(np.uint64(start), np.uint64(stop)):
-        count += values[j] < limit
+        count += values[j] - origin < limit
     return count
 
 

@@ -3,14 +3,13 @@
 | Back end | Used for |
 |---|---|
 | `tree` | Few columns. Its time grows as n log n |
-| `scan` | Many searches of small samples, and windows in time. It is compiled on first use |
+| `scan` | Many searches of small samples, and rows in groups or time. It is compiled on first use |
 | All pairs, in blocks | Many columns, where a tree prunes nothing |
 """
 
-import functools
 import importlib
 import sys
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -42,44 +41,40 @@ def neighbour_counts(x: Space, y: Space, z: Space, ks: Array, exclusion: Exclusi
 
     A row counts itself, and no other row that `exclusion` rules out.
     """
-    return _back_end(x + y + z, int(ks.max()), exclusion)(x, y, z, ks, exclusion)
+    if _is_scanned(joint := x + y + z, int(ks.max()), exclusion):
+        return by_scan(x, y, z, ks, exclusion)
+    return (by_tree if joint.width <= MOST_TREE_COLUMNS else by_all_pairs)(x, y, z, ks, exclusion)
 
 
-def _back_end(joint: Space, k: int, exclusion: Exclusion) -> Callable[..., Counts]:
+def _is_scanned(joint: Space, k: int, exclusion: Exclusion) -> bool:
     is_small = len(joint) <= SCANNED_ROWS * k * max(1, joint.width - 1)
-    if exclusion.window or (
-        _SCAN in sys.modules and is_small and joint.width <= MOST_SCANNED_COLUMNS
-    ):
-        return by_scan
-    return by_tree if joint.width <= MOST_TREE_COLUMNS else by_all_pairs
+    is_needed = exclusion.keys is not None and joint.width <= MOST_TREE_COLUMNS
+    return is_needed or (_SCAN in sys.modules and is_small and joint.width <= MOST_SCANNED_COLUMNS)
+
+
+def kth_distances(space: Space, ks: Array, exclusion: Exclusion) -> Array:
+    """From each row to its neighbour number `ks[row]`, in a few columns."""
+    searcher = tree if exclusion.keys is None else importlib.import_module(_SCAN).Scan(exclusion)
+    return np.asarray(searcher.kth_distances(space, ks))
 
 
 def by_scan(x: Space, y: Space, z: Space, ks: Array, exclusion: Exclusion) -> Counts:
-    from mibench.estimators.neighbours.scan import Scan
-
-    scan = Scan(exclusion)
-    return _in_turn(scan.kth_distances, scan.counts_within, x, y, z, ks, exclusion)
+    return _in_turn(importlib.import_module(_SCAN).Scan(exclusion), x, y, z, ks, exclusion)
 
 
 def by_tree(x: Space, y: Space, z: Space, ks: Array, exclusion: Exclusion) -> Counts:
-    distances = functools.partial(tree.kth_distances, groups=exclusion.keys)
-    counts = functools.partial(tree.counts_within, groups=exclusion.keys)
-    return _in_turn(distances, counts, x, y, z, ks, exclusion)
+    return _in_turn(tree, x, y, z, ks, exclusion)
 
 
 def _in_turn(
-    kth_distances: Callable[[Space, Array], Array],
-    counts_within: Callable[[Space, Array], Array],
-    x: Space,
-    y: Space,
-    z: Space,
-    ks: Array,
-    exclusion: Exclusion,
+    searcher: Any, x: Space, y: Space, z: Space, ks: Array, exclusion: Exclusion
 ) -> Counts:
-    radii = kth_distances(z + x + y, ks)
+    radii = searcher.kth_distances(z + x + y, ks)
     in_z, in_xz, in_yz = (
-        counts_within(space, radii) if space.width else exclusion.possible_neighbours(space) + 1
-        for space in (z, z + x, z + y)
+        searcher.counts_within(each, radii)
+        if each.width
+        else exclusion.possible_neighbours(each) + 1
+        for each in (z, z + x, z + y)
     )
     return in_z, in_xz, in_yz
 

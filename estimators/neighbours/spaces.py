@@ -78,6 +78,8 @@ class Exclusion(NamedTuple):
 
     def possible_neighbours(self, space: Space) -> Array:
         """For each row, how many rows of its class in `space` are not ruled out."""
+        if self.keys is None and space.classes is None:
+            return np.full(len(space), len(space) - 1)
         classes = np.zeros(len(space), int) if space.classes is None else space.classes
         sizes: Array = np.bincount(classes)[classes]
         if self.keys is None:

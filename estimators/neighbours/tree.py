@@ -5,108 +5,79 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial import KDTree
 
+from mibench.core.columns import row_hashes
 from mibench.core.threads import thread_count
 from mibench.core.types import Array
 from mibench.estimators.neighbours.spaces import Space
-from mibench.estimators.splits import rows_by_class, take
+from mibench.estimators.splits import rows_by_class
 
-SPARE_NEIGHBOURS = 10
-"""A first search finds this many more than k, since some will be of a point's own group."""
-
+FEWEST_IN_A_PILE = 100
 QUERIES_AT_ONCE = 2**16
 """For one coordinate and one neighbour. Ctrl-C takes effect only between two calls of SciPy."""
 
 
-def kth_distances(space: Space, ks: Array, groups: Array | None) -> Array:
-    """From each row to its neighbour number `ks[row]`, among the rows of other groups."""
-
-    def in_class(points: Array, ks: Array, groups: Array | None) -> Array:
-        distances = nearest_distances(points, int(ks.max()), groups)
-        return np.take_along_axis(distances, ks[:, None] - 1, axis=1)[:, 0]
-
-    return _by_class(in_class, space, ks, groups)
+def kth_distances(space: Space, ks: Array) -> Array:
+    """From each row to its neighbour number `ks[row]`."""
+    return _by_class(_kth_distances, space, ks)
 
 
-def counts_within(space: Space, radii: Array, groups: Array | None) -> Array:
-    """How many rows lie strictly within each row's radius: itself, but no more of its group."""
-    counts = _by_class(_on_a_line if space.width == 1 else _in_boxes, space, radii, groups)
-    return counts.astype(int).clip(1)
+def counts_within(space: Space, radii: Array) -> Array:
+    """How many rows lie strictly within each row's radius, itself included."""
+    return (
+        _by_class(_on_a_line if space.width == 1 else _in_boxes, space, radii).astype(int).clip(1)
+    )
 
 
-def _by_class(
-    search: Callable[[Array, Array, Array | None], Array],
-    space: Space,
-    for_each_row: Array,
-    groups: Array | None,
-) -> Array:
-    if space.classes is None:
-        return search(space.points, for_each_row, groups)
+def _by_class(search: Callable[[Array, Array], Array], space: Space, for_each_row: Array) -> Array:
     points, found = space.points, np.empty(len(space))
-    for rows in rows_by_class(space.classes):
-        found[rows] = search(points[rows], for_each_row[rows], take(groups, rows))
+    for rows in [slice(None)] if space.classes is None else rows_by_class(space.classes):
+        found[rows] = search(points[rows], for_each_row[rows])
     return found
 
 
-def nearest_distances(points: Array, k: int, groups: Array | None) -> Array:
-    """(N, k) distances from each point to its nearest in other groups, and ∞ where they run out."""
-    asked = k + (1 if groups is None else min(int(np.bincount(groups).max()), SPARE_NEIGHBOURS))
-    tree, distances = _tree(points), np.empty((len(points), k))
+def _kth_distances(points: Array, ks: Array) -> Array:
+    tree, distances, k = _tree(points), np.empty(len(points)), int(ks.max())
     for rows in _chunks(tree, k):
-        found, places = tree.query(points[rows], asked, p=np.inf, workers=_workers(points))
-        if groups is None:
-            distances[rows] = np.asarray(found)[:, 1:]
-        else:
-            is_own = np.append(groups, -1)[places] == groups[rows, None]
-            distances[rows] = np.sort(np.where(is_own, np.inf, found))[:, :k]
-    if groups is None:
-        return distances
-    is_open = np.isinf(distances[:, -1])
-    distances[is_open] = np.inf
-
-    def search_between_halves(rows: Array) -> None:
-        """Each half of the groups is searched from the other, and is then halved in turn."""
-        if groups[rows[0]] == groups[rows[-1]] or not is_open[rows].any():
-            return
-        middle = (groups[rows[0]] + groups[rows[-1]]) // 2
-        halves = np.split(rows, [groups[rows].searchsorted(middle, "right")])
-        for own, other in (halves, halves[::-1]):
-            if len(asking := own[is_open[own]]):
-                new, _ = _tree(points[other]).query(points[asking], k, p=np.inf)
-                distances[asking] = np.sort(np.c_[distances[asking], new])[:, :k]
-            search_between_halves(own)
-
-    search_between_halves(np.argsort(groups, kind="stable"))
+        found, _ = tree.query(points[rows], k + 1, p=np.inf, workers=_workers(points))
+        distances[rows] = np.take_along_axis(np.asarray(found), ks[rows, None], axis=1)[:, 0]
     return distances
 
 
-def _in_boxes(points: Array, radii: Array, groups: Array | None) -> Array:
-    if groups is not None:  # A further coordinate puts each group out of the others' reach.
-        apart = np.c_[points, groups * (2 * radii.max())]
-        return np.asarray(_in_boxes(points, radii, None) - _in_boxes(apart, radii, None) + 1)
-    tree, inside, counts = _tree(points), np.nextafter(radii, 0), np.empty(len(points), int)
-    for rows in _chunks(tree, points.shape[1]):
+def _in_boxes(points: Array, radii: Array) -> Array:
+    # SciPy counts point by point, so a large pile of ties, such as zeros, is counted as a whole.
+    _, cells, sizes = np.unique(
+        row_hashes(points.round(7), 0), return_inverse=True, return_counts=True
+    )
+    if not FEWEST_IN_A_PILE < sizes.max() < len(points):
+        return _counted(points, points, radii)
+    pile, rest = points[cells == sizes.argmax()], points[cells != sizes.argmax()]
+    is_open = np.maximum(points - pile.min(axis=0), pile.max(axis=0) - points).max(axis=1) >= radii
+    in_pile = np.full(len(points), len(pile))
+    in_pile[is_open] = _counted(pile, points[is_open], radii[is_open])
+    return np.asarray(in_pile + _counted(rest, points, radii))
+
+
+def _counted(points: Array, centres: Array, radii: Array) -> Array:
+    tree, inside, counts = _tree(points), np.nextafter(radii, 0), np.empty(len(centres), int)
+    for rows in _chunks(tree if centres is points else _tree(centres), points.shape[1]):
         counts[rows] = tree.query_ball_point(
-            points[rows], inside[rows], p=np.inf, workers=_workers(points), return_length=True
+            centres[rows], inside[rows], p=np.inf, workers=_workers(centres), return_length=True
         )
     return counts
 
 
-def _on_a_line(points: Array, radii: Array, groups: Array | None) -> Array:
+def _on_a_line(points: Array, radii: Array) -> Array:
     order, counts = np.argsort(points[:, 0]), np.empty(len(points), int)
     line, radii = points[order, 0], radii[order]
     # Sums are rounded otherwise than distances. So each stretch starts too wide, and then shrinks.
-    wide = radii + 2 * np.spacing(np.abs(line) + radii)
+    wide = radii + 1e-15 * (np.abs(line) + radii)
     starts, ends = line.searchsorted(line - wide), line.searchsorted(line + wide, "right")
-    while (is_out := (line - line[starts] >= radii) & (line[starts] < line)).any():
+    reach = radii.clip(1e-300)
+    while (is_out := line - line[starts] >= reach).any():
         starts += is_out
-    while (is_out := (line[ends - 1] - line >= radii) & (line[ends - 1] > line)).any():
+    while (is_out := line[ends - 1] - line >= reach).any():
         ends -= is_out
     counts[order] = ends - starts
-    if groups is not None:
-        offsets = groups[order] * len(line)
-        by_group = np.sort(offsets + np.arange(len(line)))
-        fellows = by_group.searchsorted(offsets + ends) - by_group.searchsorted(offsets + starts)
-        counts[order] -= fellows - 1
     return counts
 
 

@@ -14,6 +14,8 @@ NEIGHBOURHOOD_ROWS = 12
 
 FEWEST_EXCHANGED_GROUPS = 5
 SIZE_TOLERANCE = 1.2
+SHIFTS = np.linspace(0.1, 0.9, 20)
+DEVIATIONS = 4.0
 
 
 class Arrangement(NamedTuple):
@@ -87,3 +89,13 @@ def circular_shifts(cells: Array) -> Arrangement:
         lambda rng: starts + (places + (rng.random() * lengths).astype(int)) % lengths,
         math.log(np.unique(sizes).sum()),
     )
+
+
+def exceeds_shifts(statistic: Callable[[Array], float], rows: int) -> bool:
+    """Whether a statistic of an order of the rows is far higher for their own than for shifts."""
+    observed, shifted = statistic(np.arange(rows)), []
+    for share in SHIFTS:
+        shifted.append(statistic(np.roll(np.arange(rows), round(share * rows))))
+        if shifted[-1] >= observed:
+            return False
+    return bool(observed > np.mean(shifted) + DEVIATIONS * np.std(shifted))

@@ -13,9 +13,10 @@ from mibench.core.dependence import Dependence
 from mibench.core.types import Array
 from mibench.core.variables import Condition
 from mibench.estimators.classical.discrete import plug_in
-from mibench.estimators.neighbours.conditions import linear_residuals
+from mibench.estimators.permutation.arrangements import exceeds_shifts
 from mibench.estimators.ranks import normal_scores, rank_shares
 from mibench.estimators.regression.bases import splines
+from mibench.estimators.regression.linear import linear_residuals
 from mibench.estimators.splits import rows_by_class
 
 ROWS_PER_PIECE = 50
@@ -24,8 +25,6 @@ ROWS_PER_HARMONIC = 30
 MOST_HARMONICS = 12
 FREQUENCY_PADDING = 16
 MOST_PHASES = 24
-SHIFTS = 20
-SHIFT_DEVIATIONS = 4.0
 STANDARD_ERRORS = 3.0
 
 
@@ -110,11 +109,8 @@ def quartiles(column: Array) -> Array:
 
 def follows(series: Array, classes: Array) -> bool:
     """Whether a series of labels depends on the classes far more than it does once shifted."""
-    if not classes.any():
-        return False
-    codes, shifts = class_codes(series), np.linspace(0.1, 0.9, SHIFTS) * len(series)
-    shifted = [plug_in(np.roll(codes, round(shift)), classes) for shift in shifts]
-    return bool(plug_in(codes, classes) > np.mean(shifted) + SHIFT_DEVIATIONS * np.std(shifted))
+    codes = class_codes(series)
+    return exceeds_shifts(lambda order: plug_in(codes[order], classes), len(codes))
 
 
 def phases(labels: Array, dependence: Dependence) -> Array:

@@ -88,6 +88,16 @@ def permutation_test(
     return Significance(p_value, null.arrangement.name, null_nats, float(distance), warnings)
 
 
+def q_values(p_values: Array) -> Array:
+    """Benjamini and Hochberg's adjusted p-values. NaN stands for a test that was not made."""
+    adjusted = p_values.copy()
+    if (is_tested := ~np.isnan(p_values)).any():
+        from scipy.stats import false_discovery_control  # It takes a second to load.
+
+        adjusted[is_tested] = false_discovery_control(p_values[is_tested])
+    return adjusted
+
+
 def _exceedances(table: Array) -> int:
     """How many rows reach the first. All rows are treated alike, which keeps the test exact."""
     scores = (table - table.mean(axis=0)) / (table.std(axis=0) + 1e-9)

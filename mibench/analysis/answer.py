@@ -11,7 +11,6 @@ from mibench.analysis.kinds import Labels
 from mibench.analysis.notes import Cause, Note
 from mibench.analysis.prepare import Prepared, prepare
 from mibench.analysis.result import Result
-from mibench.core.columns import class_codes
 from mibench.core.errors import DivergedError, MibenchError, unknown
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate
@@ -137,7 +136,7 @@ def _in_standard_order(data: PairedData) -> PairedData:
 
     Folds and tie-breaks are then the same, whichever column is x and however the table is sorted.
     """
-    n, (a, b) = len(data), (class_codes(side.values) for side in data.sides)
+    n, a, b = len(data), data.x.codes, data.y.codes
     forward, backward = a * n + b, b * n + a
     if np.sort(backward).tobytes() < np.sort(forward).tobytes():
         data, forward = replace(data, x=data.y, y=data.x), backward

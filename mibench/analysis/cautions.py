@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from mibench.analysis.notes import Cause, Note
-from mibench.core.columns import class_codes
 from mibench.core.results import Estimate
 from mibench.core.units import to_bits
 from mibench.core.variables import PairedData, Variable
@@ -18,13 +17,15 @@ FEWEST_ROWS_WITH_A_TAIL = 50
 MOST_COLUMNS_WITH_A_TAIL = 100
 """Among more, one column's scale matters little, and some are always sparse."""
 
+WEAK_BITS = 0.8
 MISFIT_BITS = -0.25
 EXCESS_BITS = 0.03
 """An estimate may pass the upper limit of the labels' entropy by this much, as noise."""
 
 
 def cautions(data: PairedData, estimate: Estimate, outlier_sensitive: bool) -> Iterator[Note]:
-    in_x, in_y = _rankings(data.x), _rankings(data.y)
+    is_weak_pair = data.measured_width <= 2 and (estimate.bits or 0) < WEAK_BITS
+    in_x, in_y = ({} if is_weak_pair else _rankings(side) for side in data.sides)
     if shared := [order for order in in_x if order in in_y]:
         yield Cause.FUNCTION.note(first=in_x[shared[0]], second=in_y[shared[0]])
     sides = data.sides if outlier_sensitive else ()
@@ -32,7 +33,7 @@ def cautions(data: PairedData, estimate: Estimate, outlier_sensitive: bool) -> I
         yield Cause.EXTREME_ROWS.note(columns=" and of ".join(heavy))
     if (bits := estimate.bits) is None:
         return
-    labelled = (class_codes(side.values) for side in data.sides if side.is_labels)
+    labelled = (side.codes for side in data.sides if side.is_labels)
     entropy, most = map(to_bits, min(map(label_entropy, labelled), default=UNLIMITED))
     if bits > most + EXCESS_BITS:
         yield Cause.ABOVE_ENTROPY.note(bits=entropy)

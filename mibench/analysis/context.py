@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mibench.analysis.clock import Clock, read_clock
 from mibench.analysis.conversion import DROP_HINT, to_variable
 from mibench.analysis.notes import Cause, Note
 from mibench.core.devices import on_host
@@ -15,6 +14,7 @@ from mibench.core.limits import MOST_CELLS, check_limit
 from mibench.core.settings import whole_number
 from mibench.core.types import Array
 from mibench.core.variables import Variable
+from mibench.io.clocks import Clock, read_clock
 
 _DATED = (pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex)
 

@@ -2,9 +2,8 @@
 
 import contextlib
 import math
-import re
 import sys
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -15,13 +14,12 @@ from mibench.core.errors import MibenchError
 from mibench.core.limits import check_cells
 from mibench.core.types import Array
 from mibench.core.variables import Kind, Variable
+from mibench.io.clocks import as_dates
 
 MOST_SPARSE_CELLS = 250_000_000
 """Estimators work on a few dense copies, of 2 GB each at this size."""
 
 DROP_HINT = "set drop_missing=True to leave such rows out"
-
-_YEAR_FIRST = r"\d{4}[-/]\d\d?[-/]\d"
 
 
 def to_variable(data: Any, name: str, allows_missing: bool = False) -> Variable:
@@ -36,7 +34,7 @@ def to_variable(data: Any, name: str, allows_missing: bool = False) -> Variable:
         for column in np.flatnonzero(~np.isfinite(columns(numbers)).all(axis=0)):
             where = name if numbers[0].size == 1 else f"{name} column {column}"
             _check_numbers(columns(numbers)[:, column], where, allows_missing)
-        return Variable.of(numbers, name)
+        return Variable.of(numbers[:, None] if numbers.ndim == 1 else numbers, name)
     parts = [
         (str(label), *_read_column(column, f"{name} column {label!r}", allows_missing))
         for label, column in table.items()
@@ -58,21 +56,12 @@ def to_table(data: Any, name: str) -> Array | pd.DataFrame:
 
 def column_variable(column: "pd.Series[Any]") -> Variable:
     """One column of a table as a variable of its own, with NaN for missing values."""
-    kind, values = _read_column(column, name := f"column {column.name!r}", allows_missing=True)
+    name, kind = f"column {column.name!r}", cast(Kind, "measurement")
+    if column.dtype == np.float64:  # The usual case needs none of pandas' slow inspections.
+        values = _check_numbers(np.array(column.to_numpy()), name, allows_missing=True)
+    else:
+        kind, values = _read_column(column, name, allows_missing=True)
     return Variable(values[:, None].astype(float), (kind,), (str(column.name),), name)
-
-
-def as_dates(column: "pd.Series[Any]") -> "pd.Series[pd.Timestamp] | None":
-    """The column as times, if it holds dates, or text such as 2024-03-01 in every row."""
-    if column.dtype.kind in "Miuf":
-        return column if column.dtype.kind == "M" else None
-    kind = pd.api.types.infer_dtype(column)
-    if kind in ("datetime", "date"):
-        return pd.to_datetime(column, utc=True)
-    if kind != "string" or not column.count() or not re.match(_YEAR_FIRST, column.dropna().iloc[0]):
-        return None
-    dates = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
-    return dates if dates.count() == column.count() else None
 
 
 def _as_table(data: Any, name: str) -> Array | pd.DataFrame:

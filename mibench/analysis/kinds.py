@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 
 from mibench.core.columns import class_codes
-from mibench.core.types import Array
 from mibench.core.variables import Condition, Variable
 
 Labels = Literal["auto", "x", "y", "both", "none"]
@@ -39,7 +38,7 @@ def as_condition(given: Variable) -> Condition | None:
     """
     values = given.columns
     varies, is_text = np.ptp(values, axis=0) > 0, given.has_kind("label")
-    is_few = np.array([_count_levels(column) > 0 for column in values.T])
+    is_few = np.array([_count_levels(Variable.of(column, "")) > 0 for column in values.T])
     for is_label, rows in ((is_text | is_few, ROWS_PER_CELL), (is_text, 2)):
         if (is_label := is_label & varies).any():
             labels = np.column_stack([class_codes(column) for column in values.T[is_label]])
@@ -52,15 +51,14 @@ def as_condition(given: Variable) -> Condition | None:
 def _count_classes(variable: Variable, numbers_too: bool) -> int:
     """The number of classes if the variable looks like labels, and else 0."""
     if not variable.is_labels:
-        return _count_levels(variable.values) if numbers_too else 0
-    count = int(class_codes(variable.values).max()) + 1
+        return _count_levels(variable) if numbers_too else 0
+    count = int(variable.codes.max()) + 1
     return count if variable.width == 1 or count <= len(variable) / ROWS_PER_TEXT_CLASS else 0
 
 
-def _count_levels(values: Array) -> int:
+def _count_levels(variable: Variable) -> int:
     """The number of distinct rows if they are few, and else 0."""
-    most = max(2, min(math.isqrt(len(values)), MOST_GUESSED_CLASSES))
-    if class_codes(values[:200]).max() >= most:  # The first rows settle most cases.
+    most = max(2, min(math.isqrt(len(variable)), MOST_GUESSED_CLASSES))
+    if len(set(variable.columns[:200].sum(axis=1).tolist())) > most:  # This settles most cases.
         return 0
-    count = int(class_codes(values).max()) + 1
-    return count if count <= most else 0
+    return count if (count := int(variable.codes.max()) + 1) <= most else 0

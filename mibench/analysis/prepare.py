@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mibench.analysis.clock import Clock
 from mibench.analysis.context import RowContext
 from mibench.analysis.kinds import Labels, as_condition, choose_labels
 from mibench.analysis.notes import Cause, Note
@@ -15,7 +14,8 @@ from mibench.core.dependence import Dependence
 from mibench.core.errors import UnsupportedError
 from mibench.core.types import Array
 from mibench.core.variables import PairedData, Variable
-from mibench.estimators.splits import take
+from mibench.estimators.splits import joined_groups, take
+from mibench.io.clocks import Clock
 
 MOST_IN_ONE_GROUP = 0.5
 """If joining groups puts a larger share of the rows in one, too few are left to hold out."""
@@ -62,7 +62,8 @@ def prepare(
     notes = (
         [Cause.DROPPED_ROWS.note(count=total - len(rows), rows=total)] if len(rows) < total else []
     )
-    x, y, given = x.take(rows), y.take(rows), context.given and context.given.take(rows)
+    if (given := context.given) or context.clock or len(rows) < total:
+        x, y, given = x.take(rows), y.take(rows), given and given.take(rows)
     condition = None if given is None else as_condition(given)
     as_labels = choose_labels(x, y, labels, numbers_too)
     data = PairedData(x, y, Dependence(take(context.groups, rows)), None, condition)
@@ -135,17 +136,10 @@ def _without_times(
 
 def _kept_together(copies: list[Array], given: Array | None) -> tuple[Array, bool]:
     """Groups that hold each set of copies and each given group, and whether that was possible."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    partitions, n = copies if given is None else [*copies, class_codes(given)], len(copies[0])
-    rows = np.tile(np.arange(n), len(partitions))
-    classes = np.concatenate([n * (1 + i) + each for i, each in enumerate(partitions)])
-    size = n * (1 + len(partitions))
-    links = coo_array((np.ones(len(rows), bool), (rows, classes)), shape=(size, size))
-    joined = class_codes(connected_components(links, directed=False)[1][:n])
+    partitions = copies if given is None else [*copies, class_codes(given)]
+    joined = joined_groups(partitions)
     largest = max(np.bincount(partition).max() for partition in partitions)
-    if np.bincount(joined).max() <= max(largest, MOST_IN_ONE_GROUP * n):
+    if np.bincount(joined).max() <= max(largest, MOST_IN_ONE_GROUP * len(joined)):
         return joined, True
     sets = min(copies, key=np.max)
     return (sets if given is None else given[np.unique(sets, return_index=True)[1][sets]]), False

@@ -15,6 +15,7 @@ from mibench.core.stages import with_progress_bar
 from mibench.core.threads import in_threads
 from mibench.core.units import to_bits
 from mibench.core.variables import Variable
+from mibench.estimators.permutation.significance import q_values
 
 logger = logging.getLogger(__name__)
 
@@ -64,27 +65,9 @@ def survey(
     table = table.astype(dict.fromkeys(NUMBERS, float)).assign(note=table["notes"].map(in_a_table))
     if table["bits"].isna().all():
         raise MibenchError(table["note"].iloc[0])
-    return table.assign(
-        q_value=_q_values(table["p_value"]), correlation=correlation_scale(table["bits"])
-    )
-
-
-def correlation_scale(bits: Any) -> Any:
-    """The correlation of a Gaussian pair with this much MI, from 0 to 1 (Linfoot, 1957).
-
-    >>> correlation_scale(np.array([-0.01, 0.5])).round(3)
-    array([0.   , 0.707])
-    """
-    return np.sqrt(1 - 4.0 ** -np.maximum(bits, 0))
-
-
-def _q_values(p_values: "pd.Series[float]") -> "pd.Series[float]":
-    """Benjamini and Hochberg's adjusted p-values, over the tests that could be made."""
-    if not len(tested := p_values.dropna()):
-        return p_values
-    from scipy.stats import false_discovery_control  # It takes a second to load.
-
-    return pd.Series(false_discovery_control(tested.to_numpy()), tested.index)
+    # The correlation of a Gaussian pair with this much MI (Linfoot, 1957).
+    correlation = np.sqrt(1 - 4.0 ** -table["bits"].clip(lower=0))
+    return table.assign(q_value=q_values(table["p_value"].to_numpy()), correlation=correlation)
 
 
 def summary(

@@ -72,7 +72,12 @@ class Variable:
     def is_image(self) -> bool:
         return self.values.ndim == 4
 
-    @property
+    @cached_property
+    def codes(self) -> Array:
+        """Numbers from 0 for the distinct rows, in their order."""
+        return class_codes(self.values)
+
+    @cached_property
     def is_constant(self) -> bool:
         return not np.ptp(self.values, axis=0).any()
 
@@ -90,7 +95,8 @@ class Variable:
 
     def as_measurements(self) -> Variable:
         """The numeric columns, followed by indicators for the labels, without constant columns."""
-        if self.is_image and not self.is_labels:
+        is_plain = self.values.shape[1:] == (1,) and not self.is_constant
+        if (self.is_image or is_plain) and not self.is_labels:
             return self
         is_label, names = self.has_kind("label"), np.array(self.names, object)
         values, labels = self.columns[:, ~is_label], self.columns[:, is_label]

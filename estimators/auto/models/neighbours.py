@@ -10,8 +10,8 @@ from mibench.core.types import Array
 from mibench.estimators.auto.candidates import Candidate
 from mibench.estimators.intervals import standard_error
 from mibench.estimators.neighbours.formula import Points
+from mibench.estimators.neighbours.search import kth_distances
 from mibench.estimators.neighbours.spaces import Exclusion, Space, jittered
-from mibench.estimators.neighbours.tree import nearest_distances
 from mibench.estimators.regression.problem import Columns, Problem
 
 MOST_COLUMNS = 6
@@ -79,8 +79,8 @@ def _space(side: Columns) -> Space:
 
 def surprisals(column: Array, groups: Array | None) -> Array:
     """−log p at each value, whose mean is the entropy estimate of Kozachenko and Leonenko."""
-    groups = np.arange(len(column)) if groups is None else groups
-    distances = nearest_distances(column[:, None], DENSITY_NEIGHBOURS, groups)[:, -1]
+    line, exclusion = Space.of(column[:, None]), Exclusion(groups)
+    distances = kth_distances(line, np.full(len(column), DENSITY_NEIGHBOURS), exclusion)
     distances += 1e-14 * math.sqrt(np.mean(column**2)) + 1e-300
-    others = len(column) - np.bincount(groups)[groups]
+    others = exclusion.possible_neighbours(line)
     return np.asarray(np.log(2 * distances) + digamma(others + 1) - digamma(DENSITY_NEIGHBOURS))

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from mibench.analysis.answer import Request, answer
-from mibench.analysis.clock import Clock, whole_steps
 from mibench.analysis.context import Inputs, RowContext, RowOptions, count_of_rows
 from mibench.analysis.conversion import to_variable
 from mibench.analysis.questions.tables import joined
@@ -23,6 +22,7 @@ from mibench.core.stages import showing_stages
 from mibench.core.types import Array
 from mibench.core.variables import Variable
 from mibench.estimators.scaling import Scaling
+from mibench.io.clocks import Clock, whole_steps
 
 MOST_HISTORY = 1000
 

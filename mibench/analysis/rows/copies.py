@@ -24,7 +24,8 @@ EXCESS = 1.5
 def find_copies(x: Variable, y: Variable, given: Variable | None) -> list[Array]:
     """Sets of copies, as a number for each row: of whole rows, and of each variable alone."""
     parts = [x, y] if given is None else [x, y, given]
-    is_tied = [not (p.is_labels or np.diff(np.sort(p.columns[:, 0])).all()) for p in parts]
+    firsts = (p.codes if p.width == 1 else class_codes(p.columns[:, 0]) for p in parts)
+    is_tied = [not p.is_labels and c.max() + 1 < len(p) for p, c in zip(parts, firsts, strict=True)]
     if not any(is_tied):
         return []
     hashes = [row_hashes(part.columns, seed) for seed, part in enumerate(parts)]

@@ -6,10 +6,11 @@ from scipy.special import ndtr
 from mibench.core.seeds import derive_rng
 from mibench.core.types import Array
 from mibench.core.variables import PairedData, Variable
-from mibench.estimators.neighbours.conditions import with_residuals
 from mibench.estimators.neighbours.formula import Points
 from mibench.estimators.neighbours.spaces import Exclusion, Space, jittered
+from mibench.estimators.permutation.arrangements import exceeds_shifts
 from mibench.estimators.ranks import normal_scores, rank_shares
+from mibench.estimators.regression.linear import with_residuals
 
 FEWEST_ROWS = 30
 MOST_COLUMNS = 4
@@ -23,7 +24,6 @@ GROWTH = 1.3
 JUMP = 8
 """In median steps. If such jumps make up a column's spread, they separate batches."""
 
-SHIFTS = 20
 MOST_SHIFTED_ROWS = 20_000
 NEIGHBOURS = 5
 
@@ -44,7 +44,8 @@ def _memories(side: Variable, groups: Array | None, times: Array | None) -> dict
     if (n := len(side)) < FEWEST_ROWS:
         return {}
     table, found = side.columns, {}
-    signs = np.sign(table - np.median(table[:: 1 + n // 64], axis=0)).astype(np.float32)
+    sample = np.sort(table[:: 1 + n // 64], axis=0)
+    signs = np.sign(table - sample[len(sample) // 2]).astype(np.float32)
     signs -= signs.mean(axis=0)
     rough = np.einsum("ij,ij->j", signs[1:], signs[:-1]) / (np.sum(signs**2, axis=0) + 1)
     for index in np.argsort(-rough)[:MOST_COLUMNS]:
@@ -115,13 +116,7 @@ def is_drift(data: PairedData, groups: Array | None, times: Array | None) -> boo
     if given := data.given and data.given.take(rows):
         z = Space.of(jittered(ndtr(normal_scores(given.measurements)), rng), given.classes)
 
-    def nats(share: float) -> float:
-        order = np.roll(np.arange(len(rows)), round(share * len(rows)))
+    def nats(order: Array) -> float:
         return Points(moved.take(order), fixed, z, Exclusion()).terms(NEIGHBOURS).nats
 
-    observed, shifted = nats(0), []
-    for share in np.linspace(0.1, 0.9, SHIFTS):
-        shifted.append(nats(share))
-        if shifted[-1] >= observed:
-            return True
-    return bool(observed < np.mean(shifted) + STANDARD_ERRORS * np.std(shifted))
+    return not exceeds_shifts(nats, len(rows))

@@ -1,12 +1,12 @@
-"""The times that a user gives for the rows, as steps of a series."""
+"""Reading the times that a user gives for the rows, as steps of a series."""
 
+import re
 from datetime import timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mibench.analysis.conversion import as_dates
 from mibench.core.devices import on_host
 from mibench.core.errors import MibenchError
 from mibench.core.types import Array
@@ -15,6 +15,8 @@ DAY = 86_400
 CYCLES = {"seconds": (DAY, 7 * DAY, 365.2425 * DAY), "months": (12,), "numbers": ()}
 MOST_JITTER = 0.25
 """Of a step. On a regular grid, nine gaps in ten are this close to a whole number of steps."""
+
+_YEAR_FIRST = r"\d{4}[-/]\d\d?[-/]\d"
 
 
 class Clock(NamedTuple):
@@ -89,6 +91,19 @@ def whole_steps(steps: Array, trials: Array) -> Array:
     if len(gaps) and (whole.min() < 1 or np.quantile(abs(gaps - whole), 0.9) > MOST_JITTER):
         raise MibenchError("the times are not evenly spaced, as lags need; resample the series")
     return np.append(0, whole.astype(np.int64).cumsum())
+
+
+def as_dates(column: "pd.Series[Any]") -> "pd.Series[pd.Timestamp] | None":
+    """The column as times, if it holds dates, or text such as 2024-03-01 in every row."""
+    if column.dtype.kind in "Miuf":
+        return column if column.dtype.kind == "M" else None
+    kind = pd.api.types.infer_dtype(column)
+    if kind in ("datetime", "date"):
+        return pd.to_datetime(column, utc=True)
+    if kind != "string" or not column.count() or not re.match(_YEAR_FIRST, column.dropna().iloc[0]):
+        return None
+    dates = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
+    return dates if dates.count() == column.count() else None
 
 
 def _as_index(time: Any) -> "pd.Index[Any]":
