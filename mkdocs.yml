@@ -85,4 +85,5 @@ nav:
   - The project:
       - architecture.md
       - Contributing: CONTRIBUTING.md
+      - Changelog: CHANGELOG.md
       - credits.md

@@ -39,6 +39,13 @@ def test_imports_point_one_way(folder):
         assert set(imported_layers(path)) <= MAY_IMPORT[folder], path
 
 
+def test_nothing_outside_auto_imports_from_it():
+    paths = [path for folder in SOURCE_FOLDERS for path in (ROOT / folder).rglob("*.py")]
+    users = [path for path in paths if "mibench.estimators.auto" in path.read_text("utf-8")]
+    assert users
+    assert all(path.is_relative_to(ROOT / "estimators/auto") for path in users)
+
+
 def test_every_package_is_listed_for_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = {

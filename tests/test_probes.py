@@ -54,6 +54,14 @@ def test_one_pass_finds_where_the_label_is_lost(estimator, tmp_path):
     assert "keep" in (tmp_path / "curve.svg").read_text()
 
 
+def test_a_probe_takes_the_options_of_the_other_questions():
+    (x, labels), model = labelled(), Forgetful()
+    options = {"given": x[:, 1], "groups": np.arange(400) // 4, "permutations": 19}
+    row = mibench.probe(model, (x, labels), "keep", "ksg", **options).loc["keep"]
+    alone = mibench.estimate(x.tanh(), labels, "ksg", **options)
+    assert (row["bits"], row["p_value"]) == pytest.approx((alone.bits, 1 / 20))
+
+
 def test_single_rows_reveal_flipped_labels():
     (x, labels), is_flipped = labelled(), np.arange(400) % 20 == 0
     names = np.array(["no", "yes"])[labels.numpy() ^ is_flipped]

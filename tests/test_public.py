@@ -1,8 +1,8 @@
 """What was released keeps working.
 
 `fixtures/public.txt` lists the public names, and `fixtures/released.json` their defaults, the
-attributes of returned objects, the columns of tables and the keys of JSON output. Both only grow.
-`python tests/test_public.py` adds to both whatever is new.
+attributes of returned objects, the columns of tables and the keys of JSON output. An entry leaves
+them only with an upgrade step in `CHANGELOG.md`. `python tests/test_public.py` adds what is new.
 """
 
 import argparse

@@ -191,6 +191,12 @@ def test_temperatures_of_different_years_share_only_the_season(has_dates):
     assert mibench.transfer_entropy(*same_days, permutations=99).p_value == 0.01
 
 
+def test_the_null_band_includes_what_a_shared_cycle_gives():
+    x, y, options = shared_week(np.random.default_rng(0))
+    row = mibench.lags(x, y, 0, permutations=99, **options).loc[0]
+    assert 0.1 < row["null_low_bits"] < row["bits"] < row["null_high_bits"]
+
+
 TRUE_BITS = np.log2(5) / 2
 
 

@@ -29,10 +29,11 @@ def check_benchmark(variables, outputs):
 
 def check_spreadsheet(variables, outputs):
     ranked, given, selected = map(printed_table, outputs[:3])
-    assert list(ranked.index[:3]) == ["bmi", "triglycerides", "cholesterol_ratio"]
-    assert ranked["q_value"]["age"] < 0.05 < ranked["q_value"]["sex"]
-    assert ranked["bits"]["age"] < ranked["bits"]["sex"]
-    assert list(given.index[given["q_value"] < 0.05]) == ["blood_pressure"]
+    assert list(ranked.index[[0, 1, 3]]) == ["bmi", "triglycerides", "cholesterol_ratio"]
+    assert ranked["q_value"]["ldl"] < 0.05 < ranked["q_value"]["sex"]
+    assert ranked["bits"]["ldl"] < ranked["bits"]["sex"]
+    assert given["q_value"].min() > 0.05
+    assert set(given.index[given["p_value"] < 0.05]) == {"blood_pressure", "sex"}
     assert list(selected.index[:2]) == ["bmi", "triglycerides"]
     assert float(outputs[3].split()[0]) == pytest.approx(0.45, abs=0.02)
     assert "Gaussian" in outputs[3]

@@ -4,6 +4,8 @@ Two series can share that part and be otherwise unrelated, so a test takes it ou
 """
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import orth
@@ -11,13 +13,13 @@ from scipy.linalg import orth
 from mibench.core.columns import class_codes
 from mibench.core.dependence import Dependence
 from mibench.core.types import Array
-from mibench.core.variables import Condition
+from mibench.core.variables import Condition, PairedData
 from mibench.estimators.classical.discrete import plug_in
-from mibench.estimators.permutation.arrangements import exceeds_shifts
+from mibench.estimators.permutation.arrangements import SHIFTS, exceeds_shifts
 from mibench.estimators.ranks import normal_scores, rank_shares
 from mibench.estimators.regression.bases import splines
 from mibench.estimators.regression.linear import linear_residuals
-from mibench.estimators.splits import rows_by_class
+from mibench.estimators.splits import FEWEST_ROWS, rows_by_class
 
 ROWS_PER_PIECE = 50
 MOST_PIECES = 8
@@ -101,6 +103,19 @@ def without_time_effects(
     # Shrunk by the share of the fitted variance that chance would give (James and Stein, 1961).
     by_chance = logs.var() * basis.shape[1] / len(basis)
     return np.asarray(rest / np.exp(effects * max(0, 1 - by_chance / (effects.var() + 1e-12))))
+
+
+def with_time_effects_alone(data: PairedData) -> Iterator[PairedData]:
+    """A few samples in which x keeps any trend and cycles, and the rest of it is shifted."""
+    if data.x.is_labels or data.dependence.has_many_trials or len(data) < FEWEST_ROWS:
+        return
+    scores = normal_scores(data.x.columns)
+    basis = time_basis(data.dependence, scores[:, 0])
+    rest, values = orthogonal(scores, basis), np.sort(data.x.columns, axis=0)
+    for share in SHIFTS[::4] if basis.shape[1] > 1 else ():
+        moved = scores - rest + np.roll(rest, round(share * len(rest)), axis=0)
+        new = np.take_along_axis(values, moved.argsort(axis=0).argsort(axis=0), axis=0)
+        yield replace(data, x=replace(data.x, values=new.reshape(data.x.values.shape)))
 
 
 def quartiles(column: Array) -> Array:

@@ -12,6 +12,7 @@ from mibench.core.threads import in_threads
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators.permutation.nulls import NullDistribution
+from mibench.estimators.permutation.seasons import with_time_effects_alone
 
 HANDICAP = 1.0
 """In standard deviations. The statistics other than the main one are lowered by this."""
@@ -53,10 +54,8 @@ def permutation_test(
     """
     detectors = estimator.detectors
     detectors[0].expect_many_estimates()
-    tested, is_series = estimator.for_test(data, rng), data.dependence.times is not None
-    null = NullDistribution.of(
-        data if is_series else tested, rng
-    )  # A series has its own residuals.
+    is_series = data.dependence.times is not None  # Its null distribution adjusts it anyway.
+    null = NullDistribution.of(data if is_series else estimator.for_test(data, rng), rng)
     is_parallel = all(each.runs_in_threads for each in detectors)
 
     def statistics(sample: PairedData, own_rng: np.random.Generator) -> list[float]:
@@ -83,8 +82,10 @@ def permutation_test(
         )
     distance = (values[0, -1] - values[1:, -1].mean()) / (values[1:, -1].std() + 1e-12)
     p_value, null_nats = (1 + exceedances) / len(table), values[1:, 0]
-    if is_series:  # Add back what a trend or a cycle contributes.
-        null_nats = null_nats + statistics(tested, rng)[0] - values[0, 0]
+    if is_series and (samples := list(with_time_effects_alone(data))):
+        # The test saw only residuals, while the value includes any shared trend or cycle.
+        level = np.mean([statistics(estimator.for_test(each, rng), rng)[0] for each in samples])
+        null_nats = null_nats + max(0.0, level - null_nats.mean())
     return Significance(p_value, null.arrangement.name, null_nats, float(distance), warnings)
 
 
