@@ -5,6 +5,8 @@ import numpy as np
 from mibench.core.columns import columns
 from mibench.core.types import Array
 
+FEWEST_ROWS_WITH_A_TAIL = 50
+
 
 class Scaling:
     """Centres each column and scales it to unit variance, by the statistics of `reference`.
@@ -20,7 +22,7 @@ class Scaling:
         deviation = span * (flat / np.where(span > 0, span, 1)).std(axis=0)
         if reference.ndim == 4:
             deviation[:] = np.sqrt(np.mean(deviation**2))
-        self._scale = np.where(deviation > 0, deviation, np.inf)
+        self.scale = np.where(deviation > 0, deviation, np.inf)
         self._whitening: Array | None = None
         if whiten:
             scaled = self(reference)
@@ -29,9 +31,18 @@ class Scaling:
             self._whitening = axes[:, kept] / np.sqrt(variances[kept])
 
     def __call__(self, rows: Array) -> Array:
-        scaled: Array = (columns(rows) - self._mean) / self._scale
+        scaled: Array = (columns(rows) - self._mean) / self.scale
         return scaled if self._whitening is None else scaled @ self._whitening
 
 
 def scaled(variable: Array, whiten: bool = False) -> Array:
     return Scaling(variable, whiten)(variable)
+
+
+def heavy_tailed(table: Array) -> list[int]:
+    """The columns with more than two values, in which 1% of the rows hold 40% of the variance."""
+    if (rows := len(table)) < FEWEST_ROWS_WITH_A_TAIL:
+        return []
+    standard, few = scaled(table), max(1, rows // 100)
+    shares = np.partition(standard**2, -few, axis=0)[-few:].sum(axis=0) / rows
+    return [int(i) for i in np.flatnonzero(shares > 0.4) if len(np.unique(table[:, i])) > 2]

@@ -77,20 +77,12 @@ class MISelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Any, *, given: Any = None, groups: Any = None, time: Any = None
     ) -> Self:
         """`given`, `groups` and `time` describe the rows, as in `mibench.rank`."""
-        is_frame = isinstance(X, pd.DataFrame)
-        checked, target = validate_data(
-            self,
-            X,
-            y,
-            accept_sparse="csr",
-            dtype=None if is_frame else "numeric",
-            ensure_all_finite="allow-nan",
-            ensure_min_samples=4,
-            multi_output=True,
-        )
-        target = y if isinstance(y, pd.Series | pd.DataFrame) else target
-        options = RowOptions(given, groups, time, self.block)
-        ranking = ColumnRanking(X if is_frame else checked, target, options)
+        if isinstance(X, pd.DataFrame):  # Its columns may be of kinds that scikit-learn refuses.
+            validate_data(self, X, y, skip_check_array=True)
+        else:
+            settings = {"ensure_all_finite": "allow-nan", "ensure_min_samples": 4}
+            X, y = validate_data(self, X, y, accept_sparse="csr", multi_output=True, **settings)
+        ranking = ColumnRanking(X, y, RowOptions(given, groups, time, self.block))
         count = None if self.n_features_to_select == "auto" else self.n_features_to_select
         request = Request.of(self.mi_estimator, self.labels, 0, self.seed)
         chosen = select_forward(ranking, request, count)

@@ -186,7 +186,7 @@ def probe(
     model: nn.Module,
     data: Any,
     layers: str | Sequence[str] | None = None,
-    estimator: Any = "pvi",
+    estimator: Any = "pvi:robust=true",
     *,
     pooling: Pooling = "mean",
     figure: str | PathLike[str] | None = None,

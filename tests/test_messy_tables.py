@@ -22,7 +22,11 @@ def with_wild_cell(column):
     return np.where(np.arange(len(column)) == 7, 999_999, column)
 
 
-SPOILERS = [with_wild_cell, lambda column: np.exp(5 * column)]
+def with_fill_value(column):
+    return np.where(np.arange(len(column)) == 7, 9.97e36, column)
+
+
+SPOILERS = [with_wild_cell, with_fill_value, lambda column: np.exp(5 * column)]
 
 
 @pytest.mark.parametrize("spoil", SPOILERS)
@@ -89,6 +93,24 @@ def test_series_with_one_index_in_two_orders_are_aligned():
     assert result.bits == pytest.approx(0.737, abs=0.06)
     assert mibench.rank(a, mixed[0]).equals(mibench.rank(a, y))
     assert MISelector(1).fit(a.to_frame(), mixed[0]).gains_bits_[0] > 0.6
+
+
+def test_an_array_beside_inputs_in_two_orders_is_ambiguous():
+    a, e = map(pd.Series, normals(2))
+    with pytest.raises(MibenchError, match="given has none, so its order is ambiguous"):
+        mibench.estimate(a, e[::-1], given=e.to_numpy())
+
+
+def test_a_condition_that_determines_both_variables_leaves_nothing():
+    (z,) = normals(1)
+    for x, y in ((np.exp(z), z**3), (0.3 * z, 0.7 * z)):
+        assert abs(mibench.rank(x, y, given=z)["bits"][0]) < 0.08
+
+
+def test_whole_numbers_that_do_not_sort_the_target_are_selected_beside_dates():
+    year, (a, e) = np.arange(ROWS), normals(2)
+    features = pd.DataFrame({"a": a, "year": year, "day": pd.to_datetime(e * 1e18)})
+    assert MISelector(1).fit(features, year + 50 * a).order_.tolist() == [1]
 
 
 def test_indexes_that_only_overlap_pair_by_position_and_say_so():

@@ -54,6 +54,14 @@ def test_one_pass_finds_where_the_label_is_lost(estimator, tmp_path):
     assert "keep" in (tmp_path / "curve.svg").read_text()
 
 
+@pytest.mark.parametrize(
+    "spoil", [lambda x: x.index_fill(0, torch.tensor(5), 1e6), lambda x: (4 * x).exp()]
+)
+def test_a_wild_value_or_a_heavy_tail_hides_nothing_from_a_probe(spoil):
+    x, labels = labelled()
+    assert mibench.probe(nn.Identity(), (spoil(x), labels))["bits"].item() > 0.7
+
+
 def test_a_probe_takes_the_options_of_the_other_questions():
     (x, labels), model = labelled(), Forgetful()
     options = {"given": x[:, 1], "groups": np.arange(400) // 4, "permutations": 19}

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from mibench.core.columns import class_codes
+from mibench.core.dependence import INDEPENDENT_ROWS
 from mibench.core.types import Array
 from mibench.core.variables import PairedData, Variable
 from mibench.estimators.permutation import arrangements
@@ -52,6 +53,8 @@ class NullDistribution:
     @classmethod
     def of(cls, data: PairedData, rng: np.random.Generator) -> Self:
         dependence, groups = data.dependence, shared_groups(data.groups)
+        if dependence.has_many_trials and shared_groups(dependence.trials) is None:
+            dependence = INDEPENDENT_ROWS  # Each trial has one row.
         if dependence.times is not None:
             keys = [each for each in (dependence.times, dependence.trials) if each is not None]
             data = data.take(np.lexsort(keys))

@@ -1,6 +1,6 @@
 """Pointwise V-information: how much a family of classifiers can learn about a label."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,11 +13,13 @@ from mibench.core.errors import MibenchError, UnsupportedError
 from mibench.core.registry import import_object
 from mibench.core.results import Estimate
 from mibench.core.seeds import digest
-from mibench.core.settings import Count, Positive
+from mibench.core.settings import STORED_IF_SET, Count, Positive
 from mibench.core.types import Array
 from mibench.core.variables import PairedData, Variable
 from mibench.estimators.pointwise import classifiers
 from mibench.estimators.pointwise.base import LabelScorer, PointwiseEstimator
+from mibench.estimators.ranks import normal_scores
+from mibench.estimators.scaling import heavy_tailed
 from mibench.estimators.splits import validation_split
 
 SHARPEST = 10.0
@@ -38,6 +40,7 @@ class Pvi(PointwiseEstimator):
         whiten: For `linear`: decorrelate x first, so that no invertible linear map matters.
         width, hidden_layers: For `mlp`.
         batch_size, learning_rate, max_steps, patience: For `mlp` and for a torch module.
+        robust: Replace each column in which a few rows set the scale by its normal scores.
     """
 
     quantity = "v_information"
@@ -52,6 +55,11 @@ class Pvi(PointwiseEstimator):
     learning_rate: Positive = 1e-3
     max_steps: Count = 10_000
     patience: Count = 10
+    robust: bool = field(default=False, metadata=STORED_IF_SET)
+
+    @property
+    def outlier_sensitive(self) -> bool:
+        return not self.robust
 
     def __post_init__(self) -> None:
         if self.batch_size < 2:
@@ -64,6 +72,10 @@ class Pvi(PointwiseEstimator):
         y = data.y.values
         if not data.y.is_labels and np.array_equal(y, np.round(y)):
             data = replace(data, y=Variable.of(y.astype(int), data.y.name))
+        if self.robust and not data.x.is_labels and (heavy := heavy_tailed(data.x.columns)):
+            x = data.x.columns.copy()
+            x[:, heavy] = normal_scores(x[:, heavy])
+            data = replace(data, x=replace(data.x, values=x.reshape(data.x.values.shape)))
         return super().estimate(data, rng, interval=interval)
 
     def fit(self, data: PairedData, rng: np.random.Generator) -> LabelScorer:

@@ -61,14 +61,21 @@ def linear_residuals(
     )
     usual = np.flatnonzero(np.abs(np.c_[target, scores]).max(axis=1) < EXTREME_SCORE)
     if leftover < margin * error or len(usual) < 5 * width:
-        return np.asarray(target - fitted)
+        return _left(target, fitted, rng)
     raw = column + _resolution(column) * rng.random(n)
     raw_fitted, _ = _regression(raw, given.measurements, given.classes, usual)
     raw_leftover, _ = smooth_information(
         *(line_of(each, rng) for each in (raw - raw_fitted, raw_fitted))
     )
     is_better = raw_leftover < leftover - margin * error
-    return np.asarray(raw - raw_fitted if is_better else target - fitted)
+    return _left(raw, raw_fitted, rng) if is_better else _left(target, fitted, rng)
+
+
+def _left(target: Array, fitted: Array, rng: np.random.Generator) -> Array:
+    """The residuals, or fresh noise if they are only the rounding errors of an exact fit."""
+    rest = target - fitted
+    spread, size = (np.median(np.abs(each - np.median(each))) for each in (rest, target))
+    return np.asarray(rest if spread > 1e-12 * size else rng.random(len(rest)))
 
 
 def _resolution(column: Array) -> float:

@@ -9,23 +9,21 @@ from mibench.core.results import Estimate
 from mibench.core.units import to_bits
 from mibench.core.variables import PairedData, Variable
 from mibench.estimators.label_entropy import UNLIMITED, label_entropy
-from mibench.estimators.scaling import scaled
+from mibench.estimators.scaling import heavy_tailed
 
 RANKED_ROWS = 500
 FEWEST_RANKED_ROWS = 12
-FEWEST_ROWS_WITH_A_TAIL = 50
 MOST_COLUMNS_WITH_A_TAIL = 100
 """Among more, one column's scale matters little, and some are always sparse."""
 
-WEAK_BITS = 0.8
 MISFIT_BITS = -0.25
 EXCESS_BITS = 0.03
 """An estimate may pass the upper limit of the labels' entropy by this much, as noise."""
 
 
 def cautions(data: PairedData, estimate: Estimate, outlier_sensitive: bool) -> Iterator[Note]:
-    is_weak_pair = data.measured_width <= 2 and (estimate.bits or 0) < WEAK_BITS
-    in_x, in_y = ({} if is_weak_pair else _rankings(side) for side in data.sides)
+    may_agree = data.measured_width > 2 or abs(np.corrcoef(data.x.codes, data.y.codes)[0, 1]) > 0.9
+    in_x, in_y = (_rankings(side) if may_agree else {} for side in data.sides)
     if shared := [order for order in in_x if order in in_y]:
         yield Cause.FUNCTION.note(first=in_x[shared[0]], second=in_y[shared[0]])
     sides = data.sides if outlier_sensitive else ()
@@ -64,15 +62,5 @@ def _rankings(variable: Variable) -> dict[bytes, str]:
 
 
 def _heavy_tailed_columns(variable: Variable) -> list[int]:
-    """Those with more than two values, in which 1% of the rows hold 40% of the variance."""
-    rows = len(variable)
-    if (
-        variable.is_labels
-        or rows < FEWEST_ROWS_WITH_A_TAIL
-        or variable.width > MOST_COLUMNS_WITH_A_TAIL
-    ):
-        return []
-    standard, few = scaled(variable.columns), max(1, rows // 100)
-    shares = np.partition(standard**2, -few, axis=0)[-few:].sum(axis=0) / rows
-    heavy = np.flatnonzero(shares > 0.4)
-    return [int(i) for i in heavy if len(np.unique(standard[:, i])) > 2]
+    is_checked = not variable.is_labels and variable.width <= MOST_COLUMNS_WITH_A_TAIL
+    return heavy_tailed(variable.columns) if is_checked else []

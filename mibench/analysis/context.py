@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mibench.analysis.conversion import DROP_HINT, to_variable
+from mibench.analysis.conversion import to_variable
 from mibench.analysis.notes import Cause, Note
 from mibench.core.devices import on_host
 from mibench.core.errors import MibenchError
@@ -90,7 +90,7 @@ class Inputs:
             time = _dates_of(inputs[name]) if time is None else time
         clock = None if time is None else read_clock(time, groups, n)
         if clock and not allows_missing and (count := np.isnan(clock.steps).sum()):
-            raise MibenchError(f"time has {count} missing values; {DROP_HINT}")
+            raise MibenchError(f"time has {count} missing values; leave such rows out")
         return RowContext(given, groups, clock, block, notes=self._notes)
 
 
@@ -117,7 +117,7 @@ def _dates_of(table: Any) -> "pd.Index[Any] | None":
 def _aligned(inputs: dict[str, Any]) -> tuple[dict[str, Any], tuple[Note, ...]]:
     """Indexes with the same unique labels are matched, and so are dates that overlap."""
     tables = {k: v for k, v in inputs.items() if isinstance(v, pd.DataFrame | pd.Series)}
-    if not tables:
+    if not tables or not all(map(len, tables.values())):
         return inputs, ()
     first, *others = tables
     index, matched, notes = tables[first].index, [first], []
@@ -131,5 +131,10 @@ def _aligned(inputs: dict[str, Any]) -> tuple[dict[str, Any], tuple[Note, ...]]:
             matched.append(name)
         elif not index.equals(other) and shared > 0.5:
             notes.append(Cause.UNALIGNED.note(first=first, second=name))
-    moved = (name for name in matched if not tables[name].index.equals(index))
+    moved = [name for name in matched if not tables[name].index.equals(index)]
+    if moved and (plain := [k for k, v in inputs.items() if v is not None and k not in tables]):
+        raise MibenchError(
+            f"the indexes of {' and '.join(matched)} differ, and {plain[0]} has none, so its order "
+            "is ambiguous; give it an index, or align the inputs first"
+        )
     return inputs | {name: tables[name].reindex(index) for name in moved}, tuple(notes)

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import sys
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,7 +56,8 @@ def to_table(data: Any, name: str) -> Array | pd.DataFrame:
 
 def column_variable(column: "pd.Series[Any]") -> Variable:
     """One column of a table as a variable of its own, with NaN for missing values."""
-    name, kind = f"column {column.name!r}", cast(Kind, "measurement")
+    name = f"column {column.name!r}"
+    kind: Kind = "measurement"
     if column.dtype == np.float64:  # The usual case needs none of pandas' slow inspections.
         values = _check_numbers(np.array(column.to_numpy()), name, allows_missing=True)
     else:

@@ -8,14 +8,13 @@ from mibench.analysis.context import RowContext
 from mibench.analysis.kinds import Labels, as_condition, choose_labels
 from mibench.analysis.notes import Cause, Note
 from mibench.analysis.rows.copies import find_copies
-from mibench.analysis.rows.series import SMOOTH, is_drift, shared_memory
+from mibench.analysis.rows.series import check_series
 from mibench.core.columns import class_codes
 from mibench.core.dependence import Dependence
 from mibench.core.errors import UnsupportedError
 from mibench.core.types import Array
 from mibench.core.variables import PairedData, Variable
 from mibench.estimators.splits import joined_groups, take
-from mibench.io.clocks import Clock
 
 MOST_IN_ONE_GROUP = 0.5
 """If joining groups puts a larger share of the rows in one, too few are left to hold out."""
@@ -71,11 +70,7 @@ def prepare(
         return Prepared(data, rows, tuple(notes))
     # The checks read text among measurements as one column, and not as its indicators.
     x, y = (side.as_labels() if yes else side for side, yes in zip((x, y), as_labels, strict=True))
-    data = replace(data, x=x, y=y)
-    if context.clock:
-        checked = _with_times(data, rows, context, context.clock)
-    else:
-        checked = _without_times(data, given, rows, context.block)
+    checked = _checked(replace(data, x=x, y=y), given, rows, context)
     x, y = (s if yes else s.as_measurements() for s, yes in zip((x, y), as_labels, strict=True))
     data = replace(checked.data, x=x, y=y, is_standardized=context.is_standardized)
     return replace(checked, data=data, notes=(*checked.notes, *notes))
@@ -96,42 +91,42 @@ def _complete_rows(x: Variable, y: Variable, context: RowContext) -> Array:
     return rows
 
 
-def _with_times(data: PairedData, rows: Array, context: RowContext, clock: Clock) -> Prepared:
-    """The rows as a series, in blocks that are longer than its memory."""
-    times, trials = clock.steps[rows], None if data.groups is None else class_codes(data.groups)
-    memory = shared_memory(data, trials, times)
-    length = min(round(BLOCK_MEMORIES / (1 - memory**2)), len(data) // FEWEST_BLOCKS)
-    is_checked = context.block != 1
-    block = context.block if context.block and is_checked else length
-    dependence = Dependence(None, times, trials, clock.periods).as_series(block, context.theiler)
-    drifts = is_checked and memory > SMOOTH and is_drift(data, trials, times)
-    return Prepared(replace(data, dependence=dependence), rows, is_drift=drifts)
-
-
-def _without_times(
-    data: PairedData, given: Variable | None, rows: Array, block: int | None
+def _checked(
+    data: PairedData, given: Variable | None, rows: Array, context: RowContext
 ) -> Prepared:
-    """Copies become groups. The order of the rows changes only the test and the claims."""
-    if block == 1:
+    """The data with its `Dependence`. Without a clock, the order of the rows changes no value."""
+    block, clock, n = context.block, context.clock, len(data)
+    if block == 1 and not clock:
         return Prepared(data, rows)
-    groups, notes = rows // block if block else data.groups, []
+    groups, notes = rows // block if block and not clock else data.groups, []
     if groups is not None and not np.ptp(groups):
-        groups, notes = None, [Cause.ONE_GROUP.note()]
-    originals, subjects = np.arange(len(data)), None if block else groups
-    if copies := find_copies(data.x, data.y, given):
+        groups, notes = None, [] if clock else [Cause.ONE_GROUP.note()]
+    trials = None if groups is None or data.groups is None else class_codes(groups)
+    series, originals = (
+        Dependence(groups, clock.steps[rows] if clock else None, trials),
+        np.arange(n),
+    )
+    if copies := [] if block == 1 or context.theiler else find_copies(data.x, data.y, given):
         originals = np.sort(np.unique(min(copies, key=np.max), return_index=True)[1])
-        groups, is_kept = _kept_together(copies, groups)
+        groups, is_kept = _kept_together(
+            copies, None if clock and not series.has_many_trials else groups
+        )
         cause = Cause.COPIES if is_kept else Cause.LINKED_COPIES
-        notes.append(cause.note(count=len(data) - len(originals), rows=len(data)))
-    if subjects is not None:
-        originals = originals[np.argsort(subjects[originals], kind="stable")]
-    series = data.take(originals) if copies or subjects is not None else data
-    memory = shared_memory(series, subjects := take(subjects, originals), None)
-    if memory and not block and subjects is None:
+        notes.append(cause.note(count=n - len(originals), rows=n))
+    memory, is_drift = check_series(replace(data, dependence=series), originals)
+    dependence = Dependence(
+        groups, rows.astype(float) if block or (memory and groups is None) else None
+    )
+    if clock:
+        dependence = replace(series, groups=groups, periods=clock.periods)
+    if clock and not copies:
+        length = min(round(BLOCK_MEMORIES / (1 - memory**2)), n // FEWEST_BLOCKS)
+        dependence = dependence.as_series(block if block and block > 1 else length, context.theiler)
+    if memory and not (clock or block) and trials is None:
         notes.append(Cause.ALIKE_ROWS.note())
-    times = rows.astype(float) if block or (memory and groups is None) else None
-    drifts = memory > SMOOTH and is_drift(series, subjects, None)
-    return Prepared(replace(data, dependence=Dependence(groups, times)), rows, tuple(notes), drifts)
+    return Prepared(
+        replace(data, dependence=dependence), rows, tuple(notes), is_drift and block != 1
+    )
 
 
 def _kept_together(copies: list[Array], given: Array | None) -> tuple[Array, bool]:

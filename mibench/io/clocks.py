@@ -12,7 +12,12 @@ from mibench.core.errors import MibenchError
 from mibench.core.types import Array
 
 DAY = 86_400
-CYCLES = {"seconds": (DAY, 7 * DAY, 365.2425 * DAY), "months": (12,), "numbers": ()}
+CYCLES = {
+    "seconds": (DAY, 7 * DAY, 365.2425 * DAY),
+    "months": (12,),
+    "business days": (5, 261),
+    "numbers": (),
+}
 MOST_JITTER = 0.25
 """Of a step. On a regular grid, nine gaps in ten are this close to a whole number of steps."""
 
@@ -25,7 +30,7 @@ class Clock(NamedTuple):
     Attributes:
         steps: For each row, the steps since the first time. NaN if its time or group is missing.
         step: The usual shortest gap within a group, in `unit`.
-        unit: `seconds`, `months` or `numbers`.
+        unit: `seconds`, `months`, `business days` or `numbers`.
     """
 
     steps: Array
@@ -54,7 +59,7 @@ class Clock(NamedTuple):
             steps = pd.Timedelta(span).total_seconds() / self.step
         except ValueError:
             steps = np.nan
-        if not abs(steps - np.round(steps)) < MOST_JITTER:
+        if not abs(steps - np.round(steps)) <= 0.01 * abs(steps):
             raise MibenchError(
                 f"a lag of {span!r} is not a whole number of steps of {self.step_text}"
             )
@@ -67,6 +72,8 @@ def read_clock(time: Any, groups: Array | None, rows: int) -> Clock:
     if len(values) != rows:
         raise MibenchError(f"time has {len(values)} values for {rows} rows")
     numbers, unit = _as_numbers(values)
+    if isinstance(getattr(time, "freq", None), pd.offsets.BusinessDay):
+        numbers, unit = np.sign(time.freq.n) * np.arange(rows, dtype=float), "business days"
     series = np.zeros(rows, int) if groups is None else groups
     numbers = np.where(series < 0, np.nan, numbers)
     order = np.lexsort((numbers, series))
@@ -113,6 +120,8 @@ def _as_index(time: Any) -> "pd.Index[Any]":
     if np.ndim(time) != 1:
         raise MibenchError("time takes one date or number for each row, such as table['date']")
     column = pd.Series(time).infer_objects()
+    if isinstance(column.dtype, pd.CategoricalDtype | pd.ArrowDtype):
+        column = pd.Series(column.tolist())
     if isinstance(column.dtype, pd.PeriodDtype):
         return pd.PeriodIndex(column).to_timestamp()
     dates = as_dates(column)

@@ -22,6 +22,8 @@ Scale = Literal["bits", "correlation"]
 
 MOST_PAIRED_COLUMNS = 2000
 FEWEST_NUMBERED_ROWS = 20
+MOST_STEPS_BACK = 0.03
+"""A share of the rows. A table may be sorted within a few batches, or by classes in any order."""
 
 
 class ColumnRanking:
@@ -41,11 +43,11 @@ class ColumnRanking:
         self._named = named
 
     def feature(self, index: int) -> Variable:
-        """A running number tells only where a row stands in the table, and is refused."""
+        """In a table that is sorted by its target, a running number would give the target away."""
         column = self.table.variable(index)
         is_named = len(self.table) == 1 or column.names[0] in self._named
-        if not is_named and _is_running_number(column.values[:, 0]):
-            raise MibenchError("it is a running number, such as an id; name it alone to rank it")
+        if not is_named and _sorts(column.values[:, 0], self.target.columns[:, 0]):
+            raise MibenchError("it is a running number that sorts the target; name it to rank it")
         return column
 
     def pair(self, index: int) -> Pair:
@@ -73,12 +75,13 @@ class ColumnRanking:
         return self.in_column_order(request).sort_values("bits", ascending=False, kind="stable")
 
 
-def _is_running_number(column: Array) -> bool:
-    """Whether it holds distinct whole numbers, most of them consecutive."""
+def _sorts(column: Array, target: Array) -> bool:
+    """Whether a column is a running number, in whose order the target is sorted."""
     if len(column) < FEWEST_NUMBERED_ROWS or column[0] % 1 or (column % 1).any():
         return False
-    gaps = np.diff(np.sort(column))
-    return bool(gaps.all() and np.median(gaps) == 1)
+    gaps, steps = (np.diff(each[column.argsort()]) for each in (column, target))
+    steps_back = min(np.mean(steps > 0), np.mean(steps < 0))
+    return bool(gaps.all() and np.median(gaps) == 1 and steps_back <= MOST_STEPS_BACK)
 
 
 def all_pairs(data: Any, options: RowOptions, scale: Scale, request: Request) -> pd.DataFrame:

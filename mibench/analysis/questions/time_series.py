@@ -1,5 +1,6 @@
 """`mibench.lags` and `mibench.transfer_entropy`: information between the steps of two series."""
 
+import math
 import numbers
 from collections.abc import Iterable
 from dataclasses import replace
@@ -77,12 +78,12 @@ class SeriesPair:
         """A lag is a whole number of steps, or a span of time."""
         if isinstance(lag, str | timedelta | np.timedelta64):
             lag = self.clock.steps_in(lag)
-        if not isinstance(lag, numbers.Real) or lag % 1:
+        if not isinstance(lag, numbers.Real) or abs(lag) == np.inf or lag % 1:
             raise MibenchError(
                 f"lags are whole numbers, or spans of time such as '3h', not {lag!r}"
             )
         longest = pd.Series(self._steps).groupby(self._trials).agg(np.ptp).max() + 1
-        if abs(steps := int(lag // 1)) >= longest:
+        if abs(steps := math.trunc(lag)) >= longest:
             raise MibenchError(
                 f"lag {lag} reaches beyond the longest series or trial, of {longest} steps"
             )
@@ -97,9 +98,9 @@ class SeriesPair:
         past, reach = range(1, self.history + 1), range(lag, lag + self._source_history)
         earlier = {step: self._earlier(step) for step in {0, *past, *reach}}
         if not len(rows := np.flatnonzero(np.min(list(earlier.values()), axis=0) >= 0)):
-            furthest = max(map(abs, earlier))
             raise MibenchError(
-                f"no series or trial is longer than the {furthest} steps of its history"
+                f"no series or trial is longer than the {max(map(abs, earlier))} steps of its "
+                "history without a gap; to count rows as steps, give their numbers as time"
             )
         parts = [self._target.take(earlier[step][rows]) for step in past]
         parts += [each.take(earlier[step][rows]) for each in self._given for step in past or [0]]
@@ -123,7 +124,8 @@ def _standardized(series: Variable) -> Variable:
     values = series.columns.astype(float)
     for column in (values[:, index] for index in np.flatnonzero(series.has_kind("measurement"))):
         if len(known := column[~np.isnan(column)]):
-            column[:] = Scaling(known)(column)[:, 0]
+            # A wild cell would move a mean so far that subtracting it erased all other values.
+            column[:] = (column - np.median(known)) / Scaling(known).scale
     return replace(series, values=values)
 
 

@@ -11,6 +11,7 @@ from mibench.estimators.neighbours.spaces import Exclusion, Space, jittered
 from mibench.estimators.permutation.arrangements import exceeds_shifts
 from mibench.estimators.ranks import normal_scores, rank_shares
 from mibench.estimators.regression.linear import with_residuals
+from mibench.estimators.splits import take
 
 FEWEST_ROWS = 30
 MOST_COLUMNS = 4
@@ -28,19 +29,30 @@ MOST_SHIFTED_ROWS = 20_000
 NEIGHBOURS = 5
 
 
-def shared_memory(data: PairedData, groups: Array | None, times: Array | None) -> float:
-    """The lag-one autocorrelation of the less smooth variable, or 0 unless both are series.
+def check_series(data: PairedData, rows: Array) -> tuple[float, bool]:
+    """The memory that both variables have in these rows, and whether drift explains their value.
 
-    Args:
-        groups: If given, only the memory within each counts. The rows of each must be adjacent.
-        times: If the user gave them. Otherwise the rows may be merely sorted, or in batches.
+    The memory is the smaller of their lag-one autocorrelations, or 0 unless both are series.
     """
-    in_y = max(_memories(data.y, groups, times).values(), default=0.0)
-    return min([in_y, max(_memories(data.x, groups, times).values(), default=0.0)]) if in_y else 0.0
+    trials, times = data.dependence.trials, data.dependence.times
+    if trials is not None and times is not None and len(np.unique(times)) == len(times):
+        trials, rows = None, rows[times[rows].argsort()]  # The groups are parts of one series.
+    if trials is not None:
+        rows = rows[trials[rows].argsort(kind="stable")]
+    if len(rows) < len(data) or data.dependence.trials is not None:
+        data, trials, times = data.take(rows), take(trials, rows), take(times, rows)
+    memory = 1.0
+    for side in data.sides:
+        if not (memory := min(memory, max(_memories(side, trials, times).values(), default=0.0))):
+            break
+    return memory, memory > SMOOTH and _is_drift(data, trials, times)
 
 
 def _memories(side: Variable, groups: Array | None, times: Array | None) -> dict[int, float]:
-    """The lag-one rank autocorrelations of the columns that follow their own past most."""
+    """The rank autocorrelations, within groups, of the columns that follow their own past most.
+
+    Without `times`, the rows may be merely sorted, or in batches.
+    """
     if (n := len(side)) < FEWEST_ROWS:
         return {}
     table, found = side.columns, {}
@@ -88,13 +100,13 @@ def _wanders(ranks: Array) -> bool:
 
 
 def _is_trend(column: Array, times: Array) -> bool:
-    """Whether a measurement changes at most steps, and is not just the time in other units."""
-    changes = np.count_nonzero(np.diff(column))
-    is_clock = abs(np.corrcoef(column / np.ptp(column), times)[0, 1]) > 1 - 1e-6
-    return bool(changes > len(column) / 2 and not is_clock)
+    """Whether a column takes many values, and is not just the time in other units."""
+    if len(np.unique(column)) < FEWEST_ROWS or not np.ptp(times):
+        return False
+    return bool(abs(np.corrcoef(column / np.ptp(column), times)[0, 1]) < 1 - 1e-6)
 
 
-def is_drift(data: PairedData, groups: Array | None, times: Array | None) -> bool:
+def _is_drift(data: PairedData, groups: Array | None, times: Array | None) -> bool:
     """Whether both variables are smooth, and look as dependent after one is shifted in time."""
     if data.x.is_labels and data.y.is_labels:
         return False

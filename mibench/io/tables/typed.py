@@ -121,9 +121,14 @@ def _read_arrow_files(path: Path, files: list[Path], kind: str, wanted: Wanted) 
         )
         chosen = chosen_names(wanted, dataset.schema.names)
         check_cells(dataset.count_rows(), sum(map(len, chosen.values())))
-        return {
+        data = {
             role: dataset.to_table(columns=names).to_pandas(ignore_metadata=True)
             for role, names in chosen.items()
         }
+        for name in (dataset.schema.pandas_metadata or {}).get("index_columns", ()):
+            if isinstance(name, str) and pa.types.is_timestamp(dataset.schema.field(name).type):
+                dates = pd.DatetimeIndex(dataset.to_table(columns=[name])[name].to_pandas())
+                data = {role: table.set_axis(dates) for role, table in data.items()}
+        return data
     except pa.ArrowException as error:
         raise MibenchError(f"cannot read {path.name} as {kind}: {one_line(error)}") from None
