@@ -8,7 +8,7 @@ from row_cases import ar, correlated, normal
 from scipy import sparse
 
 import mibench
-from mibench.analysis.context import Inputs, RowOptions
+from mibench.analysis.context import AlignedInputs, RowOptions
 from mibench.analysis.conversion import to_variable
 from mibench.analysis.notes import Cause
 from mibench.analysis.prepare import prepare
@@ -22,7 +22,7 @@ def generator(seed=0):
 
 
 def checked(x, y, groups=None, block=None):
-    context = Inputs(RowOptions(groups=groups, block=block), x=x, y=y).context(len(x))
+    context = AlignedInputs(RowOptions(groups=groups, block=block), x=x, y=y).context(len(x))
     return prepare(to_variable(x, "x"), to_variable(y, "y"), context, "auto", numbers_too=True)
 
 

@@ -92,7 +92,7 @@ def test_unrelated_smooth_series_show_no_dependence_in_any_question(coefficient,
     raw = mibench.estimate(x, y, FAST_ESTIMATOR, block=1).bits
     result = mibench.estimate(x, y, FAST_ESTIMATOR, permutations=19)
     assert raw > 0.2
-    assert (result.bits, result.p_value, result.interval_bits) == (0, 1, None)
+    assert (result.bits, result.p_value, result.interval_bits[0]) == (0, 1, 0)
     tables = [mibench.rank(x, y), mibench.lags(x, y, 0), mibench.pairwise(np.c_[x, y])]
     assert [tables[0]["bits"][0], tables[1]["bits"][0], tables[2][0][1]] == [0, 0, 0]
     for warning in [result.warnings[0], *(table.attrs["warnings"][0] for table in tables)]:

@@ -103,7 +103,8 @@ class Auto(Estimator):
 
 
 def _unchecked(data: PairedData, rng: np.random.Generator, too_few: str) -> Estimate:
-    estimate = replace(_ROBUST_KSG.estimate(data, rng), method="ksg", interval_covers="own_mean")
+    ksg = Ksg(robust=not (data.x.is_labels and data.y.is_labels))
+    estimate = replace(ksg.estimate(data, rng), method="ksg", interval_covers="own_mean")
     if estimate.bits is not None and estimate.bits < 0:
         ends = estimate.interval_nats
         estimate = replace(

@@ -21,8 +21,8 @@ from mibench.estimators.regression.bases import splines
 from mibench.estimators.regression.linear import linear_residuals
 from mibench.estimators.splits import FEWEST_ROWS, rows_by_class
 
-ROWS_PER_PIECE = 50
-MOST_PIECES = 8
+ROWS_PER_PIECE = 60
+MOST_PIECES = 12
 ROWS_PER_HARMONIC = 30
 MOST_HARMONICS = 12
 FREQUENCY_PADDING = 16

@@ -81,7 +81,8 @@ def answer(x: Variable, y: Variable, context: RowContext, request: Request) -> A
         estimate, notes = nothing, [Cause.CONSTANT.note(name=constant[0]), *notes]
     elif (estimate := _estimate(prepared, request)).status == "ok" and prepared.is_drift:
         notes = [Cause.DRIFT.note(bits=estimate.bits), *notes]
-        estimate = replace(nothing, method=estimate.method, interval_covers="own_mean")
+        ends = 0.0, max(0.0, estimate.nats or 0.0)
+        estimate = replace(nothing, interval_nats=ends, interval_covers="own_mean")
     else:
         notes = [*cautions(data, estimate, estimator.outlier_sensitive), *notes]
         if request.permutations and estimate.status == "ok":

@@ -51,7 +51,7 @@ class RowOptions:
     block: int | None = None
 
 
-class Inputs:
+class AlignedInputs:
     """A question's inputs, with the rows of pandas objects matched by their index.
 
     Attributes:

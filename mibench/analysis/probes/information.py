@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from mibench.analysis.answer import Request
-from mibench.analysis.context import Inputs, RowOptions
+from mibench.analysis.context import AlignedInputs, RowOptions
 from mibench.analysis.conversion import to_variable
 from mibench.analysis.result import Result
 from mibench.analysis.survey import Pair, survey
@@ -24,7 +24,7 @@ def by_layer(
     if labels.dtype.kind != "f" and request.estimator.reads_labels and request.labels == "auto":
         request = replace(request, labels="y")
     y = to_variable(labels, "the label")
-    context = Inputs(options, labels=labels).context(len(y), allows_missing=False)
+    context = AlignedInputs(options, labels=labels).context(len(y), allows_missing=False)
 
     def pair(name: str) -> Pair:
         return to_variable(features[name], f"layer {name!r}"), y, context

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mibench.analysis.answer import Request, answer
-from mibench.analysis.context import Inputs, RowOptions
+from mibench.analysis.context import AlignedInputs, RowOptions
 from mibench.analysis.conversion import to_variable
 from mibench.analysis.result import Result
 from mibench.core.stages import showing_stages
@@ -12,7 +12,7 @@ from mibench.core.stages import showing_stages
 def estimate_one(
     x: Any, y: Any, options: RowOptions, request: Request, drop_missing: bool
 ) -> Result:
-    inputs = Inputs(options, x=x, y=y)
+    inputs = AlignedInputs(options, x=x, y=y)
     a, b = (to_variable(*each, drop_missing) for each in zip(inputs.tables, "xy", strict=True))
     context = inputs.context(len(a), len(b), allows_missing=drop_missing)
     with showing_stages("Estimating"):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mibench.analysis.answer import Request
-from mibench.analysis.context import Inputs, RowOptions
+from mibench.analysis.context import AlignedInputs, RowOptions
 from mibench.analysis.conversion import to_variable
 from mibench.analysis.notes import Cause
 from mibench.analysis.questions.tables import ColumnTable
@@ -36,7 +36,7 @@ class ColumnRanking:
     def __init__(
         self, features: Any, target: Any, options: RowOptions, named: Collection[Any] = ()
     ) -> None:
-        inputs = Inputs(options, features=features, target=target)
+        inputs = AlignedInputs(options, features=features, target=target)
         self.table = ColumnTable(inputs.tables[0], "features")
         self.target = to_variable(inputs.tables[1], "the target", allows_missing=True)
         self.context = inputs.context(self.table.rows, len(self.target))
@@ -87,7 +87,7 @@ def _sorts(column: Array, target: Array) -> bool:
 def all_pairs(data: Any, options: RowOptions, scale: Scale, request: Request) -> pd.DataFrame:
     if scale not in get_args(Scale):
         raise unknown("scale", str(scale), get_args(Scale))
-    inputs = Inputs(options, table=data)
+    inputs = AlignedInputs(options, table=data)
     table = ColumnTable(inputs.tables[0], "the table")
     if not 2 <= (count := len(table)) <= MOST_PAIRED_COLUMNS:
         raise MibenchError(f"pairwise takes 2 to {MOST_PAIRED_COLUMNS:,} columns, not {count:,}")

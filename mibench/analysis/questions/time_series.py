@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mibench.analysis.answer import Request, answer
-from mibench.analysis.context import Inputs, RowContext, RowOptions, count_of_rows
+from mibench.analysis.context import AlignedInputs, RowContext, RowOptions, count_of_rows
 from mibench.analysis.conversion import to_variable
 from mibench.analysis.questions.tables import joined
 from mibench.analysis.result import Result
@@ -48,7 +48,7 @@ class SeriesPair:
     ) -> None:
         self.history = _history(history, "history", least=0)
         self._source_history = _history(source_history, "source_history", least=1)
-        inputs = Inputs(options, source=source, target=target)
+        inputs = AlignedInputs(options, source=source, target=target)
         x, y = (
             to_variable(inputs.tables[0], "source", True),
             to_variable(inputs.tables[1], "target", True),
@@ -83,7 +83,7 @@ class SeriesPair:
                 f"lags are whole numbers, or spans of time such as '3h', not {lag!r}"
             )
         longest = pd.Series(self._steps).groupby(self._trials).agg(np.ptp).max() + 1
-        if abs(steps := math.trunc(lag)) >= longest:
+        if abs(steps := int(math.trunc(lag))) >= longest:
             raise MibenchError(
                 f"lag {lag} reaches beyond the longest series or trial, of {longest} steps"
             )
