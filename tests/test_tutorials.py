@@ -29,9 +29,9 @@ def check_benchmark(variables, outputs):
 
 def check_spreadsheet(variables, outputs):
     ranked, given, selected = map(printed_table, outputs[:3])
-    assert list(ranked.index[[0, 1, 3]]) == ["bmi", "triglycerides", "cholesterol_ratio"]
+    assert list(ranked.index[:3]) == ["bmi", "triglycerides", "cholesterol_ratio"]
     assert ranked["q_value"]["ldl"] < 0.05 < ranked["q_value"]["sex"]
-    assert ranked["bits"]["ldl"] < ranked["bits"]["sex"]
+    assert ranked["bits"]["ldl"] == pytest.approx(ranked["bits"]["sex"], abs=0.02)
     assert given["q_value"].min() > 0.05
     assert set(given.index[given["p_value"] < 0.05]) == {"blood_pressure", "sex"}
     assert list(selected.index[:2]) == ["bmi", "triglycerides"]

@@ -139,7 +139,7 @@ def _in_standard_order(data: PairedData) -> PairedData:
     """
     n, a, b = len(data), data.x.codes, data.y.codes
     forward, backward = a * n + b, b * n + a
-    if np.sort(backward).tobytes() < np.sort(forward).tobytes():
+    if np.sort(forward).tobytes() < np.sort(backward).tobytes():
         data, forward = replace(data, x=data.y, y=data.x), backward
     keys = [] if data.groups is None else [data.groups]
     keys += [*data.given.measurements.T, *data.given.labels.T] if data.given else []

@@ -1,11 +1,10 @@
 """`mibench.lags` and `mibench.transfer_entropy`: information between the steps of two series."""
 
-import math
 import numbers
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -83,7 +82,7 @@ class SeriesPair:
                 f"lags are whole numbers, or spans of time such as '3h', not {lag!r}"
             )
         longest = pd.Series(self._steps).groupby(self._trials).agg(np.ptp).max() + 1
-        if abs(steps := int(math.trunc(lag))) >= longest:
+        if abs(steps := int(cast(int, lag))) >= longest:
             raise MibenchError(
                 f"lag {lag} reaches beyond the longest series or trial, of {longest} steps"
             )
