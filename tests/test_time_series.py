@@ -158,6 +158,13 @@ def chain_and_its_copy(rng):
     return np.where(rng.random(300) < 0.3, rng.permutation(y), y), y, {"history": 3}
 
 
+def test_long_runs_of_labels_are_no_copies():
+    x, y, options = chain_and_its_copy(np.random.default_rng(0))
+    result = mibench.transfer_entropy(x, y, **options)
+    assert abs(result.bits) < 0.04
+    assert "copies" not in str(result)
+
+
 def shared_week(rng):
     x, y = 2 * np.sin(np.arange(300) * 2 * np.pi / 7) + rng.normal(size=(2, 300))
     return x, y, {"time": pd.date_range("2024-01-01", periods=300)}

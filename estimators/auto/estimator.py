@@ -28,8 +28,6 @@ MOST_ROWS = 50_000
 FEWEST_CLASS_ROWS = 200
 """What a class of the condition needs for an estimate of its own."""
 
-_ROBUST_KSG = Ksg(robust=True)
-
 
 @dataclass(frozen=True, kw_only=True)
 class Auto(Estimator):
@@ -56,10 +54,7 @@ class Auto(Estimator):
     @property
     def detectors(self) -> tuple[Estimator, ...]:
         """Those of `ksg`, since its own search is too slow to repeat for each permutation."""
-        return _ROBUST_KSG.detectors
-
-    def for_test(self, data: PairedData, rng: np.random.Generator) -> PairedData:
-        return _ROBUST_KSG.for_test(data, rng)
+        return Ksg(robust=True).detectors
 
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True

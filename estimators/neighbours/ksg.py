@@ -71,9 +71,6 @@ class Ksg(Estimator):
     def detectors(self) -> tuple[Estimator, ...]:
         return (_OnScores(self.k) if self.robust else self), SmoothKsg()
 
-    def for_test(self, data: PairedData, rng: np.random.Generator) -> PairedData:
-        return with_residuals(data, rng) if self.robust else data
-
     def expect_many_estimates(self) -> None:
         search.expect_many_searches()
 
@@ -117,7 +114,7 @@ class Ksg(Estimator):
 
 @dataclass(frozen=True)
 class _OnScores(Ksg):
-    """The robust estimate, for data that `for_test` has already adjusted for its condition."""
+    """The robust estimate without its work on the condition, which is too slow for a test."""
 
     robust: bool = True
 

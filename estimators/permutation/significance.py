@@ -54,8 +54,7 @@ def permutation_test(
     """
     detectors = estimator.detectors
     detectors[0].expect_many_estimates()
-    is_series = data.dependence.times is not None  # Its null distribution adjusts it anyway.
-    null = NullDistribution.of(data if is_series else estimator.for_test(data, rng), rng)
+    null = NullDistribution.of(data, rng)
     is_parallel = all(each.runs_in_threads for each in detectors)
 
     def statistics(sample: PairedData, own_rng: np.random.Generator) -> list[float]:
@@ -82,9 +81,9 @@ def permutation_test(
         )
     distance = (values[0, -1] - values[1:, -1].mean()) / (values[1:, -1].std() + 1e-12)
     p_value, null_nats = (1 + exceedances) / len(table), values[1:, 0]
-    if is_series and (samples := list(with_time_effects_alone(data))):
+    if data.dependence.times is not None and (samples := list(with_time_effects_alone(data))):
         # The test saw only residuals, while the value includes any shared trend or cycle.
-        level = np.mean([statistics(estimator.for_test(each, rng), rng)[0] for each in samples])
+        level = np.mean([statistics(each, rng)[0] for each in samples])
         null_nats = null_nats + max(0.0, level - null_nats.mean())
     return Significance(p_value, null.arrangement.name, null_nats, float(distance), warnings)
 

@@ -6,7 +6,7 @@ Every estimator works on a fixed sample. It declares anything else that it can d
 |---|---|---|
 | A fixed sample | (always) | `estimate` |
 | A condition, as in I(X; Y given Z) | `takes_condition` | `estimate` |
-| A permutation test | (always) | the estimators in `detectors`, on the data from `for_test` |
+| A permutation test | (always) | the estimators in `detectors` |
 | One fit that serves several estimators | `shared_fit_key` | `estimate_shared` |
 | A stream of fresh batches | `runs_on_streams` | `estimate_stream` |
 | Many streams as one batched model | `stack_key` | `estimate_stack` |
@@ -64,10 +64,6 @@ class Estimator(ABC):
     def outlier_sensitive(self) -> bool:
         """Whether a few extreme rows can hide a dependence from it."""
         return True
-
-    def for_test(self, data: PairedData, rng: np.random.Generator) -> PairedData:
-        """The data that its test reorders. It has the same MI, given any condition."""
-        return data
 
     @property
     def detectors(self) -> tuple["Estimator", ...]:

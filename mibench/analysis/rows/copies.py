@@ -24,9 +24,9 @@ EXCESS = 1.5
 def find_copies(x: Variable, y: Variable, given: Variable | None) -> list[Array]:
     """Sets of copies, as a number for each row: of whole rows, and of each variable alone."""
     parts = [x, y] if given is None else [x, y, given]
-    firsts = (p.codes if p.width == 1 else class_codes(p.columns[:, 0]) for p in parts)
+    firsts = [p.codes if p.width == 1 else class_codes(p.columns[:, 0]) for p in parts]
     is_tied = [not p.is_labels and c.max() + 1 < len(p) for p, c in zip(parts, firsts, strict=True)]
-    if not any(is_tied):
+    if not any(is_tied) or (x.is_labels and y.is_labels and _are_levels(firsts[-1])):
         return []
     hashes = [row_hashes(part.columns, seed) for seed, part in enumerate(parts)]
     _, first, whole = np.unique(sum(hashes), return_index=True, return_inverse=True)
@@ -34,14 +34,10 @@ def find_copies(x: Variable, y: Variable, given: Variable | None) -> list[Array]
     rows, places = (first, whole) if is_copied else (np.arange(len(x)),) * 2
     found = [_without_piles(parts, whole)] if is_copied else []
     for i in np.flatnonzero(is_tied[:2]):
-        own, other, codes = (
-            parts[i].take(rows),
-            parts[1 - i].take(rows),
-            class_codes(hashes[i][rows]),
-        )
+        own, codes = parts[i].take(rows), class_codes(hashes[i][rows])
         # Repeats that are mostly those of whole rows have been judged above.
         has_own = len(rows) - codes.max() - 1 > 2 * (len(rows) - len(first))
-        if has_own and _exceed_rounding([own], codes) and _are_alike(own, other):
+        if has_own and _exceed_rounding([own], codes) and _are_alike(own, parts[1 - i].take(rows)):
             found.append(_without_piles([own], codes)[places])
     return found
 
@@ -73,9 +69,8 @@ def _are_whole_copies(
 
 def _are_levels(codes: Array) -> bool:
     """Whether the distinct rows are few enough to be the levels of an experiment."""
-    return bool(
-        codes.max() < np.clip(math.isqrt(len(codes)), min(FEW_LEVELS, len(codes) // 3), 100)
-    )
+    most = np.clip(math.isqrt(len(codes)), min(FEW_LEVELS, len(codes) // 3), 100)
+    return bool(codes.max() < most)
 
 
 def _distinct(parts: list[Variable], codes: Array) -> tuple[Array, Array, Array]:
