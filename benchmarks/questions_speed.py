@@ -88,10 +88,10 @@ def growth() -> None:
             sparse_x[:n], sparse_y[:n], "ksg"
         ),
     }
-    print("| Work | 100,000 rows | 1,000,000 rows |\n|---|--:|--:|")
+    print("| Work | 40,000 rows | 400,000 rows |\n|---|--:|--:|")
     for work, call in calls.items():
         call(1000)
-        times = (timeit.timeit(partial(call, n), number=1) for n in (100_000, 1_000_000))
+        times = (timeit.timeit(partial(call, n), number=1) for n in (40_000, 400_000))
         print(f"| {work} | {' | '.join(f'{seconds:.1f} s' for seconds in times)} |", flush=True)
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     waits = []

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from mibench.core.columns import row_hashes
-from mibench.core.threads import thread_count
+from mibench.core.threads import in_threads
 from mibench.core.types import Array
 from mibench.estimators.neighbours.spaces import Space
 from mibench.estimators.splits import rows_by_class
 
 FEWEST_IN_A_PILE = 100
-QUERIES_AT_ONCE = 2**16
+QUERIES_AT_ONCE = 2**14
 """For one coordinate and one neighbour. Ctrl-C takes effect only between two calls of SciPy."""
 
 
@@ -36,11 +36,13 @@ def _by_class(search: Callable[[Array, Array], Array], space: Space, for_each_ro
 
 
 def _kth_distances(points: Array, ks: Array) -> Array:
-    tree, distances, k = _tree(points), np.empty(len(points)), int(ks.max())
-    for rows in _chunks(tree, k):
-        found, _ = tree.query(points[rows], k + 1, p=np.inf, workers=_workers(points))
-        distances[rows] = np.take_along_axis(np.asarray(found), ks[rows, None], axis=1)[:, 0]
-    return distances
+    tree, k = _tree(points), int(ks.max())
+
+    def query(rows: Array) -> Array:
+        found = np.asarray(tree.query(points[rows], k + 1, p=np.inf)[0])
+        return np.take_along_axis(found, ks[rows, None], axis=1)[:, 0]
+
+    return _in_chunks(query, tree, k)
 
 
 def _in_boxes(points: Array, radii: Array) -> Array:
@@ -58,12 +60,14 @@ def _in_boxes(points: Array, radii: Array) -> Array:
 
 
 def _counted(points: Array, centres: Array, radii: Array) -> Array:
-    tree, inside, counts = _tree(points), np.nextafter(radii, 0), np.empty(len(centres), int)
-    for rows in _chunks(tree if centres is points else _tree(centres), points.shape[1]):
-        counts[rows] = tree.query_ball_point(
-            centres[rows], inside[rows], p=np.inf, workers=_workers(centres), return_length=True
+    tree, inside = _tree(points), np.nextafter(radii, 0)
+
+    def query(rows: Array) -> Array:
+        return np.asarray(
+            tree.query_ball_point(centres[rows], inside[rows], np.inf, return_length=True)
         )
-    return counts
+
+    return _in_chunks(query, tree if centres is points else _tree(centres), tree.m)
 
 
 def _on_a_line(points: Array, radii: Array) -> Array:
@@ -85,10 +89,9 @@ def _tree(points: Array) -> KDTree:
     return KDTree(points, leafsize=16 if points.shape[1] <= 4 else 64, balanced_tree=False)
 
 
-def _chunks(tree: KDTree, work: int) -> list[Array]:
-    """In the tree's own order, one query finds in the cache what the last one used."""
-    return np.array_split(tree.indices, 1 + tree.n * min(tree.m * work, 100) // QUERIES_AT_ONCE)
-
-
-def _workers(points: Array) -> int:
-    return 1 if points.size <= 10_000 else thread_count()
+def _in_chunks(query: Callable[[Array], Array], tree: KDTree, work: int) -> Array:
+    """In the tree's own order, for the cache. SciPy's own threads would crash on Ctrl-C."""
+    chunks = np.array_split(tree.indices, 1 + tree.n * min(tree.m * work, 100) // QUERIES_AT_ONCE)
+    found = np.empty(tree.n)
+    found[tree.indices] = np.concatenate(list(in_threads(query, chunks, len(chunks) > 1)))
+    return found
