@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+import mibench
 from mibench.evaluations.execution.engines import plugin_transfer
 
 PLUGINS = """
@@ -24,6 +25,12 @@ def fragile(x, y, rng, folder=""):
         except FileExistsError:
             pass
     return float(x.mean() + rng.random())
+
+def breaks_gpu(x, y):
+    if os.environ.get("GPU_IS_BROKEN"):
+        raise ValueError("this worker was used again")
+    os.environ["GPU_IS_BROKEN"] = "1"
+    raise RuntimeError("CUDA error: an illegal memory access was encountered")
 """
 DRIVER = """
 import logging, os, sys
@@ -50,7 +57,8 @@ def in_script(x, y):
 try:
     mibench.sweep(sys.argv[1], "ray", engine="ray", device="cpu")
     on_gpu = {"samples": 9, "tasks": "gaussian", "estimators": f"far:fragile:folder={os.getcwd()}"}
-    mibench.sweep(on_gpu, "gpu", engine="ray")
+    broken = {**on_gpu, "estimators": "far:breaks_gpu", "seeds": 3}  # More jobs than workers.
+    mibench.sweep({"grid": [on_gpu, broken]}, "gpu", engine="ray")
 finally:
     cluster.shutdown()
 mibench.sweep(sys.argv[1], "local", jobs=1, device="cpu")
@@ -113,5 +121,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_records_of_a_local_run(tmp_path
     gpus = (tmp_path / "places").read_text().split()
     assert len(gpus) == 3 * 2 + 1 + 1  # Two levels for each seed, the killed call, and `on_gpu`.
     assert gpus[-1] == "0"  # Each node declares one GPU, whether or not it has any.
+    errors = mibench.load_results(tmp_path / "gpu")["reason"].dropna()
+    assert [error[:24] for error in errors] == ["RuntimeError: CUDA error"] * 3
     assert len(content(tmp_path / "local")) == 15 + 6 + 1
     assert content(tmp_path / "ray") == content(tmp_path / "local")

@@ -201,6 +201,7 @@ def test_a_stacks_step_can_be_replayed_without_python(monkeypatch, tmp_path):
     study = grid(f"{STAIRS},size=12", learning_rate=0.003)
     mibench.sweep(study, tmp_path / "eager", jobs=1, device="cpu", stack=25)
     monkeypatch.setattr(graphs, "replays", replays)
+    monkeypatch.setattr(graphs, "waits_for_device", lambda call: False)
     (stack,) = stack_up(runs_for(expand_grid(study)), 25, cuda_graphs=True)
     stack.keep(stack.run(torch.device("cpu"), lambda _: None), Store(tmp_path / "replayed"))
     assert_same_traces(tmp_path / "eager", tmp_path / "replayed", tolerance=1e-6)

@@ -1,11 +1,11 @@
 """Matrix products in TF32 or bf16. A CPU without the format imitates its rounding, more slowly."""
 
 import contextlib
-from collections.abc import Iterator
 from typing import Literal
 
 import torch
 
+from mibench.core.networks.matmul import matmul_precision
 from mibench.estimators.neural.fast import probe
 
 Precision = Literal["float32", "tf32", "bf16"]
@@ -29,14 +29,4 @@ def products_in(
         from mibench.estimators.neural.fast.tensor_cores import imitated_tensor_cores
 
         return imitated_tensor_cores()
-    return _tf32_on_cuda() if precision == "tf32" else contextlib.nullcontext()
-
-
-@contextlib.contextmanager
-def _tf32_on_cuda() -> Iterator[None]:
-    products = torch.backends.cuda.matmul
-    before, products.fp32_precision = products.fp32_precision, "tf32"
-    try:
-        yield
-    finally:
-        products.fp32_precision = before
+    return matmul_precision(tf32=True) if precision == "tf32" else contextlib.nullcontext()

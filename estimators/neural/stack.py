@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -19,13 +20,19 @@ from mibench.estimators.neural.stream import trainer_for
 from mibench.estimators.neural.trainer import CriticTrainer
 from mibench.estimators.traces import record_steps
 
+logger = logging.getLogger(__name__)
+
 
 def estimate_stack(
     groups: Sequence[Sequence[NeuralEstimator]], streams: Sequence[Stream], cuda_graphs: bool
 ) -> list[list[StreamResult]]:
     """The results of each group on the first stream, then the next. Time is split equally."""
     steps = stacked_steps(groups, streams, cuda_graphs)
-    traces = record_steps(steps, streams[0].level_steps, streams[0].progress)
+    try:
+        traces = record_steps(steps, streams[0].level_steps, streams[0].progress)
+    except graphs.CaptureError as error:
+        logger.warning("Training a stack again without a CUDA graph: %s", error)
+        return estimate_stack(groups, streams, cuda_graphs=False)
     seconds = [total / (len(groups) * len(streams)) for total in traces.level_seconds]
     traces, numbers = replace(traces, level_seconds=seconds), itertools.count()
     return [
@@ -47,7 +54,8 @@ def stacked_steps(
         def step() -> Tensor:
             return stack.step([draw(size, generator) for generator in generators])
 
-        if cuda_graphs and not streams[0].is_slow_to_draw:  # An encoder may wait for the device.
+        spare = streams[0].new_generator()  # The trial draws leave the jobs' batches unchanged.
+        if cuda_graphs and not graphs.waits_for_device(lambda: draw(size, spare)):
             return itertools.islice(graphs.replays(step, generators), length)
         return (step() for _ in range(length))
 

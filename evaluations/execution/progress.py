@@ -11,7 +11,6 @@ class WorkBar:
 
     def __init__(self, pieces: int) -> None:
         self._done: dict[str, float] = defaultdict(float)
-        self._pieces = pieces
         self._bar = tqdm(
             total=pieces,
             bar_format="{percentage:3.0f}%|{bar}| {n:.1f}/{total} runs [{elapsed}<{remaining}]",
@@ -20,10 +19,13 @@ class WorkBar:
             miniters=0,
         )
 
+    def add(self, pieces: int) -> None:
+        self._bar.total += pieces
+
     def advance(self, key: str, fraction: float) -> None:
         fraction = min(fraction, 1 - self._done[key])
         self._done[key] += fraction
-        self._bar.update(min(fraction, self._pieces - self._bar.n))
+        self._bar.update(min(fraction, self._bar.total - self._bar.n))
 
     def reach(self, key: str, fraction: float) -> None:
         self.advance(key, max(0, fraction - self._done[key]))

@@ -51,6 +51,9 @@ def carry_out(works: Sequence[Work[P]], store: Store, engine: Engine) -> Iterato
                 claims.release((work := claimed.pop(rest.key)).key)
                 if rest.goes_on(products):
                     waiting.append(work)
+                elif not products and rest.parts:
+                    waiting.extend(rest.parts)
+                    bar.add(len(rest.parts) - 1)  # One part has the key of the whole.
                 else:
                     bar.reach(rest.key, 1)
                 yield from products

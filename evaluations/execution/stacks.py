@@ -34,11 +34,11 @@ class StackedRuns(Work[Outcome]):
 
     @property
     def key(self) -> str:
-        return min(run.key for run in self._runs)
+        return min(run.key for run in self.parts)
 
     @property
     def run_count(self) -> int:
-        return len(self._runs)
+        return len(self.parts)
 
     def run(self, device: torch.device, progress: Progress) -> list[Outcome]:
         try:
@@ -47,13 +47,13 @@ class StackedRuns(Work[Outcome]):
                 using_device(str(device)),
             ):
                 return self._together(device, progress)
-        except (Exception, SystemExit) as error:  # A job's own error recurs, and is recorded.
-            logger.warning("Running a stack's trainings one by one: %s", one_line(error))
-        share = 1 / len(self._runs)
-        return [o for run in self._runs for o in run.run(device, lambda f: progress(f * share))]
+        except (Exception, SystemExit) as error:
+            return self.failure(device, error)
 
     def failure(self, device: torch.device, error: BaseException) -> list[Outcome]:
-        return [outcome for run in self._runs for outcome in run.failure(device, error)]
+        """No outcomes, so that its parts run. A job's own error then recurs, and is recorded."""
+        logger.warning("Running a stack's trainings one by one: %s", one_line(error))
+        return []
 
     def missing_from(self, store: Store) -> Self | None:
         seeds = tuple(own for own in self.seeds if any(run.missing_from(store) for run in own))
@@ -64,7 +64,7 @@ class StackedRuns(Work[Outcome]):
             store.write(*outcome)
 
     @property
-    def _runs(self) -> list[Run]:
+    def parts(self) -> list[Run]:
         return list(itertools.chain(*self.seeds))
 
     def _together(self, device: torch.device, progress: Progress) -> list[Outcome]:
@@ -75,7 +75,7 @@ class StackedRuns(Work[Outcome]):
         results = groups[0][0].estimate_stack(groups, streams, self.cuda_graphs)
         return [
             outcome
-            for run, of_run in zip(self._runs, results, strict=True)
+            for run, of_run in zip(self.parts, results, strict=True)
             for outcome in outcomes(run.jobs, list(map(streams[0].finding, of_run)), device)
         ]
 

@@ -53,6 +53,11 @@ class Work(ABC, Generic[P]):
         return False
 
     @property
+    def parts(self) -> Sequence["Work[P]"]:
+        """The smaller pieces to run in its place, if it ends without products."""
+        return ()
+
+    @property
     def run_count(self) -> int:
         """How many trainings it holds. Each is allowed the whole timeout."""
         return 1

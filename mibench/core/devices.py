@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from mibench.core.errors import MibenchError, one_line
+from mibench.core.networks.matmul import matmul_precision
 from mibench.core.networks.torch_state import standard_torch_state
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def using_device(name: str) -> Iterator[None]:
         resolve_device(name)
     token = _chosen.set(name)
     try:
-        with standard_torch_state():
+        with matmul_precision(), standard_torch_state():
             yield
     finally:
         _chosen.reset(token)

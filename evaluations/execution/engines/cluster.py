@@ -4,6 +4,7 @@ import contextlib
 import logging
 import math
 import os
+import threading
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
@@ -21,6 +22,7 @@ from mibench.evaluations.execution.engines import (
     check_workers,
     plugin_transfer,
 )
+from mibench.evaluations.execution.engines.health import is_spoilt
 from mibench.evaluations.execution.engines.worker import exiting_after
 from mibench.evaluations.execution.work import Work
 
@@ -80,7 +82,10 @@ class Cluster(Engine):
         for reference in ray.wait(list(self._running), timeout=POLL_SECONDS)[0]:
             work = self._running.pop(reference)
             try:
-                ended.append((work, ray.get(reference)))
+                products, spoilt = ray.get(next(reference))
+                if spoilt:
+                    ray.cancel(reference, force=True)
+                ended.append((work, products))
             except ray.exceptions.RayError as error:
                 cause = getattr(error, "cause", error)
                 if isinstance(error, ray.exceptions.WorkerCrashedError):
@@ -127,10 +132,18 @@ def _work(
     device: str,
     seconds: float,
     payload: tuple[dict[str, str], plugin_transfer.Sources, bytes],
-) -> list[Any]:
+) -> Iterator[tuple[list[Any], bool]]:
+    """Yields the products, and whether this worker must be replaced.
+
+    Ray can kill a worker only while it runs a task, so such a worker waits for the driver's cancel.
+    """
     environment, sources, plugins = payload
     os.environ.update({**environment, **os.environ})
     plugin_transfer.install(sources)  # First, since pickled plug-ins refer to their modules.
     plugin_transfer.adopt(ray.cloudpickle.loads(plugins))
     with exiting_after(seconds):
-        return work.run(resolve_device(device), no_progress)
+        products = work.run(place := resolve_device(device), no_progress)
+        spoilt = is_spoilt(place, products)
+    yield products, spoilt
+    if spoilt:
+        threading.Event().wait()

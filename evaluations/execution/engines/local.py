@@ -14,6 +14,7 @@ from mibench.core.devices import resolve_device
 from mibench.core.errors import MibenchError
 from mibench.core.threads import thread_count
 from mibench.evaluations.execution.engines import POLL_SECONDS, Engine, WorkProgress, check_workers
+from mibench.evaluations.execution.engines.health import is_spoilt
 from mibench.evaluations.execution.engines.plugin_transfer import Registered, adopt, registered
 from mibench.evaluations.execution.engines.worker import (
     Worker,
@@ -35,23 +36,36 @@ def worker_devices(device: str, workers: int | None) -> list[torch.device]:
 
 
 class InProcess(Engine):
-    """Runs in the caller's own process, where a debugger can follow, and a crash ends all."""
+    """Runs in the caller's own process, where a debugger can follow, and a crash ends all.
+
+    If a CUDA error has spoilt that process, now or in an earlier call, a worker takes over.
+    """
 
     slots = 1
 
     def __init__(self, device: torch.device) -> None:
         self.place, self._device = str(device), device
         self.gpu_workers = int(device.type == "cuda")
+        self._last_products: list[Any] = []
+        self._successor: Workers | None = None
 
     def start(self, work: Work[Any]) -> None:
         self._work = work
+        if not self._successor and is_spoilt(self._device, self._last_products):
+            self._successor = Workers([self._device], math.inf)
+        if self._successor:
+            self._successor.start(work)
 
     def collect(self, progress: WorkProgress) -> list[tuple[Work[Any], list[Any]]]:
+        if self._successor:
+            return self._successor.collect(progress)
         work = self._work
-        return [(work, work.run(self._device, functools.partial(progress, work.key)))]
+        self._last_products = work.run(self._device, functools.partial(progress, work.key))
+        return [(work, self._last_products)]
 
     def close(self) -> None:
-        """Nothing runs between calls."""
+        if self._successor:
+            self._successor.close()
 
 
 @dataclass
@@ -73,7 +87,7 @@ class Workers(Engine):
         threads = str(max(1, min(thread_count(), _cores() // len(devices))))
         self._environment = {f"{each}_NUM_THREADS": threads for each in ("OMP", "MKL", "OPENBLAS")}
         self._idle = [_Slot(device, Worker(self._environment)) for device in reversed(devices)]
-        self._running: dict[Future[list[Any]], tuple[Work[Any], _Slot]] = {}
+        self._running: dict[Future[tuple[list[Any], bool]], tuple[Work[Any], _Slot]] = {}
 
     @property
     def slots(self) -> int:
@@ -98,10 +112,14 @@ class Workers(Engine):
                 is_late = time.time() - slot.began >= self._timeout * work.run_count
                 late = MibenchError(f"it was stopped at the timeout of {self._timeout:g} s")
                 error = late if is_late else crash_error(error)
+            products, spoilt = (
+                (work.failure(slot.device, error), True) if error else future.result()
+            )
+            if spoilt:
                 worker.close()
                 worker = Worker(self._environment)
             self._idle.append(_Slot(slot.device, worker))
-            ended.append((work, work.failure(slot.device, error) if error else future.result()))
+            ended.append((work, products))
         return ended
 
     def close(self) -> None:
@@ -115,7 +133,11 @@ def _cores() -> int:
     return int(loky.cpu_count(only_physical_cores=True))
 
 
-def _work(work: Work[Any], device: torch.device, plugins: Registered, seconds: float) -> list[Any]:
+def _work(
+    work: Work[Any], device: torch.device, plugins: Registered, seconds: float
+) -> tuple[list[Any], bool]:
+    """The products, and whether this worker must be replaced."""
+
     def progress(fraction: float) -> None:
         tell_parent((fraction, time.time()))
 
@@ -124,4 +146,5 @@ def _work(work: Work[Any], device: torch.device, plugins: Registered, seconds: f
         torch.cuda.set_device(device)
     progress(0)
     with exiting_after(seconds):
-        return work.run(device, progress)
+        products = work.run(device, progress)
+        return products, is_spoilt(device, products)

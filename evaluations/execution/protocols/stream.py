@@ -41,7 +41,7 @@ class TaskStream(Stream):
         self._job, self._task, self._device = job, task, device
         count = len(task.levels)
         self.level_steps = np.diff(job.size * np.arange(count + 1) // count).tolist()
-        self.is_slow_to_draw, self.progress = task.is_slow_to_draw, progress
+        self.progress = progress
 
     def batches(self, size: int) -> Iterator[Pairs]:
         return ((batch.x, batch.y) for batch in self._whole_batches(size))
