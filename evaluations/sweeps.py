@@ -109,6 +109,8 @@ def run_sweep(
 
 def _write_previews(jobs: Sequence[Job], store: Store) -> None:
     """Keep a few pairs of each task's last level, so that a report needs no data set."""
+    with contextlib.suppress(OSError):  # By this folder a merge knows a shard without any records.
+        (store.folder / "previews").mkdir(parents=True, exist_ok=True)
     for key, task in {job.task.key: job.task for job in jobs}.items():
-        if store.preview(key) is None:
+        if store.may_preview(task) and store.preview(key) is None:
             store.write_preview(key, *task_of(task).levels[-1].preview())

@@ -98,6 +98,7 @@ def sweep(
     cuda_graphs: bool = False,
     only: str | Sequence[str] = (),
     timeout: float | None = None,
+    own_rows: bool = False,
 ) -> pd.DataFrame:
     """Run what the store in `out` lacks of a study, and return all of the study's results.
 
@@ -115,6 +116,8 @@ def sweep(
         only: Specs to run in place of the study's estimators. If the study ships its results,
             as `hard` does, a report ranks yours among them.
         timeout: Seconds after which a job is stopped, and recorded as an error.
+        own_rows: Let the store hold a few rows of your own data, for the report to draw, and
+            whole error messages, which may quote that data.
     """
     from mibench.core.networks.torch_state import standard_torch_state
     from mibench.evaluations.storage.gc_pause import gc_paused
@@ -132,7 +135,7 @@ def sweep(
         from mibench.evaluations.storage.store import Store
         from mibench.evaluations.sweeps import choose_engine, run_sweep
 
-    make_engine, store = choose_engine(engine, device, jobs, timeout), Store(out)
+    make_engine, store = choose_engine(engine, device, jobs, timeout), Store(out, own_rows)
     stack = None if stack is None else whole_number(stack, "stack", least=1)
     with standard_torch_state():
         records = run_sweep(loaded, store, make_engine, parse_shard(shard), stack, cuda_graphs)
@@ -155,6 +158,7 @@ def report(
     names: Mapping[str, str] | None = None,
     columns: int | None = None,
     everything: bool = False,
+    own_rows: bool = False,
 ) -> Report:
     """Write a store's report to `folder/report`, and return its figures and tables as objects.
 
@@ -168,7 +172,8 @@ def report(
             the sweep file, for this report only.
         columns: 1 or 2, to size the figures for that many columns of a two-column paper.
         everything: Draw a section for every task, however many there are.
+        own_rows: Show the rows of your own data that the store holds.
     """
     from mibench.reports.pages.page import write_report
 
-    return write_report(folder, everything, names, columns, keep_figures=True)
+    return write_report(folder, everything, names, columns, keep_figures=True, own_rows=own_rows)

@@ -1,9 +1,13 @@
-"""Arrays that are slow to make, kept on disk for every process to use."""
+"""Arrays that are slow to make, kept on disk for all of one user's processes.
+
+Many are made from that user's own data, so nobody else may read the cache.
+"""
 
 import os
 import sys
+import tempfile
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +25,34 @@ def cache_folder() -> Path:
 
 def cached(path: Path, make: Callable[[], Arrays]) -> Arrays:
     """The arrays at `path`. If they are missing or damaged, one process makes them."""
+    folder = private_folder(path.parent)
     if arrays := read_arrays(path):
+        make_private(path)
         return arrays
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")) if has_locks(path.parent) else nullcontext():
+    with FileLock(path.with_suffix(".lock"), mode=0o600) if has_locks(folder) else nullcontext():
         if not (arrays := read_arrays(path)):
-            write_arrays(path, arrays := make())
+            arrays = make()
+            with tempfile.TemporaryDirectory(dir=folder) as drafts:  # Nobody else can enter it.
+                write_arrays(draft := Path(drafts, path.name), arrays)
+                make_private(draft)
+                draft.replace(path)
     return arrays
+
+
+def private_folder(folder: Path) -> Path:
+    """Make a folder of the cache. A `MIBENCH_CACHE` that exists already keeps its own mode."""
+    root = cache_folder()
+    root.mkdir(0o700, parents=True, exist_ok=True)
+    if folder != root:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        make_private(folder)
+    return folder
+
+
+def make_private(*paths: Path) -> None:
+    for path in paths:
+        with suppress(OSError):  # It is another user's, or the file system has no modes.
+            path.chmod(0o700 if path.is_dir() else 0o600)
 
 
 def chunk_bar(missing: int, unit: str) -> "tqdm[Any]":

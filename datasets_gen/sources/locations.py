@@ -14,8 +14,8 @@ from mibench.core.devices import on_host, resolve_device
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.seeds import digest
 from mibench.datasets_gen import text
-from mibench.datasets_gen.sources.cache import cache_folder, cached
-from mibench.io.archives import read_arrays, write_arrays
+from mibench.datasets_gen.sources.cache import cache_folder, cached, make_private, private_folder
+from mibench.io.archives import read_arrays
 from mibench.io.datasets.arrays import pool_from_arrays, pool_to_arrays, read_labelled_arrays
 from mibench.io.datasets.pools import Pool
 
@@ -29,6 +29,8 @@ HUB_IDS = {
     "celeba": "flwrlabs/celeba",
     "imdb": "stanfordnlp/imdb",
 }
+PUBLIC = frozenset({*HUB_IDS, "digits", "imdb_bert", "stl10"})
+"""The built-in data sets. Any other is a user's own."""
 FILE_SUFFIXES = (".npz", ".csv", ".tsv", ".jsonl", ".parquet")
 DECODER_VERSION = 1
 
@@ -71,8 +73,7 @@ class Source:
     def local_path(self) -> Path | None:
         # A built-in's name is not looked up in the working folder, where a sweep's output may
         # have the same name.
-        builtin = self.dataset in (*HUB_IDS, "imdb_bert", "stl10")
-        candidates = [] if builtin else [Path(self.dataset).expanduser()]
+        candidates = [] if self.dataset in PUBLIC else [Path(self.dataset).expanduser()]
         if root := os.environ.get("MIBENCH_DATA"):
             candidates.append(Path(root, self.dataset).expanduser())
         for path in candidates:
@@ -127,7 +128,12 @@ def open_table(source: Source) -> Any:
     path = source.local_path()
     origin = str(path or HUB_IDS.get(source.dataset, source.dataset))
     try:
-        return decoding.open_table(origin, source.split)
+        if path is None or source.dataset in PUBLIC:
+            return decoding.open_table(origin, source.split)
+        copies = private_folder(cache_folder() / "tables")  # `datasets` copies what it opens.
+        table = decoding.open_table(origin, source.split, cache_dir=str(copies))
+        make_private(*copies.rglob("*"))
+        return table
     except Exception as error:  # `datasets` raises many unrelated types.
         cause = one_line(error)[:160]
         if path:
@@ -159,7 +165,7 @@ def _embedded_reviews(source: Source) -> Path:
             raise MibenchError(
                 f"cannot build the imdb_bert embeddings: {error}; or {source.installation_advice()}"
             ) from error
-        write_arrays(path, {"features": features, "labels": reviews.labels})
+        cached(path, lambda: {"features": features, "labels": reviews.labels})
     return path
 
 

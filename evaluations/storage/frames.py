@@ -34,9 +34,9 @@ class HasFloors(Protocol):
     def floors(self, task_key: str) -> Floors | None: ...
 
 
-def load_frame(store: Store) -> pd.DataFrame:
+def require_records(store: Store) -> list[Record]:
     if records := store.records():
-        return to_frame(records, store)
+        return records
     raise MibenchError(f"{store.folder} holds no results; write some with mibench sweep --out")
 
 

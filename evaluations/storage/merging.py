@@ -21,5 +21,5 @@ def merge(sources: Sequence[Store], target: Store) -> int:
                 target.write(record, source.trace_nats(key) if record.trace_steps else None)
                 errors[key] = record.error
                 copied += 1
-        target.copy_extras(source)
+        target.copy_extras(source, {r.job.task.key: r.job.task for r in records}.values())
     return copied

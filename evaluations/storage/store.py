@@ -8,6 +8,7 @@ import glob
 import io
 import logging
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -22,13 +23,15 @@ from mibench.core.types import Array
 from mibench.evaluations.planning.plots import Plot, joined
 from mibench.evaluations.storage.formats import FORMAT_VERSION, check_format
 from mibench.evaluations.storage.gc_pause import gc_paused
-from mibench.evaluations.storage.jobs import Floors, Record
+from mibench.evaluations.storage.jobs import Component, Floors, Record
 from mibench.evaluations.storage.naming import Naming
+from mibench.evaluations.storage.own_rows import is_public, without_own_rows
 from mibench.io.archives import Arrays, read_arrays, write_arrays
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T", Record, Floors, Plot, Naming)
+Preview = tuple[Array, Array]
 ArrayKind = Literal["checkpoints", "networks", "scores"]
 
 
@@ -44,15 +47,24 @@ _HEADER_BYTES = 128  # Of a .npy file that holds one row of numbers.
 
 
 class Store:
-    def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder).expanduser()
+    """Unless `own_rows` is set, no rows of a user's own data are written to it or shown from it."""
+
+    def __init__(self, folder: str | PathLike[str], own_rows: bool = False) -> None:
+        self.folder, self._own_rows = Path(folder).expanduser(), own_rows
+
+    def may_preview(self, task: Component) -> bool:
+        return self._own_rows or is_public(task)
+
+    def shareable(self, record: Record) -> Record:
+        return record if self._own_rows else without_own_rows(record)
 
     def write(self, record: Record, trace_nats: Array | None) -> None:
         """The record goes last: a job counts as finished once its record exists."""
         if trace_nats is not None:
             np.save(content := io.BytesIO(), trace_nats)  # On a file, its errors name no cause.
             write_whole(Path(self._trace_path(record.job.key)), content.getvalue())
-        write_whole(self._path("records", record.job.key), _RECORD.dump_json(record, indent=1))
+        text = _RECORD.dump_json(self.shareable(record), indent=1)
+        write_whole(self._path("records", record.job.key), text)
 
     def records(self) -> list[Record]:
         """Every whole record. A damaged one is named in a warning, and left out."""
@@ -96,15 +108,15 @@ class Store:
     def naming(self) -> Naming:
         return _read(self.folder / "names.json", _NAMING) or Naming()
 
-    def copy_extras(self, source: "Store") -> None:
-        """Take over the previews, floors, plots and names that this store lacks."""
+    def copy_extras(self, source: "Store", tasks: Iterable[Component]) -> None:
+        """Take over the floors, plots, names and previews of `tasks` that this store lacks."""
         self.write_naming(source.naming().updated(self.naming()))
         for plot in source.plots():
             self.write_plot(plot)
-        for pattern in ("previews/*.npz", "floors/*.json"):
-            for path in source.folder.glob(pattern):
-                if not (copy := self.folder / path.relative_to(source.folder)).exists():
-                    write_whole(copy, path.read_bytes())
+        previews = [source._preview_path(task.key) for task in tasks if self.may_preview(task)]
+        for path in filter(Path.exists, [*previews, *source.folder.glob("floors/*.json")]):
+            if not (copy := self.folder / path.relative_to(source.folder)).exists():
+                write_whole(copy, path.read_bytes())
 
     def trace_nats(self, key: str) -> Array:
         try:
@@ -130,7 +142,7 @@ class Store:
     def write_preview(self, task_key: str, x: Array, y: Array) -> None:
         write_arrays(self._preview_path(task_key), {"x": x, "y": y}, compressed=True)
 
-    def preview(self, task_key: str) -> tuple[Array, Array] | None:
+    def preview(self, task_key: str) -> Preview | None:
         arrays = read_arrays(self._preview_path(task_key)) or {}
         return (arrays["x"], arrays["y"]) if {"x", "y"} <= arrays.keys() else None
 

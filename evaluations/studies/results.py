@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from mibench.core.errors import MibenchError
-from mibench.evaluations.storage.frames import load_frame, to_frame
+from mibench.evaluations.storage.frames import require_records, to_frame
 from mibench.evaluations.storage.snapshots import Snapshot
 from mibench.evaluations.storage.store import Store
 
@@ -38,12 +38,13 @@ def results_of(folder: str | PathLike[str]) -> pd.DataFrame:
     """The results in a folder. Where there is no such store, those of the study of that name."""
     if snapshot := _snapshot_named(folder):
         return to_frame(snapshot.records, snapshot)
-    return load_frame(Store(folder))
-
-
-def store_of(folder: str | PathLike[str]) -> Store:
-    """The store in a folder. A study's name first makes that folder, from its shipped results."""
     store = Store(folder)
+    return to_frame(require_records(store), store)
+
+
+def store_of(folder: str | PathLike[str], own_rows: bool = False) -> Store:
+    """The store in a folder. A study's name first makes that folder, from its shipped results."""
+    store = Store(folder, own_rows)
     if snapshot := _snapshot_named(folder):
         if store.folder.is_file() or any(store.folder.glob("*")):
             raise MibenchError(

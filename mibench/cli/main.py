@@ -143,6 +143,10 @@ def _parser() -> argparse.ArgumentParser:
         )
     for printing in (run, *questions, compare, confidence):
         printing.add_argument("--json", action="store_true", help="print the result as JSON")
+    for sharing in (sweep, merge, report):
+        sharing.add_argument(
+            "--own-rows", action="store_true", help="let the output hold a few rows of your data"
+        )
     for computing in (demo, run, sweep, embed, *questions, confidence):
         computing.add_argument(
             "--device",

@@ -8,17 +8,26 @@ def merge(options: Namespace) -> int:
     from mibench.evaluations.storage import merging
     from mibench.evaluations.storage.store import Store
 
-    copied = merging.merge([Store(folder) for folder in options.folders], Store(options.out))
-    print(f"Copied {copied} records. Next: mibench report {shlex.quote(options.out)}")
+    sources = [Store(folder) for folder in options.folders]
+    copied = merging.merge(sources, Store(options.out, options.own_rows))
+    print(f"Copied {copied} records. {next_command(options)}")
     return 0
 
 
+def next_command(options: Namespace) -> str:
+    flag = " --own-rows" if options.own_rows else ""
+    return f"Next: mibench report {shlex.quote(options.out)}{flag}"
+
+
 def report(options: Namespace) -> int:
-    return write_and_name_report(options.folder, options.all, options.columns)
+    return write_and_name_report(options.folder, options.all, options.columns, options.own_rows)
 
 
-def write_and_name_report(folder: str, everything: bool = False, columns: int | None = None) -> int:
+def write_and_name_report(
+    folder: str, everything: bool = False, columns: int | None = None, own_rows: bool = False
+) -> int:
     from mibench.reports.pages.page import write_report
 
-    print(f"Report: {write_report(folder, everything, columns=columns).path.resolve()}")
+    written = write_report(folder, everything, columns=columns, own_rows=own_rows)
+    print(f"Report: {written.path.resolve()}")
     return 0

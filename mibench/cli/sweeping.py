@@ -1,12 +1,11 @@
 """`mibench sweep` and `mibench demo`."""
 
-import shlex
 import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
 import mibench
-from mibench.cli.stores import write_and_name_report
+from mibench.cli.stores import next_command, write_and_name_report
 from mibench.core.errors import MibenchError
 
 if TYPE_CHECKING:
@@ -37,9 +36,10 @@ def sweep(options: Namespace) -> int:
         cuda_graphs=options.cuda_graphs,
         only=options.only or (),
         timeout=options.timeout,
+        own_rows=options.own_rows,
     )
     status = _print_summary(results)
-    print(f"Next: mibench report {shlex.quote(options.out)}")
+    print(next_command(options))
     return status
 
 

@@ -142,6 +142,11 @@ class Assets:
         write_whole(path, templates.get_template(template).render(content).encode())
         return path
 
+    def remove(self, *patterns: str) -> None:
+        for pattern in patterns:
+            for path in self.report.path.parent.glob(pattern):
+                path.unlink(missing_ok=True)
+
     def csv(self, name: str, table: pd.DataFrame) -> None:
         write_whole(self._tables / f"{name}.csv", to_csv(table).encode())
         self.report.tables[name] = table.reset_index(drop=True)

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mibench.core.seeds import digest
-from mibench.evaluations.storage.store import Store
+from mibench.evaluations.storage.store import Preview, Store
 from mibench.reports.figures.comparisons import MEASURES, error_figure
 from mibench.reports.figures.pairs import pairs_figure
 from mibench.reports.figures.shortfall import shortfall, shortfall_figure
@@ -29,7 +29,11 @@ def panel_count(rows: pd.DataFrame) -> int:
 
 
 def experiment_section(
-    rows: pd.DataFrame, store: Store, assets: Assets, looks: Mapping[str, Look]
+    rows: pd.DataFrame,
+    pairs: Preview | None,
+    store: Store,
+    assets: Assets,
+    looks: Mapping[str, Look],
 ) -> dict[str, Any]:
     first, estimators = rows.iloc[0], rows["estimator"].unique()
     stem = f"{file_stem(first['task_spec'])}-{first['protocol']}-{first['size']}"
@@ -46,7 +50,7 @@ def experiment_section(
         "floors": rows.groupby("truth_bits")["floor_bits"].first().dropna().to_dict(),
         "figures": [
             assets.figure(f"{stem}-{kind}", figure, caption)
-            for kind, figure, caption in _figures(drawn, store, looks)
+            for kind, figure, caption in _figures(drawn, pairs, store, looks)
         ],
         "warnings": warned.groupby(["estimator", "warnings"])["truth_bits"].unique().to_dict(),
         "tables": {
@@ -76,7 +80,7 @@ def _measures_caption(levels: pd.DataFrame) -> str:
 
 
 def _figures(
-    rows: pd.DataFrame, store: Store, looks: Mapping[str, Look]
+    rows: pd.DataFrame, pairs: Preview | None, store: Store, looks: Mapping[str, Look]
 ) -> Iterator[tuple[str, Figure, str]]:
     first, levels = rows.iloc[0], accuracy(rows)
     if len(traced := rows.dropna(subset="steps")):
@@ -93,7 +97,7 @@ def _figures(
     if len(losses := shortfall(rows)):
         caption = "Each estimate's error, split into the bound's part and the critic's part."
         yield "shortfall", shortfall_figure(losses, looks), caption
-    if pairs := store.preview(first["task_key"]):
+    if pairs:
         caption = f"Sample pairs at {rows['truth_bits'].iloc[-1]:.3g} bits"
         caption += ", before the encoder." if pd.notna(first.get("task.encoder")) else "."
         caption += " A vector has a row for each source." * (3 in (pairs[0].ndim, pairs[1].ndim))

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from mibench.core.errors import MibenchError
-from mibench.evaluations.storage.frames import load_frame
+from mibench.evaluations.storage.frames import require_records, to_frame
 from mibench.evaluations.storage.naming import Naming, checked_names
 from mibench.evaluations.storage.store import Store
 from mibench.evaluations.studies.results import store_of
@@ -46,6 +46,7 @@ def write_report(
     names: Mapping[str, str] | None = None,
     columns: int | None = None,
     keep_figures: bool = False,
+    own_rows: bool = False,
 ) -> Report:
     """Write `report/index.html` in a store, with its figures and tables as files beside it.
 
@@ -53,7 +54,7 @@ def write_report(
     """
     if columns not in (None, *COLUMN_INCHES):
         raise MibenchError(f"columns is 1 or 2, not {columns!r}")
-    chosen, store = checked_names({} if names is None else names), store_of(folder)
+    chosen, store = checked_names({} if names is None else names), store_of(folder, own_rows)
     assets = Assets(store.folder / "report", keep_figures)
     with figure_style(columns):
         assets.page("page.html", _Page(store, assets, chosen).content(everything))
@@ -62,7 +63,9 @@ def write_report(
 
 class _Page:
     def __init__(self, store: Store, assets: Assets, names: dict[str, str]) -> None:
-        self.store, self.assets, self.whole = store, assets, most_tested(load_frame(store))
+        records = list(map(store.shareable, require_records(store)))
+        self.store, self.assets, self.whole = store, assets, most_tested(to_frame(records, store))
+        self.tasks = {record.job.task.key: record.job.task for record in records}
         self.shown = Presentation(self.whole, store.naming().updated(Naming(names)))
         self.shown.names.require_matches(names)
         self.results = self.shown.results
@@ -71,6 +74,8 @@ class _Page:
         self.looks = assign_looks(specs.index, {str(name): spec for name, spec in specs.items()})
 
     def content(self, everything: bool) -> dict[str, Any]:
+        # An earlier report may have left a user's own rows in these files.
+        self.assets.remove("figures/*-pairs.*", "tables/failures.*")
         warnings = self.whole["warnings"].map("; ".join)
         self.assets.csv("results", self.whole.assign(warnings=warnings))
         results, levels = self.results, accuracy(self.results)
@@ -161,7 +166,9 @@ class _Page:
             panels += panel_count(rows)
             if panels > MOST_PANELS and not everything:
                 return
-            yield experiment_section(rows, self.store, self.assets, self.looks)
+            task = self.tasks[rows["task_key"].iloc[0]]
+            pairs = self.store.preview(task.key) if self.store.may_preview(task) else None
+            yield experiment_section(rows, pairs, self.store, self.assets, self.looks)
 
     def _failures(self) -> list[ShownTable]:
         caption = "How many estimates ended with each status, over all tasks and seeds."

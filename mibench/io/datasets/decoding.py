@@ -18,18 +18,23 @@ COMMON_SIDE = 64
 """Images that are larger than `LARGEST_KEPT_SIDE`, or differ in size, are fitted to this square."""
 
 
-def open_table(origin: str, split: str) -> Any:
-    """A split of a Hub data set, of a folder of Parquet files or of an image folder."""
+def open_table(origin: str, split: str, **options: str) -> Any:
+    """A split of a Hub data set, of a folder of Parquet files or of an image folder.
+
+    Args:
+        options: For `datasets`, such as its `cache_dir`.
+    """
     folder = Path(origin)
     if split not in ("train", "test") and (file := folder / f"{split}.parquet").is_file():
-        return datasets.Dataset.from_parquet(str(file))  # `datasets` renames splits like `valid`.
+        # `load_dataset` renames splits like `valid`.
+        return datasets.Dataset.from_parquet(str(file), **options)
     pictures = (
         [f for f in folder.glob("*/*") if f.suffix.lower() in Image.registered_extensions()]
         if folder.is_absolute()
         else []
     )
     if not pictures:
-        return datasets.load_dataset(origin, split=split)
+        return datasets.load_dataset(origin, split=split, **options)
     # The files are listed here because `datasets` would take a class named train for a split.
     shown = sorted(
         f for f in pictures if not f.name.startswith(".") and not f.parent.name.startswith(".")
