@@ -1,7 +1,6 @@
 """What the estimators of conditional MI share, unless they work with neighbours or counts."""
 
 import math
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import get_args
@@ -71,13 +70,12 @@ def _weighted_mean(estimates: list[Estimate], weights: Array) -> Estimate:
             np.linalg.norm(margins, axis=0) if is_scatter else np.abs(margins).sum(axis=0)
         )
         interval = nats - float(below), nats + float(above)
-    # Warnings that differ only in their numbers are given once.
-    warnings = {re.sub(r"[\d.,]", "", text): text for each in estimates for text in each.warnings}
+    warnings = max((each.warnings for each in estimates), key=len)  # Most classes have the same.
     methods = "; ".join(dict.fromkeys(each.method for each in estimates if each.method))
     return Estimate(
         nats,
         interval,
-        warnings=tuple(f"in a class of the condition, {text}" for text in warnings.values()),
+        warnings=tuple(f"in a class of the condition, {text}" for text in warnings),
         method=f"a mean over the condition's {len(estimates)} classes ({methods})"
         if methods
         else None,

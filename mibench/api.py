@@ -76,11 +76,11 @@ def task(spec: str, **settings: Any) -> Task:
         >>> x.shape, gaussian.truth.bits, gaussian.truth.kind
         ((1000, 5), 2.0, 'exact')
     """
-    from mibench.core.networks.torch_state import standard_torch_state
+    from mibench.core.devices import using_device
     from mibench.core.specs import parse_spec_with
     from mibench.datasets_gen import build_task
 
-    with standard_torch_state():
+    with using_device("auto"):
         return build_task(*parse_spec_with(spec, settings))
 
 
@@ -119,10 +119,12 @@ def sweep(
         own_rows: Let the store hold a few rows of your own data, for the report to draw, and
             whole error messages, which may quote that data.
     """
+    from mibench.core.devices import using_device
     from mibench.core.networks.torch_state import standard_torch_state
     from mibench.evaluations.storage.gc_pause import gc_paused
 
-    with gc_paused(), standard_torch_state():
+    # Loading a task may embed its data. Ray's driver need not have the GPUs that its nodes have.
+    with gc_paused(), using_device("auto" if engine == "ray" and device != "cpu" else device):
         from mibench.evaluations.planning.study import load_study
 
         # A study that is too large is refused here, before the slow imports.

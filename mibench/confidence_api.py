@@ -138,6 +138,7 @@ def saliency(
     train: Any,
     test: Any,
     layer: str = "",
+    channel_axis: int | None = None,
     kept_share: float = KEPT_SHARE,
     figure: str | PathLike[str] | None = None,
     seed: int = 0,
@@ -147,7 +148,8 @@ def saliency(
 
     Args:
         train, test: Loaders or tensors of images. No labels are needed.
-        layer: The module whose maps are read. By default the last convolutional stage.
+        layer: The module whose maps are read. By default the last stage that has maps.
+        channel_axis: 1 or −1, if the layout of `layer`'s maps is ambiguous.
         kept_share: The share of the most salient cells that is kept for the average drop.
         figure: A .png or .pdf file in which to draw the first few maps.
         device: Where the estimators' networks train.
@@ -159,7 +161,7 @@ def saliency(
     if figure is not None:
         check_figure_path(figure)
     with using_device(device):
-        found = compute(model, train, test, layer, kept_share, seed)
+        found = compute(model, train, test, layer, kept_share, seed, channel_axis=channel_axis)
     if figure is not None:
         save_saliency(found, figure)
     return found

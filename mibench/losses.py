@@ -7,7 +7,8 @@
 
 Each takes `x_dim` and `y_dim`, the numbers of values in a row of x and of y, and a `critic`. That
 is a name from `mibench list`, or a module that maps (x, y) to (B, B) scores. The keywords `width`,
-`hidden_layers` and `embedding` size a named critic.
+`hidden_layers` and `embedding` size a named critic. Its inputs are standardised by running
+statistics, so that their units do not matter.
 """
 
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from mibench.core.errors import MibenchError, unknown
 from mibench.core.settings import configure, whole_number
 from mibench.estimators.neural import bounds, log_ratio, variants
 from mibench.estimators.neural.base import ARCHITECTURE, NeuralEstimator
+from mibench.estimators.neural.running_scale import RunningScale
 from mibench.estimators.neural.scores import PairScores
 
 __all__ = ["CLUB", "JS", "MINE", "NWJ", "SMILE", "InfoNCE", "InfoNCEAnchor"]
@@ -59,10 +61,13 @@ class _BoundModule(nn.Module):
             config = self._bound.critic_config()
             critic = config.critic(*self._dims, **dict(config.architecture))
         self.critic = critic
+        # `inner` has no weights, so that the scale of its inputs is the user's temperature.
+        dims = self._dims if self._dims and list(self.parameters()) else ()
+        self.scales = nn.ModuleList(map(RunningScale, dims))
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         """The estimate in nats. It has the gradient of −`loss`, so that it can be maximised."""
-        scores = self._scores(x, y)
+        scores = self._scores(x, y, self.training)
         gain = -self._loss(scores)
         return self._value(scores).detach() + (gain - gain.detach())
 
@@ -72,7 +77,7 @@ class _BoundModule(nn.Module):
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         """The training loss, to be minimised. In general it is not in nats."""
-        return self._loss(self._scores(x, y))
+        return self._loss(self._scores(x, y, self.training))
 
     def _value(self, scores: PairScores) -> Tensor:
         return self._bound.value(scores)
@@ -80,12 +85,17 @@ class _BoundModule(nn.Module):
     def _loss(self, scores: PairScores) -> Tensor:
         return -self._objective.gain(scores)
 
-    def _scores(self, x: Tensor, y: Tensor, critic: ScoreAllPairs | None = None) -> PairScores:
+    def _scores(
+        self, x: Tensor, y: Tensor, update: bool = False, critic: ScoreAllPairs | None = None
+    ) -> PairScores:
         """In at least float32, also under autocast, since the bounds take exponentials."""
         if len(x) != len(y) or len(x) < 2:
             raise MibenchError(f"a batch needs 2 or more pairs, unlike {len(x)} x and {len(y)} y")
         if self._dims:
-            x, y = self._rows(x, self._dims[0], "x"), self._rows(y, self._dims[1], "y")
+            x, y = _checked(x, self._dims[0], "x"), _checked(y, self._dims[1], "y")
+            if self.scales:
+                x, y = self.scales[0](x, update), self.scales[1](y, update)
+            x, y = x.reshape(len(x), -1), y.reshape(len(y), -1)
         values = (self.critic if critic is None else critic)(x, y)
         if values.shape != (len(x), len(y)):
             raise MibenchError(
@@ -93,12 +103,11 @@ class _BoundModule(nn.Module):
             )
         return PairScores(values.to(torch.promote_types(values.dtype, torch.float32)))
 
-    def _rows(self, values: Tensor, dim: int, name: str) -> Tensor:
-        rows = values.reshape(len(values), -1)
-        if rows.shape[1] != dim:
-            raise MibenchError(f"{name} has {rows.shape[1]} values a row, and {name}_dim is {dim}")
-        weights = list(self.parameters())
-        return rows.to(weights[0].dtype) if weights else rows
+
+def _checked(values: Tensor, dim: int, name: str) -> Tensor:
+    if (width := values.numel() // len(values)) != dim:
+        raise MibenchError(f"{name} has {width} values a row, and {name}_dim is {dim}")
+    return values
 
 
 class InfoNCE(_BoundModule):
@@ -210,7 +219,9 @@ class CLUB(_BoundModule):
         if not isinstance(critic := self.critic, nn.Module):
             return super().estimate(x, y)
         fixed = {name: weight.detach() for name, weight in critic.named_parameters()}
-        return self._value(self._scores(x, y, lambda *pair: functional_call(critic, fixed, pair)))
+        return self._value(
+            self._scores(x, y, critic=lambda *xy: functional_call(critic, fixed, xy))
+        )
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         """The critic's negative log-likelihood. Its gradient reaches the critic alone."""
@@ -227,9 +238,11 @@ class CLUB(_BoundModule):
         optimizer.zero_grad()  # So that another optimiser with these weights does not step again.
         return loss.detach()
 
-    def _scores(self, x: Tensor, y: Tensor, critic: ScoreAllPairs | None = None) -> PairScores:
+    def _scores(
+        self, x: Tensor, y: Tensor, update: bool = False, critic: ScoreAllPairs | None = None
+    ) -> PairScores:
         """The Gaussian's scores are differences of large terms, which 16 bits would lose."""
         if not self._dims:
-            return super()._scores(x, y, critic)
+            return super()._scores(x, y, update, critic)
         with torch.autocast(x.device.type, enabled=False):
-            return super()._scores(x, y, critic)
+            return super()._scores(x, y, update, critic)

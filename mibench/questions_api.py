@@ -189,6 +189,7 @@ def probe(
     estimator: Any = "pvi:robust=true",
     *,
     pooling: Pooling = "mean",
+    channel_axis: int | None = None,
     figure: str | PathLike[str] | None = None,
     given: Any = None,
     permutations: int = 0,
@@ -204,17 +205,19 @@ def probe(
     Args:
         model: It runs in evaluation mode on its own device, and is left as it was.
         data: A loader, a data set, or a tuple of inputs and labels. A batch may be a dictionary
-            of the model's keywords and `labels`.
+            of the model's keywords and `labels`. Rows with the label −100 are left out.
         layers: Names from `model.named_modules()`. By default, the model's main blocks.
         estimator: The default measures what a linear classifier can read from a layer.
         pooling: Of tokens: their `mean`, or the `first` or `last` one, never counting padding.
+        channel_axis: 1 or −1, where a layer's output is ambiguous. It also overrides the axis that
+            is found for the named `layers`.
         figure: A .png, .pdf or .svg file in which to draw the curve.
-        given, groups, time: As in `estimate`, with a value for each input in the order of the pass.
+        given, groups, time: As in `estimate`, with a value for each input, in the data set's order.
 
     Returns:
         A row for each layer, with `bits`, `interval_low_bits`, `interval_high_bits`,
         `interval_covers`, the number of `features`, and a `note`. `pointwise_bits` holds an array
-        with a value for each input, in the order of the pass, if the estimator gives them.
+        with a value for each input, in the data set's order, if the estimator gives them.
         Permutations add `p_value` and `q_value`.
     """
     from torch import nn
@@ -237,7 +240,8 @@ def probe(
     with using_device(device):
         names = [layers] if isinstance(layers, str) else None if layers is None else list(layers)
         options = RowOptions(given, groups, time, block)
-        table = by_layer(*layer_features(model, data, names, pooling), options, request)
+        features = layer_features(model, data, names, pooling, channel_axis)
+        table = by_layer(*features, options, request)
     if path:
         from mibench.reports.figures.questions import layers_figure, save
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy.spatial.distance import cdist
-from scipy.special import expit, softmax
+from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 from test_confidence import few_resamples, findings, model, run  # noqa: F401
 from torch import nn
@@ -70,17 +70,9 @@ def test_the_votes_of_a_forest_rank_as_their_largest_share_does():
     assert found.metrics["auroc"] == pytest.approx(expected, abs=1e-12)
 
 
-def test_probabilities_under_the_name_of_logits_get_a_warning(judge):
-    assert "non-negative and sum to 1" in judge(softmax(LOGITS, axis=1), LABELS)[1]
-    assert "between 0 and 1" in judge(expit(LOGITS[:, 0]), LABELS == 0)[1]
+def test_class_names_in_a_doubtful_order_get_a_warning(judge):
     assert judge(LOGITS, LABELS)[1] == ""
-
-
-def test_labels_from_one_get_a_warning(judge):
-    kept = LABELS < 3
-    _, warning = judge(LOGITS[kept], LABELS[kept] + 1)
-    assert "below chance" in warning
-    assert "count from 1" in warning
+    assert "another order" in judge(LOGITS, LABELS, classes=np.array([1, 2, 3, 0]))[1]
 
 
 @pytest.mark.parametrize("shape", [(-1,), (-1, 1)])

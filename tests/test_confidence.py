@@ -114,8 +114,6 @@ def test_logits_and_probabilities_give_the_same():
     assert done.unavailable == {"max_logit": "needs test_logits"}
     for name, finding in done.findings.items():
         assert finding.metrics == pytest.approx(expected[name].metrics, abs=1e-3), name
-    misnamed = {"test_logits": as_probs["test_probs"], "test_labels": arrays["test_labels"]}
-    assert as_splits(misnamed)["test"].outputs.logits.min() >= 0  # Taken at its word.
 
 
 def test_a_class_that_training_lacks_gets_no_confidence():

@@ -112,11 +112,15 @@ def test_the_temperature_has_its_closed_form():
     assert fit_nll(logits, np.array([0, 0, 0, 1])).temperature == pytest.approx(2 / math.log(3))
 
 
-@pytest.mark.parametrize("label", [0, 1])
-def test_a_temperature_with_no_optimum_stays_positive_and_warns(label):
-    fitted = fit_nll(np.array([[2.0, 0.0]] * 4), np.full(4, label))
-    assert 0 < fitted.temperature < math.inf
+def test_a_score_that_is_always_wrong_gets_even_probabilities():
+    fitted = fit_nll(np.array([[2.0, 0.0]] * 4), np.full(4, 1))
+    assert fitted.temperature == 1000
     assert "hit its limit" in fitted.warning
+
+
+def test_rows_without_an_error_give_laplaces_probability_and_not_certainty():
+    fitted = fit_nll(logits := np.array([[2.0, 0.0]] * 18), np.full(18, 0))
+    assert np.exp(fitted.log_probs(logits))[0, 0] == pytest.approx(19 / 20)
 
 
 @given(st.integers(0, 999), st.floats(0.01, 100))

@@ -12,6 +12,7 @@ import mibench
 from mibench.datasets_gen.channel import Channel
 from mibench.datasets_gen.pairing.floor import Decoder, exact_decoder, floor_nats
 from mibench.datasets_gen.pairing.layouts import mosaic, tiles
+from mibench.datasets_gen.pairing.views import rows_in
 
 CPU = torch.device("cpu")
 FAIR = (0.5, 0.5)
@@ -73,6 +74,16 @@ def test_a_lucky_held_out_part_does_not_lift_the_floor_above_the_truth(tmp_path,
     np.savez(tmp_path / "a.npz", features=features[order], labels=labels[order])
     (floor,) = mibench.task(f"pairing:dataset={tmp_path / 'a.npz'}").floors_nats(CPU)
     assert floor < 10 * (math.log(2) - h2(either(0.1, 0.1)))
+
+
+def test_a_few_easy_held_out_examples_do_not_lift_the_floor_above_the_truth():
+    labels = np.arange(40) % 2
+    features = labels.astype(float)
+    for rows in rows_in("training", [np.flatnonzero(labels == each) for each in (0, 1)]):
+        features[rows[:2]] = 1 - features[rows[:2]]  # A tenth of each class, and none held out.
+    task = mibench.task("pairing:sources=2", dataset={"features": features, "labels": labels})
+    truth = 2 * (math.log(2) - h2(either(0.1, 0.1)))
+    assert 0.8 * truth < task.floors_nats(CPU)[0] < truth
 
 
 def test_tiles_undo_a_mosaic():

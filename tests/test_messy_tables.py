@@ -113,7 +113,13 @@ def test_whole_numbers_that_do_not_sort_the_target_are_selected_beside_dates():
     assert MISelector(1).fit(features, year + 50 * a).order_.tolist() == [1]
 
 
-def test_indexes_that_only_overlap_pair_by_position_and_say_so():
+def test_indexes_with_different_gaps_are_refused():
+    a = pd.Series(normals(1)[0])
+    with pytest.raises(MibenchError, match="overlap but differ"):
+        mibench.estimate(a.drop(5), a.drop(500), "cca")
+
+
+def test_shifted_slices_pair_by_position_and_say_so():
     a = pd.Series(normals(1)[0])
     result = mibench.estimate(a[1:], a[:-1], "cca")
     assert result.bits < 0.02

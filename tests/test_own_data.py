@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import mibench
 from mibench.estimators.intervals import from_parts
 from mibench.estimators.splits import split
-from mibench.io.tables.numbers import read_column
+from mibench.io.tables.columns import read_column
+from mibench.io.tables.options import Reading
 
 _a, _b = np.random.default_rng(0).normal(size=(2, 120))
 TABLE = pd.DataFrame(
@@ -168,14 +169,13 @@ def test_likely_slips_in_labels_are_pointed_out(run):
     assert bits(
         run(CLEAN.replace("None", "No\xa0ne", 3).replace("None", "No ne"), "--y", "site")
     ) == bits(run(CLEAN, "--y", "site"))
-    assert "['None', 'none']" in run(CLEAN.replace("None", "none", 2), "--y", "site").err
-    assert "the label 'Nome'" in run(CLEAN.replace("None", "Nome", 1), "--y", "site").err
+    assert "--label-case" in run(CLEAN.replace("None", "none", 2), "--y", "site").err
 
 
 def test_accountants_negatives():
     cells = pd.Series(["(1.5)", "2.5-", "-$3"], dtype=object)
-    assert read_column(cells, None, None).tolist() == [-1.5, -2.5, -3]
-    assert read_column(pd.Series(["40%", "(5%)"]), None, None).tolist() == [0.4, -0.05]
+    assert read_column(cells, Reading()).tolist() == [-1.5, -2.5, -3]
+    assert read_column(pd.Series(["40%", "(5%)"]), Reading()).tolist() == [0.4, -0.05]
 
 
 def test_an_archive_is_never_unpickled(run, tmp_path):
@@ -197,7 +197,7 @@ def test_groups_come_from_a_column(run):
 )
 def test_grouped_numbers_read_back(cents, marks):
     written = [f"{n / 100:,.2f}".translate(str.maketrans(",.", marks)) for n in cents]
-    values = read_column(pd.Series(written, dtype=object), None, None)
+    values = read_column(pd.Series(written, dtype=object), Reading())
     assert values.tolist() == pytest.approx([n / 100 for n in cents])
 
 
@@ -266,7 +266,7 @@ def test_dates_in_a_file_are_times(run, form):
 
 
 def test_doubtful_dates_are_pointed_out(run):
-    assert "'03.11.22' is read as 2022-11-03" in run(DATED.to_csv(date_format="%d.%m.%y")).err
+    assert bits(run(DATED.to_csv(date_format="%d.%m.%y"))) == bits(run(DATED.to_csv()))
     for cell in ("2021-02-30", "2021"):
         wrong = run(DATED.to_csv(index=False) + f"{cell},1,None\n")
         assert f"line 122: '{cell}' is not a date" in wrong.err

@@ -6,6 +6,8 @@ from PIL import Image
 import mibench
 from mibench.datasets_gen.sources import locations
 from mibench.datasets_gen.sources.locations import Source
+from mibench.datasets_gen.text import corpus
+from mibench.datasets_gen.text.embedding import Embedder
 
 
 def table(shades=(10, 200, 30)):
@@ -37,6 +39,19 @@ def hub(monkeypatch):
 def shades(source):
     locations._load.cache_clear()
     return source.load().items[:, 0, 0, 0].tolist()
+
+
+def test_missing_embeddings_are_built_on_the_chosen_device(cli, monkeypatch):
+    def embed(self, texts, device):
+        raise mibench.MibenchError(f"embedding on {device}")
+
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("mibench.core.devices._gpu_problem", lambda device: None)
+    monkeypatch.setattr(corpus, "read_corpus", lambda source: corpus.Corpus([], np.empty(0)))
+    monkeypatch.setattr(Embedder, "embed", embed)
+    run = ["run", "--task=imdb_bert", "--estimator=cca", "--samples=9"]
+    assert "embedding on cuda" in cli(*run).err
+    assert "embedding on cpu" in cli(*run, "--device=cpu").err
 
 
 def test_local_data_comes_first_and_a_change_in_it_is_noticed(data):

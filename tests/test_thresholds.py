@@ -52,13 +52,6 @@ def test_a_saved_scorer_keeps_its_threshold(tmp_path, risk, coverages):
     assert loaded.threshold().accepts(loaded.score(VAL).confidence).mean() == threshold.coverage
 
 
-def test_rows_that_the_scorer_was_fitted_to_are_noticed():
-    with pytest.warns(UserWarning, match="guarantee is not exact"):
-        mibench.fit_scorer("pnorm", val=VAL).threshold(VAL)
-    with pytest.raises(MibenchError, match="holds these very rows"):
-        mibench.fit_scorer("delta_knn", val=VAL).threshold(VAL)
-
-
 @pytest.mark.parametrize("options", [{"risk": 5}, {"risk": "low"}, {"confidence": 1.0}])
 def test_a_bad_target_is_named(options):
     with pytest.raises(MibenchError, match=f"{next(iter(options))} is a fraction"):

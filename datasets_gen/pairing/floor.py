@@ -7,6 +7,7 @@ err. However they err, its Donsker–Varadhan value is a lower bound on I(X;Y).
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -19,7 +20,7 @@ from mibench.core.types import Progress
 from mibench.datasets_gen.channel import Channel
 from mibench.datasets_gen.encoders.encoded import Encoded
 from mibench.datasets_gen.pairing.classifying import fit_classifier
-from mibench.datasets_gen.pairing.views import View, rows_in
+from mibench.datasets_gen.pairing.views import Renderer, View, rows_in
 
 TRAINING_STEPS = 400
 WIDTH = 128
@@ -34,21 +35,26 @@ class Decoder(NamedTuple):
     """A classifier that recovers each source's class from an input.
 
     Attributes:
-        read: Draws held-out examples of the given (B, sources) classes, and returns their
+        read: Draws examples of the given (B, sources) classes, and returns their
             (B, sources, classes) log-likelihoods.
-        examples: The number of distinct held-out examples.
+        examples: The number of distinct examples, if they are only a sample of the pool.
     """
 
     read: Callable[[Tensor, torch.Generator], Tensor]
     examples: float = math.inf
 
 
-def fit_decoder(side: View | Encoded, device: torch.device, progress: Progress) -> Decoder:
-    """Train a decoder on three quarters of each class. It is evaluated on the other examples."""
+def fit_decoders(side: View | Encoded, device: torch.device, progress: Progress) -> list[Decoder]:
+    """Train a decoder on three quarters of each class.
+
+    Returns:
+        It on the other examples, and it on the whole pool. The first shows what generalises. The
+        second bounds the task's MI even if the held-out examples are few, and happen to be easy.
+    """
     view = side.view if isinstance(side, Encoded) else side
     rng, count = derive_rng("decoder"), len(view.classes)
     generator = torch_generator(rng, device)
-    training, held_out = (side.renderer(device, part) for part in ("training", "held_out"))
+    training = side.renderer(device, "training")
     shape = (PAIRS_AT_ONCE, view.sources)
     classes = torch.randint(count, shape, generator=generator, device=device)
     with seeded_torch(rng):
@@ -59,12 +65,15 @@ def fit_decoder(side: View | Encoded, device: torch.device, progress: Progress) 
     )
 
     @torch.no_grad()
-    def decode(classes: Tensor, generator: torch.Generator) -> Tensor:
-        logits: Tensor = network(side.pieces(held_out(classes, generator)))
+    def decode(render: Renderer, classes: Tensor, generator: torch.Generator) -> Tensor:
+        logits: Tensor = network(side.pieces(render(classes, generator)))
         return logits.reshape(*classes.shape, count).double()
 
     rows = rows_in("held_out", view.source.load().rows_of(view.classes))
-    return Decoder(decode, count * min(map(len, rows)))
+    return [
+        Decoder(partial(decode, side.renderer(device, "held_out")), count * min(map(len, rows))),
+        Decoder(partial(decode, side.renderer(device, "all"))),
+    ]
 
 
 def exact_decoder(count: int) -> Decoder:

@@ -16,7 +16,7 @@ from mibench.core.types import Array, Progress, no_progress
 from mibench.core.units import to_bits, to_nats
 from mibench.datasets_gen.channel import Channel, normalized_prior
 from mibench.datasets_gen.encoders.encoded import Encoded, is_trained
-from mibench.datasets_gen.pairing.floor import exact_decoder, fit_decoder, floor_nats
+from mibench.datasets_gen.pairing.floor import exact_decoder, fit_decoders, floor_nats
 from mibench.datasets_gen.pairing.layouts import Layout
 from mibench.datasets_gen.pairing.views import View
 from mibench.datasets_gen.sources.locations import Source
@@ -131,12 +131,16 @@ class Pairing(Staircase):
     def floors_nats(self, device: torch.device, progress: Progress = no_progress) -> list[float]:
         """A lower bound on each level's MI, from decoders that recover the classes."""
         x_side, y_side = self._sides()
-        decoders = [fit_decoder(x_side, device, progress)] * 2
+        of_x = of_y = fit_decoders(x_side, device, progress)
         if self.y == "label":
-            decoders[1] = exact_decoder(len(self._prior))
+            of_y = [exact_decoder(len(self._prior))] * len(of_x)
         elif y_side != x_side:
-            decoders[1] = fit_decoder(y_side, device, no_progress)
-        return [floor_nats(decoders, each._channel, self.sources, device) for each in self.levels]
+            of_y = fit_decoders(y_side, device, no_progress)
+        pairs = list(zip(of_x, of_y, strict=True))
+        return [
+            min(floor_nats(pair, level._channel, self.sources, device) for pair in pairs)
+            for level in self.levels
+        ]
 
     def preview(self) -> tuple[Array, Array]:
         """The pairs as they enter the encoder, if there is one."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mibench.core.devices import on_host, resolve_device
+from mibench.core.devices import current_device, on_host
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.seeds import digest
 from mibench.datasets_gen import text
@@ -160,7 +160,7 @@ def _embedded_reviews(source: Source) -> Path:
         try:
             reviews = read_corpus(Source("imdb", source.split))
             embedder = Embedder(model=text.IMDB_MODEL, pooling="first")
-            features = embedder.embed(reviews.texts, resolve_device("auto"))
+            features = embedder.embed(reviews.texts, current_device())
         except MibenchError as error:
             raise MibenchError(
                 f"cannot build the imdb_bert embeddings: {error}; or {source.installation_advice()}"

@@ -12,13 +12,14 @@ from mibench.core.seeds import derive_rng
 from mibench.core.specs import parse_spec
 from mibench.core.types import Array
 from mibench.evaluations.confidence import SCORES
+from mibench.evaluations.confidence.fingerprints import FittedRows, Overlap
 from mibench.evaluations.confidence.metrics import failure, reliability
 from mibench.evaluations.confidence.scores.calibration import Calibration, Method
 from mibench.evaluations.confidence.scores.contract import Score
 from mibench.evaluations.confidence.scores.fitted import FittedScore, chosen_method, fitting_outputs
 from mibench.evaluations.confidence.thresholds import RiskTarget, certify
 from mibench.io.archives import Arrays
-from mibench.io.classifier_outputs import Split, input_warnings
+from mibench.io.classifier_outputs import Split
 
 logger = logging.getLogger(__name__)
 
@@ -93,11 +94,25 @@ def assess(
     target: RiskTarget | None = None,
 ) -> Assessment:
     """By default every score. The reference, MSP, is always among them."""
-    method, warnings = chosen_method(method, splits), input_warnings(splits)
+    method, test = chosen_method(method, splits), splits["test"]
+    warnings = [split.warning for split in splits.values() if split.warning]
     available, certifying = fitting_outputs(splits, method), None
+    known = {name: FittedRows.of({name: splits[name]}) for name in available if name != "test"}
     if target:
         splits, certifying = _set_aside(splits, method)
-    fitter, test = fitter or Fitter(splits.get("train"), 0), splits["test"]
+        if "train" in known:
+            is_new, warning = unfitted_rows(known["train"].overlap(certifying))
+            certifying = certifying.take(is_new)
+            warnings += filter(None, [warning])
+    is_seen = np.zeros(len(test.labels), bool)
+    for name, rows in known.items():
+        if (overlap := rows.overlap(test)).is_evident:
+            is_seen |= overlap.is_fitted
+            warnings.append(
+                f"{overlap.is_fitted.sum():,} test rows are also {name} rows, so the metrics are "
+                "better than new rows would give"
+            )
+    fitter = fitter or Fitter(splits.get("train"), 0)
     done = Assessment(test.outputs.predicted == test.labels, method, {}, {}, warnings, target)
     for spec, (name, score) in build_scores([REFERENCE, *(specs or SCORES.builtins)]).items():
         try:
@@ -106,6 +121,8 @@ def assess(
                 score.resolve({**available, "val": certifying.outputs})
             learnt = fitter.fitted(name, score)
             fitted = learnt.calibrated(splits, method)
+            if is_seen.any() and fitted.score.holds(fitted.learnt, test.outputs)[is_seen].any():
+                raise UnsupportedError("needs test rows that are not among its reference rows")
             done.findings[spec] = finding = _judge(learnt.spec, fitted, test)
             if target and certifying:
                 finding.selection = _select(fitted, certifying, target, finding, done.is_right)
@@ -115,16 +132,27 @@ def assess(
     return done
 
 
+def unfitted_rows(overlap: Overlap) -> tuple[Array, str | None]:
+    """Which rows may certify a threshold, and a warning if some may not."""
+    count, rows = np.count_nonzero(overlap.is_fitted), len(overlap.is_fitted)
+    if count == rows:
+        raise MibenchError(
+            f"the score or its model was fitted to all {rows:,} of these rows, so they certify "
+            "nothing; certify it on other rows"
+        )
+    warning = f"{count:,} of the {rows:,} rows do not count for the threshold, as they were fitted"
+    return ~overlap.is_fitted, warning if overlap.is_evident else None
+
+
 def _set_aside(splits: Mapping[str, Split], method: Method) -> tuple[Mapping[str, Split], Split]:
     """Take the rows that certify a threshold out of those that calibrate the score."""
     if "val" not in splits or len(splits["val"].labels) < 2:
         raise MibenchError("a threshold for a risk needs val_logits or val_probs, and val_labels")
     if method == "none":
         return splits, splits["val"]
-    outputs, labels = splits["val"]
-    order = derive_rng("certifying rows").permutation(len(labels))
+    order = derive_rng("certifying rows").permutation(len(splits["val"].labels))
     parts = np.split(order, [round(CALIBRATING_SHARE * len(order))])
-    calibrating, certifying = (Split(outputs.take(rows), labels[rows]) for rows in parts)
+    calibrating, certifying = map(splits["val"].take, parts)
     return {**splits, "val": calibrating}, certifying
 
 
@@ -144,7 +172,7 @@ def _select(
 
 
 def _judge(spec: str, fitted: FittedScore, test: Split) -> ScoreResult:
-    outputs, labels = test
+    outputs, labels = test.outputs, test.labels
     evidence, predicted = fitted.evidence(outputs), outputs.predicted
     confidence = fitted.confidence(evidence, predicted)
     ranking = failure.Ranking(confidence, predicted == labels)

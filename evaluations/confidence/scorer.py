@@ -18,7 +18,8 @@ from mibench.core.registry import build
 from mibench.core.settings import resolved_settings
 from mibench.core.types import Array
 from mibench.evaluations.confidence import SCORES
-from mibench.evaluations.confidence.assessment import Fitter, build_scores
+from mibench.evaluations.confidence.assessment import Fitter, build_scores, unfitted_rows
+from mibench.evaluations.confidence.fingerprints import FittedRows, Overlap
 from mibench.evaluations.confidence.models.inference import Models, needs_features
 from mibench.evaluations.confidence.scores.calibration import Calibration, Method
 from mibench.evaluations.confidence.scores.contract import MissingArraysError
@@ -26,7 +27,7 @@ from mibench.evaluations.confidence.scores.fitted import FittedScore, chosen_met
 from mibench.evaluations.confidence.thresholds import RiskTarget, Threshold, certify
 from mibench.evaluations.storage.formats import FORMAT_VERSION, check_format
 from mibench.io.archives import opened_archive, write_arrays
-from mibench.io.classifier_outputs import Outputs, Split, as_outputs, input_warnings
+from mibench.io.classifier_outputs import Outputs, Split, as_outputs
 
 
 class Scored(NamedTuple):
@@ -44,7 +45,7 @@ class Scored(NamedTuple):
 
 
 Signature = tuple[int, float]
-"""A set of rows, recognised by their number and the mean size of their logits."""
+"""In a file without fingerprints: a fitted split's number of rows, and its mean absolute logit."""
 
 
 @with_config(ConfigDict(ser_json_inf_nan="strings"))
@@ -75,11 +76,12 @@ class Scorer:
         fitted: FittedScore,
         widths: tuple[int, int],
         models: Models,
-        fitted_rows: tuple[Signature, ...] = (),
+        fitted_rows: FittedRows | None,
         threshold: Threshold | None = None,
+        signatures: tuple[Signature, ...] = (),
     ) -> None:
         self._fitted, self._widths, self._models = fitted, widths, models
-        self._fitted_rows, self._threshold = fitted_rows, threshold
+        self._fitted_rows, self._threshold, self._signatures = fitted_rows, threshold, signatures
 
     def __repr__(self) -> str:
         return (
@@ -97,9 +99,7 @@ class Scorer:
     @standard_torch_state()
     def score(self, data: Any) -> Scored:
         """Score the model's inputs, as a tensor or a loader; or a dictionary of its outputs."""
-        outputs = as_outputs(self._models.arrays(data, self._fitted.score.uses_features))
-        _warn(outputs.warnings)
-        return self._score(outputs)
+        return self._score(as_outputs(self._models.arrays(data, self._fitted.score.uses_features)))
 
     @standard_torch_state()
     def threshold(self, val: Any = None, risk: float = 0.05, confidence: float = 0.95) -> Threshold:
@@ -110,7 +110,8 @@ class Scorer:
 
         Args:
             val: Labelled rows, in any form that `fit_scorer` takes. They must be drawn like the
-                future inputs, and neither the model nor the scorer should have been fitted to them.
+                future inputs, and new to the model. Rows that the scorer was fitted to, or was
+                given as `train`, do not count.
             confidence: The probability, over the draw of `val`, that the risk is met.
         """
         if val is None:
@@ -120,18 +121,24 @@ class Scorer:
         target, score = RiskTarget(risk, confidence), self._fitted.score
         data = {"val": val}
         splits = self._models.named(None, data).splits(data, score.uses_features, "val")
-        scored = self._score(splits["val"].outputs)
-        _warn(input_warnings(splits))
-        rows, size = _signature(splits["val"])
-        if any(rows == n and math.isclose(size, s, rel_tol=1e-6) for n, s in self._fitted_rows):
-            if score.keeps_validation_rows:
-                raise MibenchError(f"{self.spec} holds these very rows: certify it on other ones")
-            _warn(
-                ["the scorer was fitted to these rows, so the guarantee is not exact; use others"]
-            )
-        is_right = scored.predicted == splits["val"].labels
-        self._threshold = certify(scored.confidence, is_right, target)
+        self._score(splits["val"].outputs.take(np.arange(1)))  # It checks the numbers of columns.
+        is_new, warning = unfitted_rows(self._overlap(splits["val"]))
+        _warn([splits["val"].warning, warning])
+        new = splits["val"].take(is_new)
+        scored = self._score(new.outputs)
+        self._threshold = certify(scored.confidence, scored.predicted == new.labels, target)
         return self._threshold
+
+    def _overlap(self, split: Split) -> Overlap:
+        if self._fitted_rows:
+            return self._fitted_rows.overlap(split)
+        is_fitted = self._fitted.score.holds(self._fitted.learnt, split.outputs)
+        size = float(np.abs(split.outputs.logits).mean(dtype=float))
+        for rows, fitted_size in self._signatures:
+            is_fitted |= rows == len(is_fitted) and math.isclose(size, fitted_size, rel_tol=1e-6)
+        if self._signatures and not is_fitted.all():
+            _warn(["this file cannot recognise single fitted rows; fit the scorer again"], 5)
+        return Overlap(is_fitted, bool(is_fitted.any()))
 
     def _score(self, outputs: Outputs) -> Scored:
         score = self._fitted.score
@@ -161,11 +168,12 @@ class Scorer:
             *self._widths,
             layer=self._models.layer,
             class_names=self._models.classes,
-            fitted_rows=self._fitted_rows,
+            fitted_rows=self._signatures,
             threshold=self._threshold,
         )
         text = np.array(_HEADER.dump_json(header).decode())
-        write_arrays(Path(path).expanduser(), {**fitted.learnt, "scorer": text})
+        rows = self._fitted_rows.arrays() if self._fitted_rows else {}
+        write_arrays(Path(path).expanduser(), {**fitted.learnt, **rows, "scorer": text})
 
     @classmethod
     def fit(
@@ -186,16 +194,11 @@ class Scorer:
             raise MibenchError(f"{spec} {error.text(test=last)}") from None
         except UnsupportedError as error:
             raise UnsupportedError(f"{spec} {error}") from None
-        _warn([*input_warnings(splits), fitted.calibration.warning])
+        _warn([*(split.warning for split in splits.values()), fitted.calibration.warning])
         widths = _widths(splits[last].outputs, score.uses_features)
-        # With two classes, a temperature does not change the order of the rows.
-        is_reordered = fitted.score.is_tempered and method != "none" and widths[0] > 2
-        uses_val = is_reordered or fitted.score.keeps_validation_rows
-        uses_val |= widths[0] > 2 and fitted.score != score
-        fitted_rows = [
-            _signature(rows) for key, rows in splits.items() if key == "train" or uses_val
-        ]
-        return cls(fitted, widths, models, tuple(fitted_rows))
+        if not fitted.is_ordered_by_validation(learnt, method, widths[0]):
+            splits.pop("val", None)
+        return cls(fitted, widths, models, FittedRows.of(splits))
 
     @classmethod
     def load(cls, path: str | PathLike[str], models: Models) -> Self:
@@ -204,7 +207,7 @@ class Scorer:
                 learnt = dict(archive)
             text = str(learnt.pop("scorer"))
             check_format(str(path), json.loads(text)["format_version"])
-            header = _HEADER.validate_json(text)
+            header, fitted_rows = _HEADER.validate_json(text), FittedRows.pop_from(learnt)
             score = build(SCORES, header.name, header.settings)
             fitted = FittedScore(header.name, score, learnt, header.calibration)
             row = np.eye(1, header.classes)
@@ -216,16 +219,12 @@ class Scorer:
             raise MibenchError(f"{path} is no whole scorer ({one_line(error)})") from error
         models = replace(models, layer=header.layer, classes=header.class_names)
         widths = header.classes, header.features
-        return cls(fitted, widths, models, header.fitted_rows, header.threshold)
+        return cls(fitted, widths, models, fitted_rows, header.threshold, header.fitted_rows)
 
 
 def _widths(outputs: Outputs, with_features: bool) -> tuple[int, int]:
     features = outputs.features if with_features else None
     return outputs.logits.shape[1], 0 if features is None else features.shape[1]
-
-
-def _signature(split: Split) -> Signature:
-    return len(split.labels), float(np.abs(split.outputs.logits).mean(dtype=float))
 
 
 def _warn(messages: Iterable[str | None], stacklevel: int = 4) -> None:

@@ -10,6 +10,7 @@ class WorkBar:
     """A bar on standard error that moves within a run, and writes seldom to a log file."""
 
     def __init__(self, pieces: int) -> None:
+        self._pieces = pieces
         self._done: dict[str, float] = defaultdict(float)
         self._bar = tqdm(
             total=pieces,
@@ -20,12 +21,12 @@ class WorkBar:
         )
 
     def add(self, pieces: int) -> None:
-        self._bar.total += pieces
+        self._bar.total = self._pieces = self._pieces + pieces
 
     def advance(self, key: str, fraction: float) -> None:
         fraction = min(fraction, 1 - self._done[key])
         self._done[key] += fraction
-        self._bar.update(min(fraction, self._bar.total - self._bar.n))
+        self._bar.update(min(fraction, self._pieces - self._bar.n))
 
     def reach(self, key: str, fraction: float) -> None:
         self.advance(key, max(0, fraction - self._done[key]))

@@ -11,7 +11,7 @@ from typing import Any, Self
 import torch
 
 from mibench.core.devices import using_device
-from mibench.core.errors import one_line
+from mibench.core.errors import UnsupportedError, one_line
 from mibench.core.types import Progress
 from mibench.evaluations.execution.protocols.stream import TaskStream
 from mibench.evaluations.execution.runner import checked_task, estimator_of, outcomes
@@ -52,7 +52,8 @@ class StackedRuns(Work[Outcome]):
 
     def failure(self, device: torch.device, error: BaseException) -> list[Outcome]:
         """No outcomes, so that its parts run. A job's own error then recurs, and is recorded."""
-        logger.warning("Running a stack's trainings one by one: %s", one_line(error))
+        if not isinstance(error, UnsupportedError):
+            logger.warning("Running a stack's trainings one by one: %s", one_line(error))
         return []
 
     def missing_from(self, store: Store) -> Self | None:

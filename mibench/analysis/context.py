@@ -130,7 +130,13 @@ def _aligned(inputs: dict[str, Any]) -> tuple[dict[str, Any], tuple[Note, ...]]:
             index = index if is_same else index.union(other)
             matched.append(name)
         elif not index.equals(other) and shared > 0.5:
-            notes.append(Cause.UNALIGNED.note(first=first, second=name))
+            if not (_is_shifted(index, other) or _is_shifted(other, index)):
+                raise MibenchError(
+                    f"the indexes of {first} and {name} overlap but differ; to pair the rows by "
+                    f"index use {first}.align({name}, join='inner', axis=0), and by position "
+                    ".to_numpy()"
+                )
+            notes.append(Cause.SHIFTED_INDEX.note(first=first, second=name))
     moved = [name for name in matched if not tables[name].index.equals(index)]
     if moved and (plain := [k for k, v in inputs.items() if v is not None and k not in tables]):
         raise MibenchError(
@@ -138,3 +144,9 @@ def _aligned(inputs: dict[str, Any]) -> tuple[dict[str, Any], tuple[Note, ...]]:
             "is ambiguous; give it an index, or align the inputs first"
         )
     return inputs | {name: tables[name].reindex(index) for name in moved}, tuple(notes)
+
+
+def _is_shifted(index: "pd.Index[Any]", other: "pd.Index[Any]") -> bool:
+    """Whether they are slices such as `series[:-3]` and `series[3:]`, which are meant as a lag."""
+    steps = int(np.count_nonzero(~index.isin(other)))
+    return steps > 0 and index[steps:].equals(other[:-steps])

@@ -10,9 +10,8 @@ class Cause(Enum):
 
     CONSTANT = "{name} is constant, so it holds no information"
     DROPPED_ROWS = "{count:,} of {rows:,} rows were left out, since they lack a value"
-    UNALIGNED = (
-        "the indexes of {first} and {second} differ, so their rows were paired by position; "
-        "to pair them by index, use {first}.align({second}, join='inner', axis=0)"
+    SHIFTED_INDEX = (
+        "the indexes of {first} and {second} are shifted, so rows were paired by position"
     )
     ONE_GROUP = "all rows are in one group or block, so they were treated as independent"
     COPIES = (

@@ -101,6 +101,9 @@ def _add_reading_arguments(parser: ArgumentParser) -> None:
     add("--drop-missing", action="store_true", help="leave out rows that lack a value")
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file is ambiguous")
     add("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2024")
+    add("--first-year", type=int, metavar="YEAR", help="the earliest, for dates such as 25/03/50")
+    add("--keep-na", action="store_true", help="among labels, NA and the like are not missing")
+    add("--label-case", choices=["ignore", "keep"], help="for labels such as Yes beside yes")
     add("--summary-rows", choices=["drop", "keep"], help="rows of totals, means or counts")
     add("--no-header", action="store_true", help="the columns are named 1, 2, 3, …")
 
@@ -109,6 +112,6 @@ def add_file_arguments(parser: ArgumentParser) -> Callable[..., object]:
     """Add the flags that `embed` shares, and return the function that adds more to their group."""
     add = parser.add_argument_group("reading the file").add_argument
     add("--encoding", default="utf-8", metavar="NAME", help="default: %(default)s")
-    add("--sheet", metavar="NAME", help="of a workbook; default: the first with the columns")
+    add("--sheet", metavar="NAME", help="of a workbook; default: the first visible one that fits")
     add("--skip-lines", metavar="LINES", help="such as 2 for a row of units, or 2,10-12")
     return add

@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 
 from mibench.cli.output import as_json, print_notes, print_table
-from mibench.core.devices import resolve_device
+from mibench.core.devices import resolve_device, using_device
 from mibench.core.errors import MibenchError
 from mibench.core.results import COVERED
 from mibench.estimators.budgets import PAIRS_PER_STEP
@@ -18,7 +18,7 @@ from mibench.evaluations.storage.jobs import Level
 def run(options: Namespace) -> int:
     size = {"samples": options.samples} if options.steps is None else {"steps": options.steps}
     grid = {"tasks": options.task, "estimators": options.estimator, "seeds": [options.seed], **size}
-    with contextlib.redirect_stdout(sys.stderr):
+    with contextlib.redirect_stdout(sys.stderr), using_device(options.device):
         if len(jobs := expand_grid(grid)) > 1:
             raise MibenchError("run takes one estimator; `mibench sweep` runs all")
         # Imported only now, so that a job that is too large is refused at once.

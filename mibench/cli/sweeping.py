@@ -56,6 +56,7 @@ def _ships_results(study: str, preset: str | None) -> bool:
 
 
 def _dry_run(options: Namespace) -> int:
+    from mibench.core.devices import using_device
     from mibench.core.units import duration_text
     from mibench.evaluations.execution.engines.local import worker_devices
     from mibench.evaluations.execution.work import Run
@@ -67,7 +68,9 @@ def _dry_run(options: Namespace) -> int:
 
     shard, devices = parse_shard(options.shard), worker_devices(options.device, options.jobs)
     store = None if options.out is None else Store(options.out)
-    study = load_study(options.study, options.preset, options.estimator or (), options.only or ())
+    with using_device(options.device):
+        also, only = options.estimator or (), options.only or ()
+        study = load_study(options.study, options.preset, also, only)
     plan = plan_sweep(study, store, shard)
     print(plan, flush=True)
     if runs := [work for work in plan.works if isinstance(work, Run)]:

@@ -11,7 +11,6 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from mibench.core.errors import MibenchError, one_line
-from mibench.core.networks.matmul import matmul_precision
 from mibench.core.networks.torch_state import standard_torch_state
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ def resolve_device(name: str) -> torch.device:
 
     if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?", name):
         raise MibenchError(f"unknown device {name!r}; choose from auto, cpu, cuda, cuda:N")
-    if name == "mps" or (name == "auto" and torch.backends.mps.is_available()):
+    if name == "mps":
         _warn_once("Using the CPU: mibench needs float64, which Apple's GPUs lack")
         return torch.device("cpu")
     gpus = 0 if name == "cpu" else torch.cuda.device_count()
@@ -53,7 +52,7 @@ def using_device(name: str) -> Iterator[None]:
         resolve_device(name)
     token = _chosen.set(name)
     try:
-        with matmul_precision(), standard_torch_state():
+        with standard_torch_state():
             yield
     finally:
         _chosen.reset(token)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mibench.core.networks.torch_state import TORCH_LOCK
+
 if TYPE_CHECKING:
     import torch
 
@@ -38,13 +40,15 @@ def torch_generator(rng: np.random.Generator, device: torch.device | str) -> tor
 def seeded_torch(rng: np.random.Generator, device: torch.device | None = None) -> Iterator[None]:
     """For torch code that takes no generator: seed the global ones, and put them back after.
 
+    Threads take turns at such blocks, so that each draws what it would draw alone.
+
     Args:
         device: The GPU, if the code draws on one besides the CPU.
     """
     import torch
 
     seed, gpus = draw_seed(rng), [device] if device and device.type == "cuda" else []
-    with torch.random.fork_rng(gpus):
+    with TORCH_LOCK, torch.random.fork_rng(gpus):
         torch.default_generator.manual_seed(seed)
         for gpu in gpus:
             with torch.cuda.device(gpu):

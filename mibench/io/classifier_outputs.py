@@ -1,6 +1,5 @@
 """A classifier's outputs on its training, validation and test rows, read from an .npz file."""
 
-import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from mibench.core.errors import MibenchError, unknown
 from mibench.core.types import Array
 from mibench.io.archives import opened_archive
+from mibench.io.class_labels import is_labelled, mismatch
 from mibench.io.probabilities import log_probabilities
 
 SPLITS = ("train", "val", "test")
@@ -29,14 +29,12 @@ class Outputs:
     Attributes:
         logits: (N, classes). If `from_probs`, they are known only up to a shift of each row.
         second: The logits of a second network, trained from another seed.
-        warnings: Signs that the arrays are not what their names say.
     """
 
     logits: Array
     from_probs: bool = False
     features: Array | None = None
     second: Array | None = None
-    warnings: tuple[str, ...] = ()
 
     @property
     def predicted(self) -> Array:
@@ -53,28 +51,10 @@ class Outputs:
 class Split(NamedTuple):
     outputs: Outputs
     labels: Array
+    warning: str | None = None
 
-    def label_warning(self, name: str) -> str | None:
-        """A sign that the labels of the split `name` do not number the outputs' columns."""
-        predicted, classes = self.outputs.predicted, self.outputs.logits.shape[1]
-        accuracy, shifted = (np.mean(predicted == self.labels - shift) for shift in (0, 1))
-        is_from_one = self.labels.min() > 0 and shifted > accuracy
-        advice = "they seem to count from 1, not from 0" if is_from_one else "check their order"
-        if accuracy < 1 / classes:
-            return (
-                f"the accuracy on the {name} rows is {accuracy:.1%}, which is below chance "
-                f"({1 / classes:.1%}): the labels may not match the columns; {advice}"
-            )
-        if is_from_one and len(self.labels) >= FEWEST_ROWS_TO_DOUBT:
-            return f"the {name} labels fit the predictions better with 1 subtracted: {advice}"
-        return None
-
-
-def input_warnings(splits: Mapping[str, Split]) -> list[str]:
-    """Reasons to think that the outputs or the labels were saved wrongly."""
-    warnings = [warning for split in splits.values() for warning in split.outputs.warnings]
-    by_labels = (splits[name].label_warning(name) for name in reversed(SPLITS) if name in splits)
-    return [*warnings, *itertools.islice(filter(None, by_labels), 1)]
+    def take(self, rows: Array) -> "Split":
+        return Split(self.outputs.take(rows), self.labels[rows])
 
 
 def read_splits(path: Path) -> dict[str, Split]:
@@ -91,7 +71,7 @@ def as_splits(arrays: Mapping[str, Array], required: str = "test") -> dict[str, 
     present = [s for s in SPLITS if s == required or any(f"{s}_{kind}" in arrays for kind in KINDS)]
     splits = {name: _split(arrays, name) for name in present}
     last = splits[required].outputs
-    for name, (outputs, _) in splits.items():
+    for name, (outputs, *_) in splits.items():
         for kind in ("logits", "features", "second"):
             own, other = getattr(outputs, kind), getattr(last, kind)
             if own is not None and other is not None and own.shape[1] != other.shape[1]:
@@ -113,32 +93,42 @@ def as_outputs(arrays: Mapping[str, Array], prefix: str = "") -> Outputs:
     _check_rows(prefix, logits, {"features": features, "second outputs": second})
     if second is not None and second.shape != logits.shape:
         raise MibenchError(f"the two networks have {logits.shape[1]} and {second.shape[1]} classes")
-    warnings = tuple(
-        f"{name} looks like probabilities, as {sign}; if so, give them as "
-        f"{name.removesuffix('logits')}probs, or remove the model's last softmax or sigmoid"
-        for name in (f"{prefix}logits", f"{prefix}second_logits")
-        if name in arrays and (sign := _sign_of_probabilities(np.asarray(arrays[name])))
-    )
-    return Outputs(logits, f"{prefix}logits" not in arrays, features, second, warnings)
+    return Outputs(logits, f"{prefix}logits" not in arrays, features, second)
 
 
 def _sign_of_probabilities(logits: Array) -> str | None:
-    if logits.min() < 0:
+    """A few rows of true logits can look like probabilities, so those must fit more closely."""
+    rows, is_many = len(logits), len(logits) >= FEWEST_ROWS_TO_DOUBT
+    if logits.min() < 0 or logits.ndim > 2 or not (is_many or (logits % 1).any()):
         return None
-    if logits.size == len(logits):
-        is_likely = len(logits) >= FEWEST_ROWS_TO_DOUBT and logits.max() <= 1
+    if logits.size == rows:
+        is_likely = is_many and logits.min() < logits.max() <= 1 + SUM_TOLERANCE
         return "all its values lie between 0 and 1" if is_likely else None
-    is_likely = np.abs(logits.sum(axis=1) - 1).max() <= SUM_TOLERANCE
-    return "its rows are non-negative and sum to 1" if is_likely else None
+    for total in (1, 100):
+        if np.abs(logits.sum(axis=1) / total - 1).max() <= min(SUM_TOLERANCE, 1e-6 ** (1 / rows)):
+            return f"its rows are non-negative and sum to {total}"
+    return None
 
 
 def _split(arrays: Mapping[str, Array], split: str) -> Split:
-    outputs = as_outputs(arrays, f"{split}_")
-    if f"{split}_labels" not in arrays:
-        raise _lacking(arrays, f"{split}_labels")
-    labels = _labels(arrays, f"{split}_labels", outputs.logits.shape[1])
+    """Without the rows whose label is torch's `ignore_index`."""
+    outputs, name = as_outputs(arrays, f"{split}_"), f"{split}_labels"
+    if name not in arrays:
+        raise _lacking(arrays, name)
+    labels, names = np.asarray(arrays[name]), np.asarray(arrays.get(CLASSES, ()))
+    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+    if labels.ndim != 1:
+        raise MibenchError(f"{name} needs one class a row, and has shape {labels.shape}")
     _check_rows(f"{split}_", outputs.logits, {"labels": labels})
-    return Split(outputs, labels)
+    if not (is_kept := is_labelled(labels)).all():
+        outputs, labels = outputs.take(is_kept), labels[is_kept]
+    classes = outputs.logits.shape[1]
+    columns, is_declared = _columns(labels, names, name, classes)
+    if not (problem := mismatch(columns, outputs.predicted, classes)):
+        return Split(outputs, columns)
+    if is_declared:
+        return Split(outputs, columns, f"{name} {problem}; check the order of `{CLASSES}`")
+    raise MibenchError(f"{name} {problem}; give each column's label in `{CLASSES}`")
 
 
 def _lacking(arrays: Mapping[str, Array], wanted: str) -> MibenchError:
@@ -153,11 +143,16 @@ def _check_rows(prefix: str, logits: Array, others: Mapping[str, Array | None]) 
 
 
 def _logits(arrays: Mapping[str, Array], prefix: str) -> Array | None:
-    """Logits from the array `logits`, or else from `probs`. Its values never decide which."""
+    """Logits from the array `logits`, or else from `probs`. Its values must fit its name."""
     name = next((prefix + kind for kind in ("logits", "probs") if prefix + kind in arrays), None)
     if name is None:
         return None
     values = _numbers(arrays, name)
+    if name.endswith("logits") and (sign := _sign_of_probabilities(values)):
+        raise MibenchError(
+            f"{name} holds probabilities, as {sign}; give them as {prefix}probs, or remove the "
+            "model's last softmax or sigmoid"
+        )
     if values.shape[1:] in ((), (1,)):  # Of two classes, only the second is given.
         first = np.zeros_like(values) if name.endswith("logits") else (1 - values).clip(0)
         is_rounded = not name.endswith("logits") and values.min() >= -SUM_TOLERANCE
@@ -175,27 +170,23 @@ def _logits(arrays: Mapping[str, Array], prefix: str) -> Array | None:
     return log_probabilities(values)
 
 
-def _labels(arrays: Mapping[str, Array], name: str, classes: int) -> Array:
-    labels = np.asarray(arrays[name])
-    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
-    if labels.ndim != 1:
-        raise MibenchError(f"{name} needs one class a row, and has shape {labels.shape}")
-    names = np.asarray(arrays.get(CLASSES, ()))
+def _columns(labels: Array, names: Array, name: str, classes: int) -> tuple[Array, bool]:
+    """The column of each label, and whether the class names gave it."""
     if labels.dtype.kind in "USO":
         if not names.size:
             raise MibenchError(
                 f"{name} must hold numbers, unless `{CLASSES}` gives the name of each column"
             )
-        return _columns_of(labels.astype(str), names.astype(str), name, classes)
+        return _columns_of(labels.astype(str), names.astype(str), name, classes), True
     labels = _numbers({name: labels}, name)
     if names.dtype.kind in "biuf" and names.shape == (classes,) and np.isin(labels, names).all():
-        return _columns_of(labels, names, name, classes)
+        return _columns_of(labels, names, name, classes), True
     if bad := np.count_nonzero((labels % 1 != 0) | (labels < 0) | (labels >= classes)):
         raise MibenchError(
             f"{bad} of {name} are not class numbers from 0 to {classes - 1}; renumber them, or "
             f"give each column's label in `{CLASSES}`"
         )
-    return labels.astype(int)
+    return labels.astype(int), False
 
 
 def _columns_of(labels: Array, names: Array, name: str, classes: int) -> Array:

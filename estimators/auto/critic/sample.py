@@ -4,6 +4,7 @@ import numpy as np
 import threadpoolctl
 
 from mibench.core.errors import DivergedError
+from mibench.core.networks.torch_state import TORCH_LOCK
 from mibench.core.types import Array
 from mibench.core.units import to_bits
 from mibench.estimators import intervals
@@ -26,9 +27,8 @@ NOT_CONVERGED = "the critic was still improving when its training ended (raise m
 
 def critic_candidates(problem: Problem, max_steps: int, to_beat: Candidate) -> list[Candidate]:
     """The critic's candidate, or none if it does not lead `to_beat` on the first fold."""
-    with threadpoolctl.threadpool_limits(
-        1 if problem.width <= MOST_COLUMNS_ON_ONE_THREAD else None
-    ):
+    threads = 1 if problem.width <= MOST_COLUMNS_ON_ONE_THREAD else None
+    with TORCH_LOCK, threadpoolctl.threadpool_limits(threads):
         try:
             return _cross_fitted(problem, max_steps, to_beat)
         except DivergedError:  # The other models still stand.

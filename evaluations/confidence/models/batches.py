@@ -26,7 +26,8 @@ def batches_of(data: Any) -> Iterator[tuple[Any, Any]]:
     if _is_text(data):
         raise MibenchError(TOKENISE)
     if isinstance(data, Dataset) or hasattr(data, "with_format"):
-        data = DataLoader(data, ROWS_AT_ONCE)
+        # A loader draws a seed even if it does not shuffle, by default from the caller's generator.
+        data = DataLoader(data, ROWS_AT_ONCE, generator=torch.Generator())
     elif _is_array(data) or isinstance(data, Mapping):
         data = _in_chunks(data)
     elif _is_labelled(data):

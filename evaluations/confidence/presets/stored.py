@@ -6,6 +6,8 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from mibench.core.errors import MibenchError
 from mibench.core.seeds import digest
 from mibench.core.settings import resolved_settings
@@ -61,7 +63,8 @@ def open_classifier(
     assert stored
     assert other
     seconds = {f"{split}_second_logits": other[f"{split}_logits"] for split in SPLITS}
-    splits = as_splits({**stored, **seconds})
+    classes = np.arange(stored["test_logits"].shape[1])  # However badly the network has learnt.
+    splits = as_splits({**stored, **seconds, "classes": classes})
     return StoredClassifier(first, stored, splits, _StoringFitter(splits["train"], first, store))
 
 

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 from scipy.optimize import brentq, minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax, logsumexp, softmax
 
 from mibench.core.types import Array
 from mibench.evaluations.confidence.metrics.failure import Ranking
@@ -63,17 +63,24 @@ def fit_nll(logits: Array, labels: Array) -> Calibration:
     if slope(low) > 0 > slope(high):
         return Calibration(math.exp(brentq(slope, low, high, xtol=1e-12)))
     if slope(high) >= 0:
-        limit, cause = LIMITS[1], "they are no better than chance"
-    else:
-        limit, cause = LIMITS[0], "they make no error"
-    return Calibration(
-        limit, warning=f"the temperature hit its limit of {limit:g}: on the validation rows {cause}"
-    )
+        cause = "on the validation rows the score is no better than chance"
+        return Calibration(LIMITS[1], warning=f"the temperature hit its limit: {cause}")
+
+    # Without an error, the NLL would claim certainty. Laplace's rule expects 1 error in n + 2.
+    def excess(log_temperature: float) -> float:
+        losses = logsumexp(relative / math.exp(log_temperature), axis=1)
+        return float(-np.expm1(-losses).mean() - 1 / (len(labels) + 2))
+
+    found = brentq(excess, low, high, xtol=1e-12) if excess(low) < 0 < excess(high) else 0.0
+    warning = "the validation rows hold no error, so the probabilities are only roughly calibrated"
+    return Calibration(math.exp(found), warning=warning)
 
 
 def fit_ets(logits: Array, labels: Array) -> Calibration:
     """First the temperature, and then the weights, both for the NLL."""
     scaled, rows = fit_nll(logits, labels), np.arange(len(labels))
+    if (logits.argmax(axis=1) == labels).all():
+        return scaled
     parts = [np.exp(each.log_probs(logits)[rows, labels]) for each in (scaled, Calibration())]
     likelihoods = np.column_stack([*parts, np.full(len(labels), 1 / logits.shape[1])])
 

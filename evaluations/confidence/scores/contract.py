@@ -51,11 +51,6 @@ class Score(ABC):  # noqa: B024
         return False
 
     @property
-    def keeps_validation_rows(self) -> bool:
-        """Whether it would recognise them, so that they cannot also certify a threshold."""
-        return False
-
-    @property
     def gives_probabilities(self) -> bool:
         """Whether it is the probability of being right, so that its calibration can be judged."""
         return True
@@ -75,6 +70,10 @@ class Score(ABC):  # noqa: B024
     def tuned(self, learnt: Arrays, val: Split, calibration: Calibration) -> tuple["Score", Arrays]:
         """The score and its arrays after any choices that it makes on the validation rows."""
         return self, learnt
+
+    def holds(self, learnt: Arrays, outputs: Outputs) -> Array:
+        """For each row, whether the score keeps it as a reference, and so knows its answer."""
+        return np.zeros(len(outputs.logits), bool)
 
     def evidence(self, learnt: Arrays, outputs: Outputs) -> Array:
         """(N, classes) logits, whose softmax is the score's own view of the classes."""

@@ -49,10 +49,6 @@ class DeltaKnn(RankOnly):
     def uses_features(self) -> bool:
         return True
 
-    @property
-    def keeps_validation_rows(self) -> bool:
-        return self.reference == "val"
-
     def resolve(self, available: Mapping[str, Outputs]) -> Score:
         has_only_val = self.reference == "auto" and "val" in available and "train" not in available
         needed = "val" if has_only_val or self.reference == "val" else "train"
@@ -68,6 +64,11 @@ class DeltaKnn(RankOnly):
         if not learnt or (self.reference == "auto" and errors < min(self.k, val_errors)):
             return replace(self, reference="val"), self._references(val)
         return self, learnt
+
+    def holds(self, learnt: Arrays, outputs: Outputs) -> Array:
+        references = np.concatenate([learnt["right"], learnt["wrong"]])
+        nearest = _log_distances(_unit_rows(outputs), references, 1)[:, 0]
+        return np.asarray(nearest < np.log(2 * LEAST_DISTANCE))
 
     def evidence(self, learnt: Arrays, outputs: Outputs) -> Array:
         """(N, 1): the score has one value for a row, whichever class is predicted."""

@@ -64,8 +64,15 @@ class FittedScore:
         )
         return replace(fitted if score.is_tempered else self, score=score, learnt=learnt)
 
+    def is_ordered_by_validation(self, before: Self, method: Method, classes: int) -> bool:
+        """Whether `calibrated` has let the validation rows affect the order of any rows."""
+        # A temperature keeps the order of the log-odds of two classes.
+        is_log_odds = classes == 2 and self.score.class_offsets(self.learnt) is None
+        is_tuned = self.learnt is not before.learnt or (classes > 2 and self.score != before.score)
+        return method != "none" and (is_tuned or (self.score.is_tempered and not is_log_odds))
+
     def _tempered(self, val: Split, method: Method) -> Self:
-        outputs, labels = val
+        outputs, labels = val.outputs, val.labels
         evidence, predicted = self.evidence(outputs), outputs.predicted
 
         def rank(calibration: Calibration) -> Array:

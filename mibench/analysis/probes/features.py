@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, RandomSampler
 
 from mibench.core.errors import MibenchError
 from mibench.core.networks.capture import capture, layer_output
+from mibench.core.networks.channels import ChannelTracker, ambiguity, checked_axis
 from mibench.core.networks.pooling import Pooling, pool_tokens
 from mibench.core.stages import with_progress_bar
 from mibench.core.types import Array
@@ -51,17 +52,22 @@ def default_layers(model: nn.Module) -> list[str]:
 
 @torch.no_grad()
 def layer_features(
-    model: nn.Module, data: Any, layers: Sequence[str] | None, pooling: Pooling
+    model: nn.Module,
+    data: Any,
+    layers: Sequence[str] | None,
+    pooling: Pooling,
+    channel_axis: int | None = None,
 ) -> tuple[dict[str, Array], Array]:
     """Each layer's features, and the labels.
 
     Args:
         layers: If None, those of `default_layers` that give a row for each input, as they run.
+        channel_axis: That of the named layers, or of those default ones where it is ambiguous.
     """
-    features, labels = defaultdict(list), []
+    data, features, labels = _unshuffled(data), defaultdict(list), []
     count = len(data) if isinstance(data, DataLoader) and isinstance(data.dataset, Sized) else None
     names = default_layers(model) if layers is None else layers
-    pooler = _Pooler(model, pooling)
+    pooler = _Pooler(model, pooling, channel_axis, is_named=layers is not None)
     with capture(model, names, select=pooler.pooled, copy=False) as recorded:
         for inputs, own_labels in with_progress_bar(batches_of(data), count, "Batches"):
             if own_labels is None:
@@ -70,7 +76,8 @@ def layer_features(
                 np.asarray(own_labels.cpu() if isinstance(own_labels, Tensor) else own_labels)
             )
             pooler.start_batch(inputs, len(labels[-1]))
-            run_model(model, inputs)
+            with pooler.tracker:
+                run_model(model, inputs)
             for name, values in recorded.items():
                 features[name].append(values.numpy())
             recorded.clear()
@@ -91,13 +98,27 @@ def layer_features(
     )
 
 
+def _unshuffled(data: Any) -> Any:
+    """A loader that shuffles would part the rows from their groups and their pointwise values."""
+    if type(data) is not DataLoader or type(data.sampler) is not RandomSampler:
+        return data
+    if len(data.sampler) != len(data.sampler.data_source):
+        return data
+    keys = ("batch_size", "collate_fn", "num_workers", "worker_init_fn")
+    options = {key: getattr(data, key) for key in keys}
+    return DataLoader(data.dataset, generator=torch.Generator(), **options)
+
+
 class _Pooler:
     """Reduces a layer's output to (B, D) as soon as it is computed, which keeps memory small."""
 
-    def __init__(self, model: nn.Module, pooling: Pooling) -> None:
-        self._pooling, self._rows = pooling, 0
+    def __init__(
+        self, model: nn.Module, pooling: Pooling, channel_axis: int | None, is_named: bool
+    ) -> None:
+        self._pooling, self._rows, self.tracker = pooling, 0, ChannelTracker(model)
+        self._channel_axis, self._is_named = channel_axis, is_named
         self._mask: Tensor | None = None
-        self._channels = {m.out_channels for m in model.modules() if isinstance(m, nn.Conv1d)}
+        self._names = {layer: name for name, layer in model.named_modules()}
 
     def start_batch(self, inputs: Any, rows: int) -> None:
         mask = inputs.get("attention_mask") if isinstance(inputs, Mapping) else None
@@ -113,18 +134,30 @@ class _Pooler:
             )
         is_time_first = len(values) != self._rows or not getattr(layer, "batch_first", True)
         if values.ndim == 3 and is_time_first and values.shape[1] == self._rows:
-            values = values.transpose(0, 1)
+            values = self._reduced(values.transpose(0, 1).float(), axis=2)
         if len(values) != self._rows:
             return None
-        return self._reduced(values.float()).reshape(self._rows, -1).to("cpu", copy=True)
+        if values.ndim > 2:
+            values = self._reduced(values.float(), self._axis(layer, values))
+        return values.float().reshape(self._rows, -1).to("cpu", copy=True)
 
-    def _reduced(self, values: Tensor) -> Tensor:
-        if values.ndim < 3:
-            return values
-        if values.ndim == 3 and self._mask is not None and self._mask.shape == values.shape[:2]:
-            return pool_tokens(values, self._pooling, self._mask)
-        if values.ndim == 3 and values.shape[1] not in self._channels:
-            return pool_tokens(values, self._pooling)
+    def _mask_of(self, tokens: Tensor) -> Tensor | None:
+        is_fitting = self._mask is not None and self._mask.shape == tokens.shape[:-1]
+        return self._mask if is_fitting else None
+
+    def _axis(self, layer: nn.Module, values: Tensor) -> int:
+        found = self.tracker.axis(values)
+        if self._channel_axis is not None and (self._is_named or found is None):
+            return checked_axis(self._channel_axis, values)
+        if found is None and self._mask_of(values) is None:
+            raise MibenchError(ambiguity(self._names[layer], values))
+        return found or 2
+
+    def _reduced(self, values: Tensor, axis: int) -> Tensor:
+        tokens = values.movedim(axis, -1)
+        if values.ndim == 3 and (axis == 2 or self._mask_of(tokens) is not None):
+            return pool_tokens(tokens, self._pooling, self._mask_of(tokens))
+        values = values.movedim(axis, 1).contiguous()
         # A coarse grid keeps some of the layout, on which early layers with few channels rely.
         places = values.shape[2:]
         side = math.floor((MOST_GRID_FEATURES / values.shape[1]) ** (1 / len(places)))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mibench.analysis.answer import Request
@@ -13,6 +14,7 @@ from mibench.analysis.result import Result
 from mibench.analysis.survey import Pair, survey
 from mibench.core.types import Array
 from mibench.core.units import to_bits
+from mibench.io.class_labels import is_labelled
 
 _DETAILS = ["interval_low_bits", "interval_high_bits", "interval_covers", "pointwise_bits"]
 
@@ -24,13 +26,17 @@ def by_layer(
     if labels.dtype.kind != "f" and request.estimator.reads_labels and request.labels == "auto":
         request = replace(request, labels="y")
     y = to_variable(labels, "the label")
+    if not (is_kept := is_labelled(labels)).all():
+        y = to_variable(np.where(is_kept, labels.ravel(), np.nan), y.name, allows_missing=True)
     context = AlignedInputs(options, labels=labels).context(len(y), allows_missing=False)
 
     def pair(name: str) -> Pair:
         return to_variable(features[name], f"layer {name!r}"), y, context
 
     answers = survey(list(features), pair, len(y), request, "Layers")
-    details = pd.DataFrame(map(_details, answers["result"]), columns=_DETAILS)
+    details = pd.DataFrame(
+        [_details(each, is_kept) for each in answers["result"]], columns=_DETAILS
+    )
     table = answers[["bits"]].join(details.astype(dict.fromkeys(_DETAILS[:2], float)))
     table.insert(4, "features", [values.shape[1] for values in features.values()])
     table.insert(5, "note", answers["note"])
@@ -41,8 +47,11 @@ def by_layer(
     return table
 
 
-def _details(result: object) -> tuple[Any, ...]:
+def _details(result: object, is_kept: Array) -> tuple[Any, ...]:
     if not isinstance(result, Result):
         return (None,) * len(_DETAILS)
-    pointwise = None if result.pointwise_nats is None else result.pointwise_nats * to_bits(1)
+    pointwise = None
+    if result.pointwise_nats is not None:
+        pointwise = np.full(len(is_kept), np.nan)
+        pointwise[is_kept] = result.pointwise_nats * to_bits(1)
     return *(result.interval_bits or (None, None)), result.interval_covers, pointwise

@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from torch import Tensor, nn
 
 from mibench.core.errors import MibenchError, unknown
+from mibench.core.networks.torch_state import TORCH_LOCK
 
 Selector = Callable[[nn.Module, tuple[Any, ...], Any], Any]
 """Given a layer, its inputs and its output, returns the tensor to record, or None to skip it."""
@@ -37,7 +39,8 @@ def capture(
     """Put a model in evaluation mode, and record the outputs of the named layers as it runs.
 
     On leaving the block, also after an error, the hooks are removed and each layer returns to the
-    mode (training or evaluation) that it had. Gradients are recorded as usual.
+    mode (training or evaluation) that it had. Gradients are recorded as usual. Threads take turns
+    at such blocks, and each records only its own passes.
 
     Args:
         layers: Names from `model.named_modules()`. The empty name is the model itself.
@@ -58,9 +61,10 @@ def capture(
     """
     modules = named_layers(model, layers)
     recorded: dict[str, Tensor] = {}
+    thread = threading.get_ident()
 
     def record(name: str, layer: nn.Module, inputs: tuple[Any, ...], output: Any) -> Tensor | None:
-        value = select(layer, inputs, output)
+        value = select(layer, inputs, output) if threading.get_ident() == thread else None
         if value is None:
             return None
         if not isinstance(value, Tensor):
@@ -73,16 +77,13 @@ def capture(
         # The model continues with the copy, so that gradients reach the recorded tensor.
         return value.clone() if copy and value is output else None
 
-    modes = {layer: layer.training for layer in model.modules()}
-    try:
+    with TORCH_LOCK, contextlib.ExitStack() as undo, contextlib.suppress(_AllRecordedError):
+        for layer in model.modules():
+            undo.callback(setattr, layer, "training", layer.training)
         model.eval()
-        with contextlib.ExitStack() as hooks, contextlib.suppress(_AllRecordedError):
-            for name, layer in modules.items():
-                hooks.enter_context(layer.register_forward_hook(functools.partial(record, name)))
-            yield recorded
-    finally:
-        for layer, mode in modes.items():
-            layer.training = mode
+        for name, layer in modules.items():
+            undo.enter_context(layer.register_forward_hook(functools.partial(record, name)))
+        yield recorded
 
 
 def named_layers(model: nn.Module, names: Iterable[str]) -> dict[str, nn.Module]:

@@ -2,8 +2,18 @@
 
 import contextlib
 import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
+
+from mibench.core.networks.matmul import matmul_precision
+
+TORCH_LOCK = threading.RLock()
+"""Held while a thread changes what all threads share: the global seed, or a model's hooks."""
+
+_dtype_lock = threading.Lock()
+_default_dtypes: list[Any] = []
+"""What each open block found. The first is the caller's."""
 
 
 @contextlib.contextmanager
@@ -22,11 +32,21 @@ def standard_torch_state() -> Iterator[None]:
             stack.enter_context(torch.autocast(kind, enabled=False))
         if torch.get_default_device().type != "cpu":
             stack.enter_context(torch.device("cpu"))
-        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
-        torch.set_default_dtype(torch.float32)
-        backends: Any = torch.backends
-        for operation in (backends.cuda.matmul, backends.mkldnn.matmul, backends.mkldnn.conv):
-            if (precision := operation.fp32_precision) not in ("ieee", "none"):
-                stack.callback(setattr, operation, "fp32_precision", precision)
-                operation.fp32_precision = "ieee"
+        stack.enter_context(_float32_by_default())
+        stack.enter_context(matmul_precision())
         yield
+
+
+@contextlib.contextmanager
+def _float32_by_default() -> Iterator[None]:
+    """The default is the whole process's, so it returns when the last thread's block ends."""
+    import torch
+
+    with _dtype_lock:
+        _default_dtypes.append(torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+    try:
+        yield
+    finally:
+        with _dtype_lock:
+            torch.set_default_dtype(_default_dtypes.pop())
