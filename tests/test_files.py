@@ -101,19 +101,17 @@ def test_a_sheet_can_be_named(tmp_path):
 
 
 def test_standard_input_is_read_and_the_files_warnings_reach_the_json(cli, monkeypatch):
-    text = TABLE.assign(b=["yes", "Yes", "no", "no"] * 10).to_csv(index=False)
+    text = TABLE.assign(b=["<0.5", "0.5-1", ">1.5", "<0.5"] * 10).to_csv(index=False)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
     record = json.loads(cli("estimate", "-", "--x=a", "--y=b", "--estimator=ksg", "--json").out)
     assert record["rows"] == 40
-    assert "count as different labels" in record["warnings"][0]
+    assert "count as labels" in record["warnings"][0]
 
 
-@pytest.mark.parametrize(
-    ("name", "kind"), [("a.sav", "SPSS"), ("a.pkl", "pickle"), ("a.xyz", "xyz")]
-)
-def test_other_formats_are_refused_by_name(tmp_path, name, kind):
+@pytest.mark.parametrize("name", ["a.sav", "a.pkl", "a.json"])
+def test_other_formats_are_refused_by_name(tmp_path, name):
     (tmp_path / name).write_bytes(b"\x80\x04\xff")
-    with pytest.raises(MibenchError, match=f"cannot read .*{kind}.* files; save it as CSV"):
+    with pytest.raises(MibenchError, match=f"cannot read {name[1:]} files; save it as CSV"):
         read(tmp_path / name)
 
 
@@ -187,9 +185,8 @@ def test_cells_with_two_readings_are_refused(read_cells, cells, message):
 @pytest.mark.parametrize(
     ("cells", "values"), [(["35 mg", "7.5 mg"], [35, 7.5]), (["5:50", "12:01"], [350, 721])]
 )
-def test_units_and_clock_times_become_numbers_with_a_warning(read_cells, caplog, cells, values):
+def test_units_and_clock_times_become_numbers(read_cells, cells, values):
     assert read_cells(cells) == values
-    assert "column 'a'" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mibench.core.devices import resolve_device
 from mibench.core.errors import MibenchError
+from mibench.core.files import protecting, refuse_input
 from mibench.core.settings import configure, whole_number
 from mibench.datasets_gen.sources.locations import Source
 from mibench.datasets_gen.text.corpus import read_corpus
@@ -21,6 +22,8 @@ def embed(options: Namespace) -> int:
     if out.suffix != ".npz":
         raise MibenchError(f"--out names an .npz file, unlike {out}")
     source = Source(options.dataset, options.split, options.column, options.label)
+    with protecting(filter(None, [source.local_path()])):  # It may lie under MIBENCH_DATA.
+        refuse_input(out)
     skipped = parse_lines(options.skip_lines)
     corpus = read_corpus(
         source, Reading(options.encoding, sheet=options.sheet, skipped_lines=skipped)

@@ -14,10 +14,14 @@ from mibench import __version__
 from mibench.cli import question_arguments
 from mibench.cli.streams import protect_streams
 from mibench.core.errors import MibenchError, is_out_of_memory, one_line
+from mibench.core.files import protecting
 from mibench.datasets_gen.text import IMDB_MODEL
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+
+_INPUT_ARGUMENTS = ("file", "study", "dataset")
+"""No command writes over a file that one of these arguments names."""
 
 _RESULTS_HELP = "the --out folder of a sweep, or a study whose results ship with mibench"
 
@@ -52,7 +56,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(options: argparse.Namespace) -> int:
     try:
-        return int(pkgutil.resolve_name(f"mibench.cli.{options.handler}")(options))
+        with protecting(getattr(options, name) for name in _INPUT_ARGUMENTS if name in options):
+            return int(pkgutil.resolve_name(f"mibench.cli.{options.handler}")(options))
     except SystemExit as error:
         raise MibenchError(f"a plug-in called sys.exit({error.code!r})") from None
     except (MemoryError, RuntimeError) as error:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from mibench.core.errors import MibenchError
 from mibench.io.tables.options import Reading, parse_lines
 from mibench.io.tables.reading import read_file
 from mibench.io.tables.selection import Wanted
@@ -49,6 +50,8 @@ def read_columns(
         keeps_missing: Leave missing values as NaN, unless `--drop-missing` is set.
         by_column: As in `Reading`.
     """
+    if options.first_year is not None and not 1000 <= options.first_year <= 9900:
+        raise MibenchError(f"--first-year takes a year of four digits, not {options.first_year}")
     reading = Reading(
         encoding=options.encoding,
         decimal=options.decimal,
@@ -61,6 +64,9 @@ def read_columns(
         skipped_lines=parse_lines(options.skip_lines),
         summary_rows=options.summary_rows,
         date_order=options.date_order,
+        first_year=options.first_year,
+        keeps_na=options.keep_na,
+        label_case=options.label_case,
     )
     logger, collector = logging.getLogger("mibench.io"), _WarningCollector()
     logger.addHandler(collector)

@@ -8,6 +8,9 @@ from mibench.core.specs import format_value
 MOST_CELLS = 1_000_000_000
 """Rows × columns of a table or a sample. One copy in float64 takes 8 GB."""
 
+LONGEST_LINE = 2**24
+"""Characters in a line of a text file: a row of some 800,000 numbers at full precision."""
+
 MOST_JOBS = 1_000_000
 MOST_WORKERS = 1024
 MOST_WEIGHTS = 1_000_000_000
@@ -40,6 +43,14 @@ def check_limit(what: str, amount: int, limit: int, advice: str = "") -> None:
 
 def check_cells(rows: int, columns: int, advice: str = "use fewer rows or columns") -> None:
     check_limit(f"{rows:,} rows × {columns:,} columns", rows * columns, MOST_CELLS, advice)
+
+
+def check_line(characters: int) -> None:
+    if characters >= LONGEST_LINE:
+        raise MibenchError(
+            f"a line of the file is longer than the limit of {LONGEST_LINE:,} characters; "
+            "save so wide a table as Parquet or NPY"
+        )
 
 
 def check_settings(values: Mapping[str, object]) -> None:

@@ -21,6 +21,17 @@ CYCLES = {
 MOST_JITTER = 0.25
 """Of a step. On a regular grid, nine gaps in ten are this close to a whole number of steps."""
 
+MONTH_NAME = (
+    r"(?:jan(?:uary?)?|feb(?:ruary?)?|mar(?:ch)?|apr(?:il)?|may|ju(?:ne?|ly?)|aug(?:ust)?"
+    r"|sep(?:t(?:ember)?)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_YEAR = r"(?:1[7-9]|2[01])\d\d"
+YEAR_AND_MONTH = (
+    rf"{_YEAR}(?:[-/](?:0[1-9]|1[0-2])|-?Q[1-4])|(?:0?[1-9]|1[0-2])/{_YEAR}"
+    rf"|(?i:{MONTH_NAME})[- ]{_YEAR}"
+)
+"""A month or a quarter, such as 1992-07, 7/1992, Jul 1992 or 1992Q3."""
+
 _YEAR_FIRST = r"\d{4}[-/]\d\d?[-/]\d"
 
 
@@ -101,15 +112,21 @@ def whole_steps(steps: Array, trials: Array) -> Array:
 
 
 def as_dates(column: "pd.Series[Any]") -> "pd.Series[pd.Timestamp] | None":
-    """The column as times, if it holds dates, or text such as 2024-03-01 in every row."""
+    """The column as times, if it holds dates, or text such as 2024-03-01 or Jul 1992."""
     if column.dtype.kind in "Miuf":
         return column if column.dtype.kind == "M" else None
     kind = pd.api.types.infer_dtype(column)
     if kind in ("datetime", "date"):
         return pd.to_datetime(column, utc=True)
-    if kind != "string" or not column.count() or not re.match(_YEAR_FIRST, column.dropna().iloc[0]):
+    if kind != "string" or not len(text := column.dropna()):
         return None
-    dates = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
+    if re.match(_YEAR_FIRST, text.iloc[0]):
+        form = "ISO8601"
+    elif all(re.fullmatch(YEAR_AND_MONTH, each) for each in text):
+        form = "mixed"
+    else:
+        return None
+    dates = pd.to_datetime(column, format=form, utc=True, errors="coerce")
     return dates if dates.count() == column.count() else None
 
 

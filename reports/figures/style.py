@@ -2,16 +2,21 @@
 
 import contextlib
 import itertools
+import logging
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import seaborn as sns
 from matplotlib.axis import Axis
+from matplotlib.font_manager import fontManager
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from mibench.reports.figures.layout import paper_width, scale
+
+logger = logging.getLogger(__name__)
 
 PALETTE = sns.color_palette("colorblind").as_hex()
 MARKERS = "osD^vPX<>*"
@@ -29,6 +34,12 @@ _USUAL_COLOURS = {
     "smile:clip=inf": 7,
 }
 _SPARE_ORDER = [0, 1, 2, 3, 4, 9, 5, 7, 6, 8]  # Yellow shows least on white.
+_FALLBACK_FONTS = re.compile(
+    r"Noto Sans (CJK \w+|SC|TC|JP|KR|Devanagari|Bengali|Tamil|Thai)|Source Han Sans.*|WenQuanYi.*"
+    r"|Droid Sans Fallback|Arial Unicode MS|PingFang SC|Hiragino Sans|Microsoft YaHei|Yu Gothic"
+    r"|Malgun Gothic|Nirmala UI"
+)
+"""Those that Linux, macOS and Windows have for the scripts that DejaVu Sans lacks."""
 
 
 class Look(NamedTuple):
@@ -66,9 +77,11 @@ def figure_style(columns: int | None = None) -> Iterator[None]:
     """Draw in mibench's style: for a screen, or for one or two `columns` of a paper."""
     with paper_width(columns):
         sizes = sns.plotting_context("paper", font_scale=1.1)
+        fallbacks = filter(_FALLBACK_FONTS.fullmatch, fontManager.get_font_names())
         settings: dict[Any, Any] = {
             **sns.axes_style("whitegrid"),
             **{key: size * scale() for key, size in sizes.items()},
+            "font.family": ["sans-serif", *sorted(fallbacks)],
             "font.sans-serif": ["DejaVu Sans"],
             "axes.formatter.limits": (-3, 6),  # Longer decimals run into each other.
             "grid.color": "0.92",
@@ -77,8 +90,34 @@ def figure_style(columns: int | None = None) -> Iterator[None]:
             "figure.dpi": 300 if columns else 100,  # Small type is too wide at a low resolution.
             "savefig.dpi": 300 if columns else 130,
         }
-        with mpl.rc_context(settings):
+        with mpl.rc_context(settings), _one_note_on_fonts():
             yield
+
+
+@contextlib.contextmanager
+def _one_note_on_fonts() -> Iterator[None]:
+    """In place of matplotlib's warning for each character that no font has."""
+    lacking: dict[str, None] = {}
+    show_other = warnings.showwarning
+
+    def show(message: Warning | str, *details: Any, **named: Any) -> None:
+        if glyph := re.match(r"Glyph (\d+) ", str(message)):
+            lacking[chr(int(glyph[1]))] = None
+        else:
+            show_other(message, *details, **named)
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", r"Glyph \d+ ")
+        warnings.filterwarnings("ignore", "Matplotlib currently does not support .* natively")
+        warnings.showwarning = show
+        yield
+    if lacking:
+        logger.warning(
+            "the figure shows boxes for %r, which its fonts lack; install Noto Sans for that "
+            "script and delete matplotlib's font list in %s, or use other names",
+            "".join(lacking)[:20],
+            mpl.get_cachedir(),
+        )
 
 
 def plain(label: object, width: int = 32) -> str:

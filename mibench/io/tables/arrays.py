@@ -15,6 +15,8 @@ from mibench.io.archives import opened_archive, stored_shape
 from mibench.io.tables.options import Reading
 from mibench.io.tables.selection import Wanted, chosen_names
 
+_DAMAGE = (ValueError, TypeError, IndexError, OSError, zlib.error)
+
 
 def read_npz(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
     with opened_archive(path) as archive:
@@ -40,14 +42,7 @@ def read_mat(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
         raise
     except NotImplementedError:
         raise MibenchError("cannot read MATLAB's -v7.3 files; save it with -v7") from None
-    except (
-        scipy.io.matlab.MatReadError,
-        ValueError,
-        TypeError,
-        IndexError,
-        OSError,
-        zlib.error,
-    ) as error:
+    except (scipy.io.matlab.MatReadError, *_DAMAGE) as error:
         raise MibenchError(f"cannot read {path.name} as a MATLAB file: {one_line(error)}") from None
     arrays = {}
     for name in names:

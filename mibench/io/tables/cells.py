@@ -1,27 +1,31 @@
 """What the readers of text share about a single cell."""
 
+import re
 import unicodedata
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
+import pyarrow.csv
 
 from mibench.core.errors import MibenchError
+from mibench.core.types import Array
 
 Column: TypeAlias = "pd.Series[Any]"
 """Its name is that of the column, and its index holds line numbers."""
 
 TEXT = pd.StringDtype("pyarrow")
 
-_MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?", ".")
-MISSING = sorted(
-    {"NaN"} | {form for word in _MISSING_WORDS for form in (word, word.upper(), word.title())}
-)
-"""Among numbers or dates, these stand for a missing value."""
+_NULLS = [*pyarrow.csv.ConvertOptions().null_values, "<NA>", "NaT", "n.a.", "N.A.", "?", "\\N"]
+NO_VALUE = "|".join([*map(re.escape, _NULLS), r"#[A-ZÀ-Ü¡¿][A-ZÀ-Ü/0_]+[!?]|#NV|Err:\d{3}"])
+"""A pattern for what is missing in any column: pyarrow's words, and the errors of spreadsheets."""
+
+MISSING = sorted({*_NULLS, "na", "n.a", "n.d.", "none", "None", "-", "--", "–", "—", ".", ".."})
+"""Among numbers or dates, these are missing in any letter case. Some can also be labels."""
 
 
-def text_columns(table: pd.DataFrame) -> list[Any]:
-    is_text = [isinstance(dtype, pd.StringDtype) for dtype in table.dtypes.tolist()]
-    return list(table.columns[is_text])
+def matches(cells: Column, pattern: str) -> Array:
+    return np.asarray(cells.str.fullmatch(f"(?:{pattern})").to_numpy(bool))
 
 
 def tidy(cell: str) -> str:

@@ -17,7 +17,7 @@ import pyarrow.csv
 
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.limits import check_cells
-from mibench.io.tables.cells import MISSING, TEXT, text_columns, tidy_row
+from mibench.io.tables.cells import MISSING, TEXT, tidy_row
 from mibench.io.tables.grids import CellGrid
 from mibench.io.tables.layout import Row
 from mibench.io.tables.numbers import decimal_mark
@@ -183,7 +183,7 @@ class DelimitedFile(CellGrid):
     def _with_odd_rows(self, cells: pd.DataFrame, odd_rows: dict[int, str]) -> pd.DataFrame:
         """Add the rows that pyarrow set aside, and unquote the cells that begin with a space."""
         if self._dialect.has_quotes and not self._reading.is_corpus:
-            for position in text_columns(cells):
+            for position in cells.columns[cells.dtypes == TEXT]:
                 if cells[position].str.startswith(' "').any():
                     cells[position] = cells[position].str.replace(
                         r'^ +"(.*)" *$', r"\1", regex=True

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mibench.core.errors import MibenchError
-from mibench.io.tables.cells import TEXT, Column, text_columns
+from mibench.io.tables.cells import TEXT
+from mibench.io.tables.columns import interpret
 from mibench.io.tables.layout import Row
-from mibench.io.tables.numbers import read_column, read_labels
-from mibench.io.tables.options import UNREADABLE, Reading
+from mibench.io.tables.options import Reading
 from mibench.io.tables.selection import Wanted, select_all
 from mibench.io.tables.summaries import LAST_ROWS, computed_rows, marked_rows, without_summaries
 
@@ -52,26 +52,10 @@ def read_grid(grid: CellGrid, wanted: Wanted, reading: Reading) -> dict[str, pd.
     finds_summaries = not reading.is_corpus and reading.summary_rows != "keep"
     last_rows = grid.starts_of_rows(set(cells.index[-LAST_ROWS:])) if finds_summaries else []
     cells = without_summaries(cells, marked_rows(grid.head, last_rows), reading)
-
-    def read(column: Column, role: str) -> Column:
-        if reading.is_corpus:
-            return column
-        if role in text_roles:
-            return read_labels(column)
-        return reading.read(role, column, parse, unreadable)
-
-    def parse(column: Column) -> Column:
-        return read_column(column, reading.decimal, grid.usual_decimal, reading.date_order)
-
-    data, unreadable = {}, dict[str, str]()
-    for role in chosen:
-        table = cells[chosen[role]]
-        if text := text_columns(table):
-            parsed = [read(table[i].rename(grid.names[i]), role).rename(i) for i in text]
-            table = pd.concat([table.drop(columns=text), *parsed], axis=1)[chosen[role]]
-        table.columns = pd.Index([grid.names[position] for position in chosen[role]])
-        table.attrs[UNREADABLE] = unreadable
-        data[role] = table
+    data = {}
+    for role, found in chosen.items():
+        table = cells[found].set_axis([grid.names[position] for position in found], axis=1)
+        data[role] = interpret(table, role, reading, grid.usual_decimal)
     summaries = computed_rows(data.values(), grid.head, last_rows) if finds_summaries else None
     return {
         role: without_summaries(table, summaries, reading, is_quiet=place > 0)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -13,11 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mibench.core.types import Array
-from mibench.io.tables.cells import MISSING, TEXT, Column, cell_error, odd_cell_error, tidy
-from mibench.io.tables.options import DateOrder
-from mibench.io.tables.times import read_clock_times, read_dates
-
-logger = logging.getLogger(__name__)
+from mibench.io.tables.cells import MISSING, TEXT, Column, cell_error, odd_cell_error
 
 LARGEST_EXACT_FLOAT = 2**53
 COLUMNS_FOR_DECIMAL_MARK = 100
@@ -30,51 +25,6 @@ _PARTS = (
     r"(?P<after>[-) ]*(?:[^-+\d ():.,][^ ()]*?)?[-) ]*)$"
 )
 _TO_ASCII = str.maketrans("０１２３４５６７８９．，－−’", "0123456789.,--'")
-
-
-def read_column(
-    cells: Column, decimal: str | None, usual: str | None, date_order: DateOrder | None = None
-) -> Column:
-    """Floats if the cells are numbers, times if they are dates, and else labels. Gaps are NA.
-
-    Args:
-        decimal: The only decimal mark to accept, if the user gave one.
-        usual: The decimal mark to use if the column can be read with either.
-    """
-    cells = cells.astype(TEXT).fillna("")
-    if (plain := _plain_numbers(cells, decimal or usual)) is not None:
-        return plain
-    codes, distinct = _distinct(cells)
-    is_present = ~distinct.str.lower().isin(MISSING).to_numpy(bool)
-    present, counts = distinct[is_present], np.bincount(codes)[is_present]
-    values = None
-    if len(present):
-        shares = counts / counts.sum()
-        values = read_dates(present, shares, date_order)
-        if values is None:
-            values = read_clock_times(present)
-        if values is None:
-            values = _read_numbers(present, shares, decimal, usual)
-    values = distinct.where(distinct != "") if values is None else values.reindex(distinct.index)
-    return pd.Series(values.array.take(codes), cells.index, name=cells.name)
-
-
-def read_labels(cells: Column) -> Column:
-    """The cells as tidy text. Only an empty one is missing."""
-    codes, distinct = _distinct(cells)
-    return pd.Series(distinct.where(distinct != "").array.take(codes), cells.index, name=cells.name)
-
-
-def _distinct(cells: Column) -> tuple[Array, Column]:
-    """A code for each cell, and each code's tidy text under the first line that holds it."""
-    encoded = pc.dictionary_encode(pa.table({"cells": cells})["cells"]).combine_chunks()
-    codes = encoded.indices.to_numpy()
-    # Codes are numbered in the order in which they first appear.
-    first = np.maximum.accumulate(codes).searchsorted(
-        np.arange(len(encoded.dictionary), dtype=codes.dtype)
-    )
-    texts = list(map(tidy, encoded.dictionary.to_pylist()))
-    return codes, pd.Series(texts, cells.index[first], TEXT, cells.name)
 
 
 def decimal_mark(rows: Sequence[Sequence[str]]) -> str | None:
@@ -93,7 +43,7 @@ def decimal_mark(rows: Sequence[Sequence[str]]) -> str | None:
     return None if shows_point == shows_comma else "." if shows_point else ","
 
 
-def _plain_numbers(cells: Column, decimal: str | None) -> Column | None:
+def plain_numbers(cells: Column, decimal: str | None) -> Column | None:
     """The column as numbers, if pyarrow can convert every cell as it stands."""
     try:
         _as_floats(cells.head(100))  # Labels fail here, at little cost.
@@ -105,12 +55,6 @@ def _plain_numbers(cells: Column, decimal: str | None) -> Column | None:
     values = pd.Series(floats, cells.index, name=cells.name)
     if decimal != "." and pc.any(pc.match_substring(text, ".")).as_py():
         return None
-    if (padded := pc.index(pc.match_substring_regex(text, r"^0\d\d+$"), True).as_py()) >= 0:
-        logger.warning(
-            "column %r: values such as %r are read as numbers; if they are codes, set --labels",
-            cells.name,
-            cells.iloc[padded],
-        )
     is_rounded = np.abs(values.to_numpy()) >= LARGEST_EXACT_FLOAT
     if not is_rounded.any() or not pc.all(pc.match_substring_regex(text, r"^-?\d+$")).as_py():
         return values
@@ -174,10 +118,13 @@ class _WrittenNumbers(NamedTuple):
         return np.asarray(self.signs * pc.cast(plain, pa.float64()).to_numpy(False))
 
 
-def _read_numbers(
+def read_numbers(
     cells: Column, shares: Array, decimal: str | None, usual: str | None
 ) -> Column | None:
-    """The distinct cells as floats, or None if most rows hold no number."""
+    """The distinct cells as floats, or None if most rows hold no number.
+
+    `decimal` is the only mark to accept, and `usual` the one to use where both fit.
+    """
     written = _WrittenNumbers.of(cells.tolist())
     units = pd.Series(written.units, cells.index, TEXT)
     is_symbol = units.str.fullmatch(f"(?:{_CURRENCY}|%|)").to_numpy(bool)
@@ -199,10 +146,6 @@ def _read_numbers(
             cells,
             cells.index[written.is_accounting][0],
             "is a negative number or a label; write the minus sign first, or set --labels",
-        )
-    if has_unit:
-        logger.warning(
-            "column %r: values such as %r are read as numbers", cells.name, cells.iloc[0]
         )
     return pd.Series(np.where(units == "%", values / 100, values), cells.index)
 

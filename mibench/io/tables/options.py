@@ -1,16 +1,10 @@
 """The options that say how to read a file."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-import pandas as pd
-
 from mibench.core.errors import MibenchError
-from mibench.io.tables.cells import Column
-
-DateOrder = Literal["dmy", "mdy", "ymd"]
 
 UNREADABLE = "unreadable"
 """The key in a table's `attrs` under which its unreadable columns have their reasons."""
@@ -30,6 +24,8 @@ class Reading:
         sheet: The name of a workbook's sheet, or its number from 1.
         skipped_lines: Line numbers from 1, or a workbook's row numbers.
         summary_rows: What to do with rows of totals or means. By default they are refused.
+        first_year: The earliest year that two digits stand for.
+        keeps_na: Among labels, `NA` and the like are labels too.
     """
 
     encoding: str = "utf-8"
@@ -43,23 +39,10 @@ class Reading:
     sheet: str | None = None
     skipped_lines: tuple[range, ...] = ()
     summary_rows: Literal["drop", "keep"] | None = None
-    date_order: DateOrder | None = None
-
-    def read(
-        self,
-        role: str,
-        cells: Column,
-        parse: Callable[[Column], Column],
-        unreadable: dict[str, str],
-    ) -> Column:
-        """The parsed cells. If they cannot be parsed and `role` allows it, the reason is noted."""
-        try:
-            return parse(cells)
-        except MibenchError as error:
-            if role not in self.by_column:
-                raise
-            unreadable[str(cells.name)] = str(error)
-            return pd.Series(0.0, cells.index, name=cells.name)
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    first_year: int | None = None
+    keeps_na: bool = False
+    label_case: Literal["ignore", "keep"] | None = None
 
     def skips(self, line: int) -> bool:
         return any(line in lines for lines in self.skipped_lines)

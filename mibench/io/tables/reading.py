@@ -1,6 +1,7 @@
 """Reading the chosen columns of a user's file, whatever its format."""
 
 import logging
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,11 @@ import pandas as pd
 
 from mibench.core.errors import MibenchError
 from mibench.io.tables.arrays import read_mat, read_npz
-from mibench.io.tables.checks import warn_about_ids, warn_about_labels
+from mibench.io.tables.columns import interpret
 from mibench.io.tables.delimited import DelimitedFile
 from mibench.io.tables.grids import read_grid
 from mibench.io.tables.options import Reading
-from mibench.io.tables.selection import Wanted
-from mibench.io.tables.text_files import UndecodableError
+from mibench.io.tables.selection import Wanted, named_in_full
 from mibench.io.tables.typed import read_feather, read_json_lines, read_npy, read_parquet
 from mibench.io.tables.unpacking import unpacked
 from mibench.io.tables.workbooks import open_sheet
@@ -26,23 +26,11 @@ logger = logging.getLogger(__name__)
 
 Reader = Callable[[Path, Wanted, Reading], dict[str, Any]]
 
-_TEXT_SUFFIXES = ("", ".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".psv")
-_OTHER_FORMATS = {
-    "JSON": ".json",
-    "pickle": ".pkl .pickle .joblib",
-    "PyTorch": ".pt .pth",
-    "HDF5": ".h5 .hdf5 .hdf .h5ad",
-    "R": ".rds .rdata .rda",
-    "SPSS": ".sav",
-    "Stata": ".dta",
-    "SAS": ".sas7bdat .xpt",
-    "SQLite": ".sqlite .sqlite3 .db",
-    "ARFF": ".arff",
-    "HTML": ".html .htm",
-    "XML": ".xml",
-    "PDF": ".pdf",
-    "archive": ".tar .tgz .7z .rar",
-}
+_NOT_READ = re.compile(
+    r"\.(json|pkl|pickle|joblib|pth?|h5|hdf5?|h5ad|rds|rdata|rda|sav|dta|sas7bdat|xpt|sqlite3?|db"
+    r"|arff|html?|xml|pdf|tar|tgz|7z|rar)"
+)
+_ID_NAME = re.compile(r"(.*[_ .])?(id|index|row|nr|no\.?)|#", re.IGNORECASE)
 
 
 def read_file(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
@@ -50,29 +38,20 @@ def read_file(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
 
     Each role gets a DataFrame, or an array if it is a stack of images. Warnings are logged.
     """
-    with unpacked(path) as plain:
-        data = _reader_for(plain, reading)(plain, wanted, reading)
+    with unpacked(path, _READERS.keys() - {".jsonl", ".ndjson"}) as plain:
+        data = (reader := _reader_for(plain, reading))(plain, wanted, reading)
     for role, table in data.items():
-        if (
-            role not in ("groups", "time")
-            and isinstance(table, pd.DataFrame)
-            and not reading.is_corpus
-        ):
-            warn_about_labels(table, is_declared=role in reading.as_text)
-            if role not in reading.by_column:
-                warn_about_ids(table)
+        if isinstance(table, pd.DataFrame) and reader not in (_read_text, _read_workbook):
+            data[role] = table = interpret(table, role, reading, ".")
+        if isinstance(table, pd.DataFrame) and role not in reading.by_column:
+            data[role] = _without_ids(table, named_in_full(wanted[role], list(table)))
     if reading.keeps_missing and not reading.drop_missing:
         return data
     return _without_missing(data, reading.drop_missing)
 
 
 def _read_text(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
-    try:
-        return read_grid(DelimitedFile(path, wanted, reading), wanted, reading)
-    except UndecodableError:
-        if path.suffix.lower() in _TEXT_SUFFIXES:
-            raise
-        raise _other_format_error(path.suffix) from None
+    return read_grid(DelimitedFile(path, wanted, reading), wanted, reading)
 
 
 def _read_workbook(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
@@ -94,9 +73,9 @@ def _reader_for(path: Path, reading: Reading) -> Reader:
     """A file with an unknown suffix is read as text."""
     suffix = path.suffix.lower()
     reader = read_parquet if path.is_dir() else _READERS.get(suffix, _read_text)
-    for name, suffixes in _OTHER_FORMATS.items():
-        if reader is _read_text and suffix in suffixes.split():
-            raise _other_format_error(f"{name} ({suffix})")
+    if reader is _read_text and _NOT_READ.fullmatch(suffix):
+        formats = "CSV, TSV, XLSX, JSON Lines (.jsonl), Parquet, Feather, NPY, NPZ or MAT"
+        raise MibenchError(f"cannot read {suffix} files; save it as {formats}")
     if reading.sheet is not None and reader is not _read_workbook:
         raise MibenchError(f"--sheet is for a workbook, unlike {path.name}")
     if reading.skipped_lines and reader not in (_read_text, _read_workbook):
@@ -104,11 +83,14 @@ def _reader_for(path: Path, reading: Reading) -> Reader:
     return reader
 
 
-def _other_format_error(name: str) -> MibenchError:
-    return MibenchError(
-        f"cannot read {name} files; save it as CSV, TSV, XLSX, JSON Lines (.jsonl), Parquet, "
-        "Feather, NPY, NPZ or MAT"
-    )
+def _without_ids(table: pd.DataFrame, named: set[str]) -> pd.DataFrame:
+    """A wildcard easily takes in row numbers, which give away whatever the file is sorted by."""
+    for name in [name for name in table if _ID_NAME.fullmatch(str(name)) and name not in named]:
+        ids = table[[name]].iloc[:, 0]
+        if table.shape[1] > 1 and ids.dtype.kind in "iuf" and ids.is_unique and not any(ids % 1):
+            logger.warning("left out column %r, which looks like ids; name it to keep it", name)
+            table = table.drop(columns=name)
+    return table
 
 
 def _without_missing(data: dict[str, Any], drop: bool) -> dict[str, Any]:
@@ -118,13 +100,12 @@ def _without_missing(data: dict[str, Any], drop: bool) -> dict[str, Any]:
     if not drop:
         gap = gaps[0].iloc[:, int(gaps[0].to_numpy().any(axis=0).argmax())]
         may_be_units = gap.index.name == "line" and gap.iloc[0] and gap.sum() == 1
-        skipping = (
-            f", or --skip-lines {gap.idxmax()} if it is a row of units" if may_be_units else ""
-        )
+        other = f"--skip-lines {gap.idxmax()} if it is a row of units"
         raise MibenchError(
             f"column {gap.name!r} lacks {gap.sum()} of its values, first in "
             f"{gap.index.name or 'row'} {gap.idxmax()}; "
-            f"set --drop-missing to leave such rows out{skipping}"
+            f"set --drop-missing to leave such rows out, or "
+            + (other if may_be_units else "--keep-na if NA is a label")
         )
     is_gap = np.any([gap.to_numpy().any(axis=1) for gap in gaps], axis=0)
     logger.warning("left out %d of %d rows, which have missing values", is_gap.sum(), len(is_gap))

@@ -1,7 +1,6 @@
 """The lines of a text file, and the cells in a few of them."""
 
 import csv
-import zipfile
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 
 from mibench.core.errors import MibenchError
+from mibench.core.limits import LONGEST_LINE, check_line
 from mibench.io.tables.layout import HEAD_ROWS, Row
 from mibench.io.tables.summaries import LAST_ROWS
 
@@ -21,8 +21,8 @@ BLOCK_CHARACTERS = 2**17
 LONGEST_CELL = 2**31 - 1
 
 
-class UndecodableError(MibenchError):
-    """A file is not text in the chosen encoding."""
+def open_text(path: Path, encoding: str) -> TextIO:
+    return path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding)
 
 
 class Dialect(NamedTuple):
@@ -66,23 +66,16 @@ class TextFile:
                 while block:
                     self._last_blocks.append((self.line_count + 1, block))
                     self.line_count += _count_lines(block)
-                    block = file.read(BLOCK_CHARACTERS) + (rest_of_line := file.readline())
+                    block = file.read(BLOCK_CHARACTERS) + (rest_of_line := _read_line(file))
                     self.longest_line = max(self.longest_line, len(rest_of_line))
         except LookupError:
             raise MibenchError(f"unknown encoding {encoding!r}; try cp1252 or utf-16") from None
         except UnicodeError as error:
-            if zipfile.is_zipfile(path):
-                problem = "is a workbook or a ZIP archive; end its name in .xlsx or .zip"
-                raise MibenchError(f"the file {problem}") from None
-            raise UndecodableError(
-                f"the file is not {encoding} text ({error}); "
-                "set --encoding, such as cp1252 or utf-16"
-            ) from None
-        if self.head:
-            self.head[0] = self.head[0].removeprefix("\ufeff")
+            advice = "if it is text, set --encoding, such as cp1252 or utf-16"
+            raise MibenchError(f"the file is not {encoding} text ({error}); {advice}") from None
 
     def opened(self) -> TextIO:
-        return self.path.open(encoding=self._encoding)
+        return open_text(self.path, self._encoding)
 
     def lines_at(self, numbers: Collection[int]) -> list[tuple[int, str]]:
         """The lines with these numbers, counted from 1."""
@@ -99,6 +92,11 @@ class TextFile:
             return [each for each in enumerate(file, 1) if each[0] in numbers]
 
 
+def _read_line(file: TextIO) -> str:
+    check_line(len(line := file.readline(LONGEST_LINE)))
+    return line
+
+
 def _count_lines(block: str) -> int:
     """NumPy counts several times faster than `str.count`."""
     line_ends = np.count_nonzero(np.frombuffer(block.encode(), np.uint8) == ord("\n"))
@@ -109,7 +107,7 @@ def _first_lines(file: TextIO, skips: Callable[[int], bool]) -> list[str]:
     """Lines that the user skips do not count towards the length of the head."""
     lines: list[str] = []
     kept = characters = long_lines = 0
-    while kept < HEAD_ROWS and (line := file.readline()):
+    while kept < HEAD_ROWS and (line := _read_line(file)):
         lines.append(line)
         if skips(len(lines)):
             continue

@@ -42,10 +42,6 @@ def find_layout(file: TextFile, wanted: Wanted, reading: Reading) -> TextLayout:
     heads = {dialect: rows for dialect, rows in heads.items() if rows}
     if not heads:
         raise MibenchError("the file is empty")
-    if text.count("\0") > len(text) / 4:
-        raise MibenchError(
-            "the file is full of NUL characters; if it is text, set --encoding utf-16"
-        )
 
     def likelihood(dialect: Dialect) -> tuple[bool, bool, bool, int]:
         # Spaces occur in any file, and decimal commas in a file with another separator.

@@ -9,10 +9,9 @@ import pyarrow as pa
 
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.limits import check_cells
-from mibench.io.tables.cells import TEXT, Column
-from mibench.io.tables.numbers import read_column, read_labels
-from mibench.io.tables.options import UNREADABLE, Reading
+from mibench.io.tables.options import Reading
 from mibench.io.tables.selection import Wanted, chosen_names, select_all
+from mibench.io.tables.text_files import open_text
 
 Tables = dict[str, pd.DataFrame]
 
@@ -38,11 +37,8 @@ def read_feather(path: Path, wanted: Wanted, reading: Reading) -> Tables:
 
 
 def read_json_lines(path: Path, wanted: Wanted, reading: Reading) -> Tables:
-    """JSON has no type for dates, so text is read as it is in a CSV file."""
-    # As utf-8-sig, a file may start with a byte order mark.
-    encoding = "utf-8-sig" if reading.encoding == "utf-8" else reading.encoding
     try:
-        with path.open(encoding=encoding) as file, warnings.catch_warnings():
+        with open_text(path, reading.encoding) as file, warnings.catch_warnings():
             # pandas 2 needs the options that switch off guessing, and pandas 3 deprecates some.
             warnings.filterwarnings("ignore", "The 'convert_")
             table = pd.read_json(
@@ -60,28 +56,8 @@ def read_json_lines(path: Path, wanted: Wanted, reading: Reading) -> Tables:
     if table.empty:
         raise MibenchError("the file is empty")
     table.index = pd.RangeIndex(1, len(table) + 1, name="record")
-
-    def read(name: str, role: str) -> Column:
-        column = table[name]
-        is_text = pd.api.types.infer_dtype(column) in ("string", "mixed-integer", "mixed")
-        if reading.is_corpus or not is_text or column.map(pd.api.types.is_list_like).any():
-            return column
-        text = column.astype(TEXT).fillna("")
-        if role in reading.as_text:
-            return read_labels(text)
-        return reading.read(role, text, parse, unreadable)
-
-    def parse(text: Column) -> Column:
-        return read_column(text, reading.decimal, ".", reading.date_order)
-
-    table.columns, unreadable = table.columns.map(str), dict[str, str]()
-    data = {
-        role: pd.concat([read(name, role) for name in names], axis=1)
-        for role, names in chosen_names(wanted, list(table.columns)).items()
-    }
-    for each in data.values():
-        each.attrs[UNREADABLE] = unreadable
-    return data
+    table.columns = table.columns.map(str)
+    return {role: table[names] for role, names in chosen_names(wanted, list(table)).items()}
 
 
 def read_npy(path: Path, wanted: Wanted, reading: Reading) -> Tables:
@@ -119,12 +95,16 @@ def _read_arrow_files(path: Path, files: list[Path], kind: str, wanted: Wanted) 
             partitioning="hive" if path.is_dir() else None,
             partition_base_dir=str(path),
         )
-        chosen = chosen_names(wanted, dataset.schema.names)
+        schemas = [dataset.schema, *(part.physical_schema for part in dataset.get_fragments())]
+        chosen = chosen_names(wanted, list({name: 0 for each in schemas for name in each.names}))
         check_cells(dataset.count_rows(), sum(map(len, chosen.values())))
-        data = {
-            role: dataset.to_table(columns=names).to_pandas(ignore_metadata=True)
-            for role, names in chosen.items()
-        }
+        data = {}
+        for role, names in chosen.items():  # A column may have another type in each part.
+            used = set(names)
+            types = [pa.schema([field for field in each if field.name in used]) for each in schemas]
+            schema = pa.unify_schemas(types, promote_options="permissive")
+            parts = [part.to_table(schema, names) for part in dataset.get_fragments()]
+            data[role] = pa.concat_tables(parts).to_pandas(ignore_metadata=True)
         for name in (dataset.schema.pandas_metadata or {}).get("index_columns", ()):
             if isinstance(name, str) and pa.types.is_timestamp(dataset.schema.field(name).type):
                 dates = pd.DatetimeIndex(dataset.to_table(columns=[name])[name].to_pandas())

@@ -1,49 +1,43 @@
 """Turning standard input, a pipe or a compressed file into a plain file that can be read twice."""
 
-import bz2
 import contextlib
-import gzip
 import lzma
-import shutil
 import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pyarrow as pa
 
 from mibench.core.errors import MibenchError, one_line
+from mibench.core.limits import LONGEST_LINE, check_line
 
 STANDARD_INPUT = Path("-")
 
-_DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
-}
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _DAMAGE = (OSError, EOFError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
 @contextlib.contextmanager
-def unpacked(path: Path) -> Iterator[Path]:
+def unpacked(path: Path, binary_suffixes: Container[str]) -> Iterator[Path]:
     """The path itself, or a temporary copy whose name ends as that of the content does."""
     if path != STANDARD_INPUT and not path.exists():
         raise MibenchError(f"there is no file {path}")
-    is_packed = path.suffix.lower() in (*_DECOMPRESSORS, ".zip")
+    is_packed = path.suffix.lower() in (*_CODECS, ".xz", ".zip")
     if path != STANDARD_INPUT and (path.is_dir() or (path.is_file() and not is_packed)):
         yield path
         return
     with tempfile.TemporaryDirectory(prefix="mibench-") as folder:
         try:
-            with (
-                _content(path) as (name, source),
-                (copy := Path(folder, name)).open("wb") as target,
-            ):
-                shutil.copyfileobj(source, target)
+            with _content(path) as (name, source), (copy := Path(folder, name)).open("wb") as file:
+                is_text = copy.suffix.lower() not in binary_suffixes
+                while block := source.read(LONGEST_LINE):
+                    if is_text and b"\n" not in block and b"\r" not in block:
+                        check_line(len(block))
+                    file.write(block)
         except _DAMAGE as error:
             raise MibenchError(f"cannot unpack {path}: {one_line(error)}") from None
         yield copy
@@ -55,8 +49,8 @@ def _content(path: Path) -> Iterator[tuple[str, Any]]:
     suffix = path.suffix.lower()
     if path == STANDARD_INPUT:
         yield "standard input", sys.stdin.buffer
-    elif suffix in _DECOMPRESSORS:
-        with _DECOMPRESSORS[suffix](path) as source:
+    elif suffix == ".xz":
+        with lzma.open(path) as source:
             yield path.stem, source
     elif suffix == ".zip":
         with zipfile.ZipFile(path) as archive:
@@ -67,5 +61,5 @@ def _content(path: Path) -> Iterator[tuple[str, Any]]:
             with archive.open(shown[0]) as source:
                 yield path.stem + PurePosixPath(shown[0]).suffix, source
     else:
-        with path.open("rb") as source:
-            yield path.name, source
+        with path.open("rb") as file, pa.input_stream(file, _CODECS.get(suffix)) as source:
+            yield path.stem if suffix in _CODECS else path.name, source
