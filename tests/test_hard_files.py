@@ -53,11 +53,17 @@ def test_a_word_for_a_missing_value_is_no_class(cli, word, labels):
     table.to_csv("r.csv", index=False)
     command = ["estimate", "r.csv", "--x=a", "--y=b", "--estimator=discrete", "--labels", labels]
     assert "--drop-missing" in cli(*command).err
-    assert "--keep-na" in cli(*command).err
     found = answer(cli, *command, "--drop-missing")
     assert (found["rows"], found["estimate_bits"]) == (800, pytest.approx(0, abs=0.01))
     assert answer(cli, "rank", "r.csv", "--y=b")["results"][0]["bits"] < 0.01
-    assert answer(cli, *command, "--keep-na")["estimate_bits"] == pytest.approx(0.72, abs=0.01)
+    assert answer(cli, *command, "--na=label")["estimate_bits"] == pytest.approx(0.72, abs=0.01)
+
+
+def test_na_among_codes_of_two_letters_needs_a_choice():
+    with pytest.raises(MibenchError, match=r"line 3: 'NA' could be a code.*--na label"):
+        read_cells(regions := ["EU", "NA", "AS"])
+    assert read_cells(regions, na="label").tolist() == regions
+    assert read_cells(regions, na="missing").isna().tolist() == [False, True, False]
 
 
 def test_words_that_are_also_labels_stay_labels():
@@ -169,6 +175,16 @@ def test_a_hidden_sheet_is_read_only_by_name(caplog, state):
     assert len(read("book.xlsx", sheet="Old")) == 1
 
 
+def test_without_a_columns_name_only_one_sheet_may_hold_a_table(cli):
+    book = workbook()
+    (notes := book.create_sheet("Read me", 0)).append(["Exported in May"])
+    book.save("book.xlsx")
+    assert list(answer(cli, "pairwise", "book.xlsx")["bits"]) == ["a", "b"]
+    notes.append(["a", "the dose"])
+    book.save("book.xlsx")
+    assert "'Read me', 'Sheet' hold tables; set --sheet" in cli("pairwise", "book.xlsx").err
+
+
 @pytest.mark.parametrize("cell", ["C1048576", "XFD1", "XFD30", "CV5000"])
 def test_a_stray_cell_costs_no_work_for_the_empty_ones(monkeypatch, cell):
     workbook(**{cell: "x"}).save("book.xlsx")
@@ -208,6 +224,14 @@ def test_the_parts_of_a_parquet_table_may_differ_in_type():
 def test_text_in_a_parquet_file_is_read_as_in_a_csv_file():
     TABLE.astype(str).to_parquet("text.parquet")
     np.testing.assert_array_equal(read("text.parquet"), TABLE)
+
+
+def test_labels_under_a_date_index_that_repeats():
+    dates = pd.to_datetime(["2024-01-01"] * 2 + ["2024-01-02"]).rename("date")
+    pd.DataFrame({"a": ["u", "v", "NA"], "b": 1}, dates).to_parquet("stations.parquet")
+    found = read("stations.parquet")
+    assert found["a"].fillna("").tolist() == ["u", "v", ""]
+    assert found.index.equals(dates)
 
 
 @pytest.mark.parametrize("name", ["bomb.csv.gz", "bomb.jsonl.gz", "bomb.gz"])

@@ -102,7 +102,7 @@ def _add_reading_arguments(parser: ArgumentParser) -> None:
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file is ambiguous")
     add("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2024")
     add("--first-year", type=int, metavar="YEAR", help="the earliest, for dates such as 25/03/50")
-    add("--keep-na", action="store_true", help="among labels, NA and the like are not missing")
+    add("--na", choices=["missing", "label"], help="what NA is among labels; default: missing")
     add("--label-case", choices=["ignore", "keep"], help="for labels such as Yes beside yes")
     add("--summary-rows", choices=["drop", "keep"], help="rows of totals, means or counts")
     add("--no-header", action="store_true", help="the columns are named 1, 2, 3, …")

@@ -65,7 +65,7 @@ def read_columns(
         summary_rows=options.summary_rows,
         date_order=options.date_order,
         first_year=options.first_year,
-        keeps_na=options.keep_na,
+        na=options.na,
         label_case=options.label_case,
     )
     logger, collector = logging.getLogger("mibench.io"), _WarningCollector()

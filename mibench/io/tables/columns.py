@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+import re
 import unicodedata
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,11 +27,11 @@ def interpret(table: pd.DataFrame, role: str, reading: Reading, usual: str | Non
     """The table with each column of text read by `read_column`, or as labels if `role` says so."""
     if reading.is_corpus:
         return table
-    parsed, unreadable = {}, {}
+    parsed, unreadable = dict[int, Any](), {}
     for position in np.flatnonzero([dtype.kind == "O" for dtype in table.dtypes]).tolist():
         if not _is_text(cells := table.iloc[:, position]):
             continue
-        if not table.index.name:
+        if table.index.name != "line" or table.index.dtype.kind == "M":
             cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1, name="record"))
         try:
             parsed[position] = read_column(cells, reading, usual, role in reading.as_text).array
@@ -63,11 +65,16 @@ def read_column(
     has_no_value = matches(distinct, NO_VALUE)
     is_present = ~has_no_value & ~distinct.str.lower().isin(MISSING).to_numpy(bool)
     values = None
-    if is_present.any() and not is_labels:
+    if not is_labels and re.search(r"\d", "".join(distinct[is_present].tolist())):
         counts = np.bincount(codes)[is_present]
         values = _measurements(distinct[is_present], counts / counts.sum(), reading, usual)
     if values is None:
-        values = _labels(distinct[distinct != "" if reading.keeps_na else ~has_no_value], reading)
+        is_label = distinct != "" if reading.na == "label" else ~has_no_value
+        values = _labels(distinct[is_label], reading)
+        na = distinct.index[distinct == "NA"]  # It is also Namibia, and North America.
+        if not reading.na and len(na) and len(values) and matches(values, "[A-Z]{2}").all():
+            advice = "set --na label or --na missing"
+            raise cell_error(distinct, na[0], f"could be a code like the others; {advice}")
         if not is_labels:
             _warn_of_numbers(values)
     values = values.reindex(distinct.index)
@@ -95,6 +102,8 @@ def _labels(cells: Column, reading: Reading) -> Column:
     if reading.label_case == "keep":
         return cells
     folded = cells.map(lambda text: unicodedata.normalize("NFKC", text).casefold())
+    if folded.is_unique:
+        return cells
     first = cells.groupby(folded, sort=False).transform("first")
     if reading.label_case is None and len(twins := cells.index[cells != first]):
         advice = "set --label-case ignore if they are one label, or --label-case keep"

@@ -25,7 +25,7 @@ class Reading:
         skipped_lines: Line numbers from 1, or a workbook's row numbers.
         summary_rows: What to do with rows of totals or means. By default they are refused.
         first_year: The earliest year that two digits stand for.
-        keeps_na: Among labels, `NA` and the like are labels too.
+        na: What `NA` and the like are among labels. By default they are missing.
     """
 
     encoding: str = "utf-8"
@@ -41,7 +41,7 @@ class Reading:
     summary_rows: Literal["drop", "keep"] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     first_year: int | None = None
-    keeps_na: bool = False
+    na: Literal["missing", "label"] | None = None
     label_case: Literal["ignore", "keep"] | None = None
 
     def skips(self, line: int) -> bool:

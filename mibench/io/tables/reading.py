@@ -44,7 +44,7 @@ def read_file(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
         if isinstance(table, pd.DataFrame) and reader not in (_read_text, _read_workbook):
             data[role] = table = interpret(table, role, reading, ".")
         if isinstance(table, pd.DataFrame) and role not in reading.by_column:
-            data[role] = _without_ids(table, named_in_full(wanted[role], list(table)))
+            data[role] = _without_ids(table, named_in_full(wanted[role], list(table.columns)))
     if reading.keeps_missing and not reading.drop_missing:
         return data
     return _without_missing(data, reading.drop_missing)
@@ -100,12 +100,11 @@ def _without_missing(data: dict[str, Any], drop: bool) -> dict[str, Any]:
     if not drop:
         gap = gaps[0].iloc[:, int(gaps[0].to_numpy().any(axis=0).argmax())]
         may_be_units = gap.index.name == "line" and gap.iloc[0] and gap.sum() == 1
-        other = f"--skip-lines {gap.idxmax()} if it is a row of units"
+        other = f", or --skip-lines {gap.idxmax()} if it is a row of units" if may_be_units else ""
         raise MibenchError(
             f"column {gap.name!r} lacks {gap.sum()} of its values, first in "
             f"{gap.index.name or 'row'} {gap.idxmax()}; "
-            f"set --drop-missing to leave such rows out, or "
-            + (other if may_be_units else "--keep-na if NA is a label")
+            f"set --drop-missing to leave such rows out{other}"
         )
     is_gap = np.any([gap.to_numpy().any(axis=1) for gap in gaps], axis=0)
     logger.warning("left out %d of %d rows, which have missing values", is_gap.sum(), len(is_gap))

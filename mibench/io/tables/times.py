@@ -7,7 +7,7 @@ import pandas as pd
 
 from mibench.core.types import Array
 from mibench.io.clocks import MONTH_NAME, YEAR_AND_MONTH
-from mibench.io.tables.cells import Column, cell_error, matches, odd_cell_error
+from mibench.io.tables.cells import TEXT, Column, cell_error, matches, odd_cell_error
 from mibench.io.tables.options import Reading
 
 _TIME = r"(?:[Tt ,]+\d.*)?"
@@ -44,7 +44,7 @@ def read_dates(cells: Column, shares: Array, reading: Reading) -> Column | None:
     if in_numbers.all() and years.max() < 100 and best.count() <= len(best) / 2 and orders[1:]:
         return None  # Codes such as 45-67-89.
     parts = [clear, best, *(_from_fields(each, full) for each in named)]
-    times = pd.concat([part for part in parts if len(part)]).reindex(cells.index)
+    times: Column = pd.concat([part for part in parts if len(part)]).reindex(cells.index)
     if times.isna().any():
         raise odd_cell_error(cells, cells.index[times.isna()][0], "a date")
     _refuse_two_orders(cells, [each for each in readings if each.notna().all()])
@@ -71,7 +71,7 @@ def _full_years(years: Column, others: Array, first: int | None) -> Column:
     """Two digits stand for a year from `first` on, by default so that all span the least time."""
     if first is None and len(short := np.unique(years[years < 100])):
         known = np.union1d(years[years >= 100], others)
-        starts = (known[0] if len(known) else 2000) - np.r_[50:-1:-1, 51:100]  # Ties go to 1950.
+        starts = (known[0] if len(known) else 2000) - np.r_[50:100, :50]  # Ties go to 1950.
         first = min(starts, key=lambda start: np.ptp([*known, *(short - start) % 100 + start]))
     return years if first is None else years.where(years >= 100, (years - first) % 100 + first)
 
@@ -82,7 +82,8 @@ def _from_fields(fields: pd.DataFrame, years: Column) -> Column:
     names = pd.to_datetime(parts["m"].str[:3], format="%b", errors="coerce").dt.month
     month = parts["m"].where(names.isna(), names.astype("Int64").astype(str))
     day = parts["d"].str.replace(r"\D", "", regex=True)
-    text = years[fields.index].astype(str).str.cat([month, day], sep="-") + parts["time"]
+    year = years[fields.index].astype(str).astype(object)
+    text = (year + "-" + month + "-" + day + parts["time"]).astype(TEXT)
     return _parse(text.where(matches(text, _YEAR_FIRST)))
 
 

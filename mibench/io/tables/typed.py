@@ -57,7 +57,7 @@ def read_json_lines(path: Path, wanted: Wanted, reading: Reading) -> Tables:
         raise MibenchError("the file is empty")
     table.index = pd.RangeIndex(1, len(table) + 1, name="record")
     table.columns = table.columns.map(str)
-    return {role: table[names] for role, names in chosen_names(wanted, list(table)).items()}
+    return {role: table[names] for role, names in chosen_names(wanted, list(table.columns)).items()}
 
 
 def read_npy(path: Path, wanted: Wanted, reading: Reading) -> Tables:

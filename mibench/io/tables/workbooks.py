@@ -86,11 +86,16 @@ def open_sheet(path: Path, wanted: Wanted, reading: Reading) -> Sheet:
             sheets = [Sheet(book.get_sheet_by_name(name), wanted, reading) for name in names]
     except CalamineError as error:
         raise _unreadable(path, one_line(error)) from None
-    if len(fitting := [sheet for sheet in sheets if sheet.has_wanted_columns]) > 1:
+    fitting = [sheet for sheet in sheets if sheet.has_wanted_columns and len(sheet.names) > 1]
+    if len(fitting) > 1:
         others = ", ".join(repr(sheet.title) for sheet in fitting[1:])
+        if all("*" in texts for texts in wanted.values()):  # No name tells the data from notes.
+            raise MibenchError(
+                f"the sheets {fitting[0].title!r}, {others} hold tables; set --sheet"
+            )
         logger.warning("read the sheet %r alone; set --sheet for %s", fitting[0].title, others)
     if all(sheet.is_empty for sheet in sheets):
-        raise MibenchError(f"the sheet {' and '.join(map(repr, names))} is empty; set --sheet")
+        raise MibenchError(f"no cell is filled in the sheets {names}; set --sheet for another")
     return fitting[0] if fitting else max(sheets, key=lambda sheet: len(sheet.head))
 
 
