@@ -202,7 +202,8 @@ def test_a_model_runs_under_any_choice_of_precision_which_then_returns(chosen):
     model = torch.nn.Sequential(Reads(2, 2))
     found = mibench.probe(model, (torch.tensor(x).float(), x[:, 0] > 0), estimator="ksg")
     assert found["bits"].iloc[0] > 0.8
-    scorer = mibench.fit_scorer("msp", model=model, calibrate="none")
+    val = torch.tensor(x).float(), x.argmax(1)
+    scorer = mibench.fit_scorer("msp", model=model, val=val, calibrate="none")
     assert scorer.score(torch.tensor(x).float()).predicted.tolist() == x.argmax(1).tolist()
     assert precisions() == chosen
 

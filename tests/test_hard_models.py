@@ -1,8 +1,10 @@
 """Classifiers and torch models as people have them: the result is right, or there is none."""
 
 import copy
+import json
 import runpy
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -78,6 +80,30 @@ def test_fitted_rows_are_recognised_in_another_form(changed):
         mibench.fit_scorer("msp", val=FITTED).threshold(changed(FITTED))
 
 
+@pytest.mark.parametrize(
+    "rounded",
+    [
+        lambda values: values.astype(np.float16),
+        lambda values: torch.tensor(values).bfloat16(),
+        lambda values: values.round(4).astype(np.float32),
+    ],
+)
+@pytest.mark.parametrize("kind", ["logits", "probs"])
+def test_rounded_rows_certify_only_beside_rows_that_are_rounded_too(rounded, kind, tmp_path):
+    data = rows(1200, 0, classes=2)
+    full = {kind: softmax(data["logits"], 1) if kind == "probs" else data["logits"]}
+    full, short = (
+        each | {"labels": data["labels"]} for each in (full, {kind: rounded(full[kind])})
+    )
+    for fitted, certifying in ((full, short), (short, full)):
+        mibench.fit_scorer("msp", train=part(fitted, slice(600))).save(tmp_path / "scorer.npz")
+        with pytest.raises(MibenchError, match="same float type and decimals"):
+            mibench.load_scorer(tmp_path / "scorer.npz").threshold(certifying, 0.1)
+    scorer = mibench.load_scorer(tmp_path / "scorer.npz")
+    with warnings.catch_warnings(action="ignore"):  # Outputs of 16 bits repeat.
+        assert scorer.threshold(part(short, slice(600, None)), 0.2).coverage > 0
+
+
 def test_oversampled_training_rows_are_recognised():
     scorer = mibench.fit_scorer("msp", train=joined(FITTED, FITTED, FITTED))
     with pytest.warns(UserWarning, match="600 of the 2,100 rows"):
@@ -98,16 +124,21 @@ def test_a_saved_scorer_holds_no_fitted_row(tmp_path):
         assert {arrays[key].dtype.name for key in arrays if arrays[key].size >= 600} == {"uint64"}
 
 
-def test_a_file_without_fingerprints_still_refuses_its_reference_rows(tmp_path):
-    mibench.fit_scorer("delta_knn", val=FITTED).save(path := tmp_path / "scorer.npz")
+def test_a_file_without_fingerprints_keeps_its_threshold_and_certifies_no_other(tmp_path):
+    scorer = mibench.fit_scorer("delta_knn", val=FITTED)
+    threshold = scorer.threshold(NEW, 0.15)
+    scorer.save(path := tmp_path / "scorer.npz")
     with np.load(path) as arrays:
         kept = {key: arrays[key] for key in arrays if not key.startswith("fitted")}
-    np.savez(path, **kept)
-    with pytest.raises(MibenchError, match="fitted to all 500"):
-        mibench.load_scorer(path).threshold(part(FITTED, slice(500)))
+    header = json.loads(str(kept["scorer"])) | {"fitted_rows": [[600, 2.0]]}
+    np.savez(path, **kept | {"scorer": json.dumps(header)})
+    assert mibench.load_scorer(path).threshold() == threshold
+    for each in (path, Path(__file__).parent / "fixtures/format1/scorers/pmi.npz"):
+        with pytest.raises(MibenchError, match="fit the scorer again"):
+            mibench.load_scorer(each).threshold(FITTED)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:the outputs repeat too often")
 @pytest.mark.parametrize("load", [load_breast_cancer, load_digits])
 def test_a_forests_new_rows_count_though_their_outputs_repeat(load):
     x, labels = load(return_X_y=True)
@@ -119,6 +150,21 @@ def test_a_forests_new_rows_count_though_their_outputs_repeat(load):
     assert scorer.threshold(new, risk=0.1) == unfitted.threshold(new, risk=0.1)
     with pytest.raises(MibenchError, match="fitted to all"):
         scorer.threshold(train, risk=0.1)
+
+
+def test_a_forests_training_rows_among_new_ones_are_found_by_their_features():
+    data = rows(1500, 0, classes=2)
+    x, labels = data["features"], data["labels"]
+    forest = RandomForestClassifier(30, random_state=0).fit(x[:600], labels[:600])
+    outputs = {"probs": forest.predict_proba(x), "labels": labels}
+    scorer = mibench.fit_scorer("msp", train=part(outputs, slice(600)))
+    with pytest.warns(UserWarning, match="holds only if these rows are new.*as features"):
+        scorer.threshold(part(outputs, slice(300, None)), 0.1)
+    outputs["features"] = x
+    scorer = mibench.fit_scorer("msp", train=part(outputs, slice(600)))
+    with pytest.warns(UserWarning, match="300 of the 1,200 rows"):
+        mixed = scorer.threshold(part(outputs, slice(300, None)), 0.1)
+    assert mixed == scorer.threshold(part(outputs, slice(600, None)), 0.1)
 
 
 def test_thresholds_hold_whatever_share_of_their_rows_was_fitted():
@@ -148,11 +194,18 @@ def test_a_score_is_not_judged_on_its_reference_rows():
         (softmax(NEW["logits"], 1).round(3), "sum to 1;"),
         (100 * softmax(NEW["logits"], 1), "sum to 100"),
         (expit(NEW["logits"][:, 0]), "between 0 and 1"),
+        (expit(NEW["logits"]), "between 0 and 1"),
+        (softmax(NEW["logits"], 1).round(1), "between 0 and 1"),
     ],
 )
 def test_probabilities_given_as_logits_are_refused(logits, message):
     with pytest.raises(MibenchError, match=f"test_logits holds probabilities.*{message}"):
         mibench.compare_scores(test={"logits": logits, "labels": NEW["labels"] % 2})
+
+
+def test_cosine_similarities_pass_as_logits():
+    test = {"logits": 0.25 + NEW["logits"] / 100, "labels": NEW["labels"]}
+    assert mibench.compare_scores(test=test, scores="msp")["auroc"].item() > 0.7
 
 
 def test_a_model_that_ends_in_a_softmax_is_refused_even_for_one_row():
@@ -190,6 +243,12 @@ def test_rows_labelled_minus_100_are_left_out():
     assert np.isnan(first["pointwise_bits"][~is_kept]).all()
 
 
+def test_minus_100_is_left_out_among_labels_of_minus_1_and_1():
+    x, signs = FITTED["features"], np.where(FITTED["labels"] > 0, 1, -1)
+    marked = mibench.probe(nn.Identity(), (x, np.where(np.arange(600) < 400, signs, -100)))
+    assert marked["bits"].equals(mibench.probe(nn.Identity(), (x[:400], signs[:400]))["bits"])
+
+
 def bright_sides(count, side):
     images, labels = torch.rand(count, 3, side, side), torch.arange(count) % 2
     images[labels == 1, 0, :, : side // 2] += 0.5
@@ -209,6 +268,14 @@ def test_swins_two_layouts_give_one_value_and_square_maps():
     ]
     assert maps[0].shape == (2, 6, 6)
     assert np.allclose(*maps)
+
+
+def test_a_saliency_map_is_no_table_of_windows_by_tokens():
+    from torchvision.models import MaxVit
+
+    model = MaxVit((48, 48), 8, 3, [8, 8], [1, 1], 8, 0.0, num_classes=2)
+    images, _ = bright_sides(4, 48)
+    assert mibench.saliency(model, train=images, test=images).maps["psi"].shape == (4, 6, 6)
 
 
 class ChannelsLast(nn.Module):
@@ -247,11 +314,11 @@ def test_club_reaches_its_closed_form_in_any_units(scale, offset):
 @pytest.mark.parametrize("name", losses.__all__)
 def test_no_loss_depends_on_its_inputs_units(name):
     first = getattr(losses, name)(2, 2, width=8)
-    second, units = copy.deepcopy(first), torch.tensor([1e-4, 1e4])
+    second, units = copy.deepcopy(first), torch.tensor([1e-4, 1e25])
     for _ in range(3):
         x, y = pairs(32)
         assert first.loss(x, y).item() == pytest.approx(
-            second.loss(x * units + 5, y / units).item(), abs=1e-4
+            second.loss(x * units + 5, (y / units).float()).item(), abs=1e-4
         )
 
 

@@ -34,10 +34,12 @@ class RunningScale(nn.Module):
         rows, is_new = values.reshape(len(values), -1), self.batches == 0
         origin = torch.where(is_new, rows[0].detach().to(self.origin), self.origin)
         rows = rows.to(torch.promote_types(rows.dtype, torch.float32)) - origin
-        variance, mean = torch.var_mean(rows.detach() if update else rows, dim=0)
+        peak = rows.detach().abs().amax(dim=(0, 1) if values.ndim == 4 else 0)
+        peak = torch.where(peak > 0, peak, 1)  # In this unit, no square overflows or vanishes.
+        variance, mean = torch.var_mean((rows.detach() if update else rows) / peak, dim=0)
         variance = variance.mean().expand_as(mean) if values.ndim == 4 else variance
         varies = variance > 0
-        scale = torch.where(varies, variance, 1).sqrt() * varies
+        mean, scale = mean * peak, torch.where(varies, variance, 1).sqrt() * varies * peak
         step = (self.batches >= 0) / (self.batches + 1).clamp(1, MEMORY) if update else 0
         mean = torch.where(is_new, mean, self.mean + step * (mean - self.mean))
         scale = torch.where(

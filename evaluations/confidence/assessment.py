@@ -101,9 +101,9 @@ def assess(
     if target:
         splits, certifying = _set_aside(splits, method)
         if "train" in known:
-            is_new, warning = unfitted_rows(known["train"].overlap(certifying))
+            is_new, notes = unfitted_rows(known["train"].overlap(certifying))
             certifying = certifying.take(is_new)
-            warnings += filter(None, [warning])
+            warnings += notes
     is_seen = np.zeros(len(test.labels), bool)
     for name, rows in known.items():
         if (overlap := rows.overlap(test)).is_evident:
@@ -132,16 +132,31 @@ def assess(
     return done
 
 
-def unfitted_rows(overlap: Overlap) -> tuple[Array, str | None]:
-    """Which rows may certify a threshold, and a warning if some may not."""
+def unfitted_rows(overlap: Overlap) -> tuple[Array, list[str]]:
+    """Which rows may certify a threshold, and warnings about the others."""
     count, rows = np.count_nonzero(overlap.is_fitted), len(overlap.is_fitted)
     if count == rows:
         raise MibenchError(
             f"the score or its model was fitted to all {rows:,} of these rows, so they certify "
             "nothing; certify it on other rows"
         )
-    warning = f"{count:,} of the {rows:,} rows do not count for the threshold, as they were fitted"
-    return ~overlap.is_fitted, warning if overlap.is_evident else None
+    if overlap.is_hidden:
+        raise MibenchError(
+            "either these outputs or the fitted ones are rounded, so fitted rows cannot be "
+            "recognised among them; give both with the same float type and decimals"
+        )
+    warnings = []
+    if overlap.is_evident and count:
+        warnings.append(
+            f"{count:,} of the {rows:,} rows do not count for the threshold, as they match fitted "
+            "rows"
+        )
+    if overlap.is_ambiguous:
+        warnings.append(
+            "the outputs repeat too often to tell train rows from new ones, so the threshold holds "
+            "only if these rows are new; to check that, add each row's inputs as features"
+        )
+    return ~overlap.is_fitted, warnings
 
 
 def _set_aside(splits: Mapping[str, Split], method: Method) -> tuple[Mapping[str, Split], Split]:

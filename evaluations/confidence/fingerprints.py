@@ -2,7 +2,7 @@
 
 A row's outputs are projected onto four directions and rounded to the cell of a grid. Only a hash
 of that cell and the row's label is kept. A query looks in the 16 nearest cells, so that a row is
-still found when another batch size, device or float type has changed its last digits.
+still found when another batch size or device has changed its last digits.
 """
 
 import itertools
@@ -26,14 +26,24 @@ LEAST_LOG_PROBABILITY = -80
 LEVEL = 0.001
 """Of the tests of whether chance explains the rows that match."""
 
+MOST_AMBIGUOUS_SHARE = 0.05
+
 _CORNERS = np.array(list(itertools.product((0, 1), repeat=DIRECTIONS)))
 
 
 class Overlap(NamedTuple):
-    """Which rows were fitted, and whether that is more than could be a coincidence."""
+    """Which rows were fitted.
+
+    Attributes:
+        is_evident: Whether those are more than could be a coincidence.
+        is_ambiguous: Whether many of the others match training rows, as new rows would too.
+        is_hidden: Whether only one of the two sets is rounded, so that fitted rows may not match.
+    """
 
     is_fitted: Array
     is_evident: bool
+    is_ambiguous: bool = False
+    is_hidden: bool = False
 
 
 class Fingerprints(NamedTuple):
@@ -43,14 +53,16 @@ class Fingerprints(NamedTuple):
         directions: (columns, 4), in units of a cell's width.
         hashes: One for each row, in rising order.
         twin_share: The share of the rows that match another one. A new row is as likely to match.
+        rounding: Of the outputs, as `_rounding` gives it.
     """
 
     directions: Array
     hashes: Array
     twin_share: Array
+    rounding: Array
 
     @classmethod
-    def of(cls, values: Array, labels: Array) -> Self:
+    def of(cls, values: Array, labels: Array, rounding: int) -> Self:
         """With the widest cells that tell the rows apart, even when eight times as wide."""
         directions = derive_rng("fingerprints").normal(size=(values.shape[1], DIRECTIONS))
         directions /= np.median(np.abs(values @ directions)) or 1
@@ -63,7 +75,7 @@ class Fingerprints(NamedTuple):
         width = next((w for w in CELL_WIDTHS if cells(8 * w) >= 0.99 * most), CELL_WIDTHS[-1])
         hashes = np.sort(_hashes(np.floor(places / width), labels))
         twins = _matches(hashes, places / width, labels) - 1
-        return cls(directions / width, hashes, np.array(np.mean(twins > 0)))
+        return cls(directions / width, hashes, np.array(np.mean(twins > 0)), np.array(rounding))
 
     def overlap(self, values: Array, labels: Array, is_right: Array) -> Overlap:
         """Find the fitted rows among these.
@@ -83,7 +95,8 @@ class Fingerprints(NamedTuple):
         if chance * rows >= 1:
             # A row that may be new keeps its error, and loses its success.
             is_fitted &= is_evident & (is_right | (matches + twins == 1))
-        return Overlap(is_fitted, is_evident)
+        counted = np.mean((matches > 0) & ~is_fitted)
+        return Overlap(is_fitted, is_evident, bool(counted > MOST_AMBIGUOUS_SHARE))
 
     def _is_subset(self, hashes: Array, matches: Array) -> bool:
         """Whether no output occurs more often than it was fitted, which is unlikely by chance."""
@@ -102,7 +115,7 @@ class FittedRows(NamedTuple):
     def of(cls, splits: Mapping[str, Split]) -> Self:
         return cls(
             {
-                f"{name}.{view}": Fingerprints.of(values, split.labels)
+                f"{name}.{view}": Fingerprints.of(values, split.labels, _rounding(split))
                 for name, split in splits.items()
                 for view, values in _views(split).items()
             }
@@ -119,7 +132,12 @@ class FittedRows(NamedTuple):
         is_fitted = np.zeros(len(is_right), bool)
         for each in found.values():
             is_fitted |= each.is_fitted
-        return Overlap(is_fitted, any(each.is_evident for each in found.values()))
+        return Overlap(
+            is_fitted,
+            any(each.is_evident for each in found.values()),
+            "train" in found and found["train"].is_ambiguous,
+            any(each.rounding * _rounding(split) < 0 for each in self.fingerprints.values()),
+        )
 
     def arrays(self) -> dict[str, Array]:
         """To save. `fitted` lists the names, in their order."""
@@ -139,6 +157,11 @@ class FittedRows(NamedTuple):
         return cls(
             {k: Fingerprints(*(arrays.pop(f"fitted.{k}.{name}") for name in fields)) for k in keys}
         )
+
+
+def _rounding(split: Split) -> int:
+    """1 for rounded outputs, −1 for those in full precision, and 0 if that does not show."""
+    return {True: 1, False: -1, None: 0}[split.outputs.is_rounded]
 
 
 def _views(split: Split) -> dict[str, Array]:

@@ -184,9 +184,10 @@ def _forward(model: nn.Module, images: Tensor, layer: _Layer) -> _ForwardPass:
     """Run the model, and return its logits and the feature maps of `layer`.
 
     By default the maps are the last ones that have the size of the last maps that a convolution or
-    a linear layer gave.
+    a linear layer gave. A linear layer's must have the images' proportions, as windows do not.
     """
     tracker, last_size, last_axis = ChannelTracker(model), None, 1
+    height, width = images.movedim(_colour_axis(images), 1).shape[2:]
 
     def feature_maps(module: nn.Module, inputs: Any, output: Any) -> Tensor | None:
         nonlocal last_size, last_axis
@@ -199,7 +200,9 @@ def _forward(model: nn.Module, images: Tensor, layer: _Layer) -> _ForwardPass:
             raise MibenchError(ambiguity(layer.name, output))
         if axis is None or (size := output.movedim(axis, 1).shape[2:]) == (1, 1):
             return None
-        if not (layer.name or isinstance(module, nn.Conv2d | nn.Linear) or size == last_size):
+        is_grid = abs(size[0] * width - size[1] * height) < max(height, width)
+        makes_maps = isinstance(module, nn.Conv2d) or (isinstance(module, nn.Linear) and is_grid)
+        if not (layer.name or makes_maps or size == last_size):
             return None
         last_size, last_axis = size, axis
         return output

@@ -1,7 +1,6 @@
 """A confidence score in use: fitted once, kept in a file, and applied to new inputs."""
 
 import json
-import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -19,7 +18,7 @@ from mibench.core.settings import resolved_settings
 from mibench.core.types import Array
 from mibench.evaluations.confidence import SCORES
 from mibench.evaluations.confidence.assessment import Fitter, build_scores, unfitted_rows
-from mibench.evaluations.confidence.fingerprints import FittedRows, Overlap
+from mibench.evaluations.confidence.fingerprints import FittedRows
 from mibench.evaluations.confidence.models.inference import Models, needs_features
 from mibench.evaluations.confidence.scores.calibration import Calibration, Method
 from mibench.evaluations.confidence.scores.contract import MissingArraysError
@@ -27,7 +26,7 @@ from mibench.evaluations.confidence.scores.fitted import FittedScore, chosen_met
 from mibench.evaluations.confidence.thresholds import RiskTarget, Threshold, certify
 from mibench.evaluations.storage.formats import FORMAT_VERSION, check_format
 from mibench.io.archives import opened_archive, write_arrays
-from mibench.io.classifier_outputs import Outputs, Split, as_outputs
+from mibench.io.classifier_outputs import Outputs, as_outputs
 
 
 class Scored(NamedTuple):
@@ -44,10 +43,6 @@ class Scored(NamedTuple):
     probability: Array | None
 
 
-Signature = tuple[int, float]
-"""In a file without fingerprints: a fitted split's number of rows, and its mean absolute logit."""
-
-
 @with_config(ConfigDict(ser_json_inf_nan="strings"))
 @dataclass(frozen=True)
 class _Header:
@@ -61,7 +56,6 @@ class _Header:
     features: int
     layer: str
     class_names: tuple[str | int | float, ...] = ()
-    fitted_rows: tuple[Signature, ...] = ()
     threshold: Threshold | None = None
 
 
@@ -78,10 +72,9 @@ class Scorer:
         models: Models,
         fitted_rows: FittedRows | None,
         threshold: Threshold | None = None,
-        signatures: tuple[Signature, ...] = (),
     ) -> None:
         self._fitted, self._widths, self._models = fitted, widths, models
-        self._fitted_rows, self._threshold, self._signatures = fitted_rows, threshold, signatures
+        self._fitted_rows, self._threshold = fitted_rows, threshold
 
     def __repr__(self) -> str:
         return (
@@ -118,27 +111,21 @@ class Scorer:
             if self._threshold is None:
                 raise MibenchError("the scorer has no threshold yet: give it labelled val rows")
             return self._threshold
+        if self._fitted_rows is None:
+            raise MibenchError(
+                "this scorer's file has no hashes of the rows that it was fitted to, so it cannot "
+                "certify a threshold; fit the scorer again"
+            )
         target, score = RiskTarget(risk, confidence), self._fitted.score
         data = {"val": val}
         splits = self._models.named(None, data).splits(data, score.uses_features, "val")
         self._score(splits["val"].outputs.take(np.arange(1)))  # It checks the numbers of columns.
-        is_new, warning = unfitted_rows(self._overlap(splits["val"]))
-        _warn([splits["val"].warning, warning])
+        is_new, notes = unfitted_rows(self._fitted_rows.overlap(splits["val"]))
+        _warn([splits["val"].warning, *notes])
         new = splits["val"].take(is_new)
         scored = self._score(new.outputs)
         self._threshold = certify(scored.confidence, scored.predicted == new.labels, target)
         return self._threshold
-
-    def _overlap(self, split: Split) -> Overlap:
-        if self._fitted_rows:
-            return self._fitted_rows.overlap(split)
-        is_fitted = self._fitted.score.holds(self._fitted.learnt, split.outputs)
-        size = float(np.abs(split.outputs.logits).mean(dtype=float))
-        for rows, fitted_size in self._signatures:
-            is_fitted |= rows == len(is_fitted) and math.isclose(size, fitted_size, rel_tol=1e-6)
-        if self._signatures and not is_fitted.all():
-            _warn(["this file cannot recognise single fitted rows; fit the scorer again"], 5)
-        return Overlap(is_fitted, bool(is_fitted.any()))
 
     def _score(self, outputs: Outputs) -> Scored:
         score = self._fitted.score
@@ -168,7 +155,6 @@ class Scorer:
             *self._widths,
             layer=self._models.layer,
             class_names=self._models.classes,
-            fitted_rows=self._signatures,
             threshold=self._threshold,
         )
         text = np.array(_HEADER.dump_json(header).decode())
@@ -219,7 +205,7 @@ class Scorer:
             raise MibenchError(f"{path} is no whole scorer ({one_line(error)})") from error
         models = replace(models, layer=header.layer, classes=header.class_names)
         widths = header.classes, header.features
-        return cls(fitted, widths, models, fitted_rows, header.threshold, header.fitted_rows)
+        return cls(fitted, widths, models, fitted_rows, header.threshold)
 
 
 def _widths(outputs: Outputs, with_features: bool) -> tuple[int, int]:
@@ -227,6 +213,6 @@ def _widths(outputs: Outputs, with_features: bool) -> tuple[int, int]:
     return outputs.logits.shape[1], 0 if features is None else features.shape[1]
 
 
-def _warn(messages: Iterable[str | None], stacklevel: int = 4) -> None:
+def _warn(messages: Iterable[str | None]) -> None:
     for message in filter(None, messages):
-        warnings.warn(message, stacklevel=stacklevel)
+        warnings.warn(message, stacklevel=4)

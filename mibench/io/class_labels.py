@@ -13,14 +13,14 @@ LEVEL = 1e-4
 
 
 def is_labelled(labels: Array) -> Array:
-    """For each row, whether it has a label. Among other negative numbers, −100 is a value."""
+    """For each row, whether it has a label. Among measurements, −100 is a value."""
     if labels.dtype.kind not in "if" or labels.size != len(labels):
         return np.ones(len(labels), bool)
     is_kept = labels.ravel() != IGNORE_INDEX
     if len(labels) and not is_kept.any():
         raise MibenchError(f"every label is {IGNORE_INDEX}, which marks a row without a label")
     others = labels.ravel()[is_kept]
-    return np.asarray(is_kept | ((others < 0) | (others % 1 > 0)).any())
+    return np.asarray(is_kept | ((others < -1) | (others % 1 > 0)).any())
 
 
 def mismatch(labels: Array, predicted: Array, classes: int) -> str | None:

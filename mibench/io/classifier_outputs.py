@@ -20,6 +20,7 @@ CLASSES = "classes"
 """The name of the optional array of class names, in the order of the outputs' columns."""
 
 FEWEST_ROWS_TO_DOUBT = 20
+FEWEST_VALUES_TO_SHOW_ROUNDING = 10
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,14 @@ class Outputs:
     Attributes:
         logits: (N, classes). If `from_probs`, they are known only up to a shift of each row.
         second: The logits of a second network, trained from another seed.
+        is_rounded: Whether they came in 16 bits or with few decimals. None if that does not show.
     """
 
     logits: Array
     from_probs: bool = False
     features: Array | None = None
     second: Array | None = None
+    is_rounded: bool | None = None
 
     @property
     def predicted(self) -> Array:
@@ -93,7 +96,19 @@ def as_outputs(arrays: Mapping[str, Array], prefix: str = "") -> Outputs:
     _check_rows(prefix, logits, {"features": features, "second outputs": second})
     if second is not None and second.shape != logits.shape:
         raise MibenchError(f"the two networks have {logits.shape[1]} and {second.shape[1]} classes")
-    return Outputs(logits, f"{prefix}logits" not in arrays, features, second)
+    from_probs = f"{prefix}logits" not in arrays
+    given = np.asarray(arrays[prefix + ("probs" if from_probs else "logits")])
+    # A score reads the logarithm of a probability, for which small values need more decimals.
+    return Outputs(logits, from_probs, features, second, _is_rounded(given, 8 if from_probs else 4))
+
+
+def _is_rounded(values: Array, decimals: int) -> bool | None:
+    """A few distinct values, such as a tree's 0 and 1, look the same in any precision."""
+    some = np.unique(values[:: 1 + values.size // 2**16].astype(float))
+    if len(some) < FEWEST_VALUES_TO_SHOW_ROUNDING:
+        return None
+    is_short = np.frexp(some)[0] * 2**11 % 1 == 0  # float16 has 11 binary digits.
+    return bool(is_short.all() or np.allclose(some, some.round(decimals), rtol=2e-7, atol=0))
 
 
 def _sign_of_probabilities(logits: Array) -> str | None:
@@ -107,7 +122,9 @@ def _sign_of_probabilities(logits: Array) -> str | None:
     for total in (1, 100):
         if np.abs(logits.sum(axis=1) / total - 1).max() <= min(SUM_TOLERANCE, 1e-6 ** (1 / rows)):
             return f"its rows are non-negative and sum to {total}"
-    return None
+    # Rounded ones, or a sigmoid for each class. Cosine similarities span a narrower range.
+    is_likely = is_many and logits.min() < 0.05 and 0.5 < logits.max() <= 1
+    return "all its values lie between 0 and 1" if is_likely else None
 
 
 def _split(arrays: Mapping[str, Array], split: str) -> Split:
@@ -165,7 +182,7 @@ def _logits(arrays: Mapping[str, Array], prefix: str) -> Array | None:
     if is_off.any():
         raise MibenchError(
             f"{is_off.sum()} rows of {name} are not probabilities that sum to 1; "
-            f"if they are logits, name them {prefix}logits"
+            f"divide each by its sum, or if they are logits, name them {prefix}logits"
         )
     return log_probabilities(values)
 
