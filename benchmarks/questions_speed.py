@@ -2,6 +2,7 @@
 
 It needs the benchmarks extra. Each time is the least of three runs, after one to warm up.
 `--memory` ranks 20,000 columns instead, and gives the process's peak memory.
+`--screen` finds the strongest pairs among 20,000 columns.
 `--growth` gives the time at ten times the rows, and how soon Ctrl-C ends a long ranking.
 """
 
@@ -76,6 +77,29 @@ def memory() -> None:
     )
 
 
+def screen(columns: int = 20_000, rows: int = 1000) -> None:
+    from sklearn.feature_selection import mutual_info_regression
+
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(rows, columns))
+    table[:, 1:200:2] += np.square(table[:, 0:200:2]) / 2
+    began = time.perf_counter()
+    best = mibench.strongest_pairs(table)
+    seconds, pairs = time.perf_counter() - began, best.attrs["pairs"]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    peer = partial(mutual_info_regression, table[:, 1:1001], table[:, 0], n_jobs=-1)
+    a_pair = min(timeit.repeat(peer, number=1, repeat=3)) / 1000
+    is_planted = (best["a"] % 2 == 0) & (best["b"] == best["a"] + 1) & (best["a"] < 200)
+    is_found = best["q_value"] <= 0.05
+    print(
+        f"{columns:,} columns of {rows:,} rows: {seconds:.0f} s, a peak of {peak / 1e9:.2f} GB, "
+        f"and {seconds / pairs * 1e6:.2f} µs a pair, {a_pair * pairs / seconds:,.0f} times as fast "
+        f"as scikit-learn. Of 100 planted pairs, {is_planted[:100].sum()} come first, and "
+        f"{(is_planted & is_found).sum()} are significant, as are {(is_found & ~is_planted).sum()} "
+        "other pairs"
+    )
+
+
 def growth() -> None:
     x, y = np.random.default_rng(0).normal(size=(2, 1_000_000))
     sparse_x, sparse_y = np.where(x > 1.645, x, 0), np.where(y > 1.645, y, 0)
@@ -105,4 +129,4 @@ def growth() -> None:
 
 
 if __name__ == "__main__":
-    {"--memory": memory, "--growth": growth}.get(sys.argv[-1], speed)()
+    {"--memory": memory, "--growth": growth, "--screen": screen}.get(sys.argv[-1], speed)()

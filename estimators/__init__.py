@@ -25,6 +25,7 @@ ESTIMATORS: Registry[type[Estimator]] = Registry(
     __name__,
     {
         "auto": ("auto.estimator:Auto", "One configuration for any data; the default"),
+        "adaptive": ("pairs.adaptive:Adaptive", "Two columns, at the resolution that they support"),
         "infonce": ("neural.variants:InfoNce", "Contrastive lower bound, at most log B"),
         "nwj": ("neural.variants:Nwj", "Nguyen–Wainwright–Jordan lower bound"),
         "dv": ("neural.variants:Dv", "Donsker–Varadhan bound"),

@@ -35,7 +35,7 @@ def normal_scores(values: Array, classes: Array | None = None) -> Array:
     for column, own in zip(values.T, scores.T, strict=True):
         order = column.argsort()
         if classes is None and np.diff(column[order]).all():
-            own[order] = _untied_scores(len(column))
+            own[order] = untied_scores(len(column))
         else:
             own[:] = ndtri(rank_shares(column, classes))
     return scores
@@ -51,5 +51,5 @@ def random_ranks(values: Array, rng: np.random.Generator) -> Array:
 
 
 @functools.lru_cache(maxsize=2)
-def _untied_scores(rows: int) -> Array:
+def untied_scores(rows: int) -> Array:
     return np.asarray(ndtri(np.arange(1, rows + 1) / (rows + 1)))

@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any
 from mibench.api import estimate, load_results, report, sweep, task
 from mibench.confidence_api import compare_scores, fit_scorer, load_scorer, saliency
 from mibench.core.errors import MibenchError, UnsupportedError
-from mibench.questions_api import lags, pairwise, probe, rank, transfer_entropy
+from mibench.questions_api import (
+    lags,
+    pairwise,
+    plot,
+    probe,
+    rank,
+    strongest_pairs,
+    transfer_entropy,
+)
 from mibench.registration import (
     register_bound,
     register_critic,
@@ -36,6 +44,7 @@ __all__ = [
     "load_results",
     "load_scorer",
     "pairwise",
+    "plot",
     "probe",
     "rank",
     "register_bound",
@@ -46,6 +55,7 @@ __all__ = [
     "register_task",
     "report",
     "saliency",
+    "strongest_pairs",
     "sweep",
     "task",
     "transfer_entropy",

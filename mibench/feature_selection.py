@@ -56,6 +56,7 @@ class MISelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     Attributes:
         order_: The positions of the chosen features, in the order of their choice.
         gains_bits_: What each of them added.
+        selection_: Both as a DataFrame, by the features' names.
     """
 
     def __init__(
@@ -86,6 +87,7 @@ class MISelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         count = None if self.n_features_to_select == "auto" else self.n_features_to_select
         request = Request.of(self.mi_estimator, self.labels, 0, self.seed)
         chosen = select_forward(ranking, request, count)
+        self.selection_ = chosen
         self.order_, self.gains_bits_ = chosen["position"].to_numpy(), chosen["bits"].to_numpy()
         return self
 

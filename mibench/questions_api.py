@@ -13,16 +13,17 @@ from typing import TYPE_CHECKING, Any, get_args
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
     from torch import nn
 
     from mibench.analysis.kinds import Labels
-    from mibench.analysis.questions.ranking import Scale
+    from mibench.analysis.questions.pairs import Scale
     from mibench.analysis.result import Result
     from mibench.core.networks.pooling import Pooling
 
     Lag = int | str | timedelta
 
-FAST_ESTIMATOR = "ksg:k=4,robust=true"
+FAST_ESTIMATOR = "adaptive"
 
 
 def rank(
@@ -51,9 +52,11 @@ def rank(
         labels: As in `estimate`, where the features are `x` and the target is `y`.
 
     Returns:
-        A row for each column, with `bits`; `p_value` and `q_value` (the false discovery rate at
-        which it is a discovery), which are NaN without permutations; `correlation`, which is the
-        same value on a scale from 0 to 1; the `rows` used and those `missing`; and a `note`.
+        A row for each column, with `bits` and its 95% interval from `interval_low_bits` to
+        `interval_high_bits`; against labels, the `entropy_share` that it explains; `p_value`,
+        `q_value` (the false discovery rate at which it is a discovery) and `null_high_bits`, which
+        are NaN without permutations; `correlation`, which is the same value on a scale from 0 to
+        1; the `rows` used and those `missing`; and a `note`.
     """
     from mibench.analysis.answer import Request
     from mibench.analysis.context import RowOptions
@@ -73,6 +76,8 @@ def pairwise(
     *,
     given: Any = None,
     scale: Scale = "bits",
+    permutations: int = 0,
+    labels: Labels = "auto",
     groups: Any = None,
     time: Any = None,
     block: int | None = None,
@@ -85,15 +90,54 @@ def pairwise(
 
     Args:
         scale: `bits`, or `correlation` for √(1 − 4^−bits), which runs from 0 to 1.
+        permutations: If above 0, test each pair with at most this many. `attrs["p_value"]` and
+            `attrs["q_value"]` then hold the results, as `attrs["rows"]` does.
+        labels: `both` reads all columns as labels, and `none` reads all numbers as measurements.
     """
     from mibench.analysis.answer import Request
     from mibench.analysis.context import RowOptions
-    from mibench.analysis.questions.ranking import all_pairs
+    from mibench.analysis.questions.pairs import all_pairs
     from mibench.core.devices import using_device
 
-    request = Request.of(estimator, "auto", 0, seed)
+    request = Request.of(estimator, labels, permutations, seed)
     with using_device(device):
         return all_pairs(table, RowOptions(given, groups, time, block), scale, request)
+
+
+def strongest_pairs(
+    table: Any,
+    top: int = 1000,
+    estimator: Any = FAST_ESTIMATOR,
+    *,
+    permutations: int = 0,
+    labels: Labels = "auto",
+    groups: Any = None,
+    time: Any = None,
+    block: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """The pairs of columns with the most MI, best first, among up to 100,000 columns.
+
+    Matrix products screen all pairs, and the estimator then gives the best ones their values.
+
+    Args:
+        permutations: If above 0, test the best pairs with at most this many. Otherwise the default
+            estimator gives p-values from its Bayes factor, which are valid but on the high side.
+        device: Where the screen runs. `auto` takes a GPU for a large table.
+
+    Returns:
+        A row for each pair, with its columns `a` and `b`, `bits`, `p_value`, a `q_value` that
+        allows for all pairs, `interval_low_bits`, `interval_high_bits`, `rows` and a `note`.
+    """
+    from mibench.analysis.answer import Request
+    from mibench.analysis.context import RowOptions
+    from mibench.analysis.questions.pairs import strongest
+    from mibench.core.devices import using_device
+
+    request = Request.of(estimator, labels, permutations, seed)
+    with using_device(device):
+        return strongest(table, top, RowOptions(None, groups, time, block), request, device)
 
 
 def lags(
@@ -242,8 +286,27 @@ def probe(
         options = RowOptions(given, groups, time, block)
         features = layer_features(model, data, names, pooling, channel_axis)
         table = by_layer(*features, options, request)
+    table.attrs["question"] = "probe"
     if path:
-        from mibench.reports.figures.questions import layers_figure, save
-
-        save(layers_figure, table, path)
+        plot(table, file=path)
     return table
+
+
+def plot(
+    answer: Any, y: Any = None, *, file: str | PathLike[str] | None = None, labels: Labels = "auto"
+) -> Figure:
+    """The picture of an answer, or of where the dependence of two columns lies.
+
+    Args:
+        answer: What `rank`, `pairwise`, `strongest_pairs`, `lags` or `probe` returned; a fitted
+            `MISelector`; or, with `y`, one column.
+        file: A .png, .pdf or .svg file in which to save it.
+        labels: For two columns, as in `estimate`.
+    """
+    from mibench.analysis.questions.pair_map import pair_map
+    from mibench.core.files import picture_path
+    from mibench.reports.figures.questions import picture
+
+    path = None if file is None else picture_path(file)
+    shown = getattr(answer, "selection_", answer) if y is None else pair_map(answer, y, labels)
+    return picture(shown, path)

@@ -138,12 +138,12 @@ def test_a_file_without_fingerprints_keeps_its_threshold_and_certifies_no_other(
             mibench.load_scorer(each).threshold(FITTED)
 
 
-@pytest.mark.filterwarnings("error", "ignore:the outputs repeat too often")
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("load", [load_breast_cancer, load_digits])
 def test_a_forests_new_rows_count_though_their_outputs_repeat(load):
     x, labels = load(return_X_y=True)
     forest = RandomForestClassifier(30, random_state=0).fit(x[::2], labels[::2])
-    outputs = {"probs": forest.predict_proba(x), "labels": labels}
+    outputs = {"probs": forest.predict_proba(x), "labels": labels, "features": x}
     train, new = part(outputs, slice(0, None, 2)), part(outputs, slice(1, None, 2))
     scorer = mibench.fit_scorer("msp", train=train)
     unfitted = mibench.fit_scorer("msp", val=train, calibrate="none")
@@ -158,7 +158,7 @@ def test_a_forests_training_rows_among_new_ones_are_found_by_their_features():
     forest = RandomForestClassifier(30, random_state=0).fit(x[:600], labels[:600])
     outputs = {"probs": forest.predict_proba(x), "labels": labels}
     scorer = mibench.fit_scorer("msp", train=part(outputs, slice(600)))
-    with pytest.warns(UserWarning, match="holds only if these rows are new.*as features"):
+    with pytest.raises(MibenchError, match=r"repeat too often.*as features"):
         scorer.threshold(part(outputs, slice(300, None)), 0.1)
     outputs["features"] = x
     scorer = mibench.fit_scorer("msp", train=part(outputs, slice(600)))

@@ -11,14 +11,17 @@ from mibench.core.estimator import Estimator
 from mibench.core.results import Covered, Estimate
 from mibench.core.settings import Count
 from mibench.core.stream import Stream, StreamResult
+from mibench.core.units import to_bits
 from mibench.core.variables import PairedData
 from mibench.estimators.auto.conditional import conditional_estimate
+from mibench.estimators.auto.models.portfolio import CURVE_NATS
 from mibench.estimators.auto.search import search
 from mibench.estimators.auto.verdict import verdict
 from mibench.estimators.budgets import run_on_budgets
 from mibench.estimators.conditioning import over_classes
 from mibench.estimators.neighbours.groups import without_copies
 from mibench.estimators.neighbours.ksg import Ksg
+from mibench.estimators.pairs.adaptive import Adaptive, is_plain_pair
 from mibench.estimators.regression.problem import Problem
 from mibench.estimators.splits import FEWEST_ROWS
 
@@ -42,7 +45,7 @@ class Auto(Estimator):
     runs_on_streams = True
     takes_condition = True
     is_symmetric = True
-    version = 2
+    version = 3
     stream_version = 1
 
     max_steps: Count = 3000
@@ -51,18 +54,34 @@ class Auto(Estimator):
     def interval_covers(self) -> Covered:
         return "truth"
 
-    @property
-    def detectors(self) -> tuple[Estimator, ...]:
-        """Those of `ksg`, since its own search is too slow to repeat for each permutation."""
-        return Ksg(robust=True).detectors
+    def detectors(self, data: PairedData) -> tuple[Estimator, ...]:
+        """Those of `adaptive`, since its own search is too slow to repeat for each permutation."""
+        return Adaptive().detectors(data)
 
     def estimate(
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
         data = without_copies(data)
+        if is_plain_pair(data):
+            return self._of_two_columns(data, rng)
         if data.given and not data.given.width and data.x.is_labels and data.y.is_labels:
             return self._estimate(data, rng)
         return over_classes(lambda part: self._estimate(part, rng), data, FEWEST_CLASS_ROWS)
+
+    def _of_two_columns(self, data: PairedData, rng: np.random.Generator) -> Estimate:
+        """`adaptive`'s answer, unless a model shows that a strong dependence is higher still."""
+        estimate = replace(Adaptive().estimate(data, rng), method="adaptive")
+        nats, (low, high) = estimate.nats or 0.0, estimate.interval_nats or (0.0, 0.0)
+        if nats > CURVE_NATS and data.measured_width == 2:
+            modelled = self._estimate(data, rng)
+            if modelled.interval_nats and modelled.interval_nats[0] > nats:
+                return modelled
+        if low or data.x.is_constant or data.y.is_constant:
+            return estimate
+        return estimate.with_warnings(
+            f"no dependence was found, but these rows could hide one of up to {to_bits(high):.2g} "
+            "bits, or a stronger one that lies in fine detail"
+        )
 
     def _estimate(self, data: PairedData, rng: np.random.Generator) -> Estimate:
         is_table = data.x.is_labels and data.y.is_labels

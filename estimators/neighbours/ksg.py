@@ -67,8 +67,7 @@ class Ksg(Estimator):
     def outlier_sensitive(self) -> bool:
         return not self.robust
 
-    @property
-    def detectors(self) -> tuple[Estimator, ...]:
+    def detectors(self, data: PairedData) -> tuple[Estimator, ...]:
         return (_OnScores(self.k) if self.robust else self), SmoothKsg()
 
     def expect_many_estimates(self) -> None:
@@ -87,7 +86,7 @@ class Ksg(Estimator):
             return table(data, rng, interval=interval)
         data = without_copies(data)
         _check_size(len(data), data.measured_width + (data.given.width if data.given else 0))
-        points = _on_scores(data, rng) if self.robust else _standardized(data, rng)
+        points = on_scores(data, rng) if self.robust else _standardized(data, rng)
         if (groups := points.exclusion.keys) is not None and not points.exclusion.window:
             return Estimate(*ksg_between_groups(points, self.k, groups, rng, interval))
         share = ROBUST_SHARE if self.robust else 1
@@ -167,7 +166,7 @@ def _points(data: PairedData, coordinates: Callable[[Array], Array]) -> Points:
     return Points(x, y, z, Exclusion.of(data.dependence))
 
 
-def _on_scores(data: PairedData, rng: np.random.Generator) -> Points:
+def on_scores(data: PairedData, rng: np.random.Generator) -> Points:
     """Within each class of the condition, so that the classes' own levels do not matter."""
     classes = data.given.classes if data.given else None
     return _points(data, lambda values: jittered(normal_scores(columns(values), classes), rng))

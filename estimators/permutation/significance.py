@@ -52,7 +52,7 @@ def permutation_test(
         stops_early: End once ten samples have reached the data's statistic, since the p-value
             is then clearly not among the smallest (Besag and Clifford, 1991).
     """
-    detectors = estimator.detectors
+    detectors = estimator.detectors(data)
     detectors[0].expect_many_estimates()
     null = NullDistribution.of(data, rng)
     is_parallel = all(each.runs_in_threads for each in detectors)
@@ -88,13 +88,16 @@ def permutation_test(
     return Significance(p_value, null.arrangement.name, null_nats, float(distance), warnings)
 
 
-def q_values(p_values: Array) -> Array:
-    """Benjamini and Hochberg's adjusted p-values. NaN stands for a test that was not made."""
-    adjusted = p_values.copy()
-    if (is_tested := ~np.isnan(p_values)).any():
-        from scipy.stats import false_discovery_control  # It takes a second to load.
+def q_values(p_values: Array, tests: int | None = None) -> Array:
+    """Benjamini and Hochberg's adjusted p-values. NaN stands for a test that was not made.
 
-        adjusted[is_tested] = false_discovery_control(p_values[is_tested])
+    Args:
+        tests: The number of all tests, if these are only some. The others count as p = 1.
+    """
+    order = p_values.argsort()[: np.count_nonzero(~np.isnan(p_values))]
+    scaled = p_values[order] * (tests or len(order)) / np.arange(1, len(order) + 1)
+    adjusted = p_values.copy()
+    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1].clip(max=1)
     return adjusted
 
 

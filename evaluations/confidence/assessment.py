@@ -145,16 +145,16 @@ def unfitted_rows(overlap: Overlap) -> tuple[Array, list[str]]:
             "either these outputs or the fitted ones are rounded, so fitted rows cannot be "
             "recognised among them; give both with the same float type and decimals"
         )
+    if overlap.is_ambiguous:
+        raise MibenchError(
+            "the outputs repeat too often to tell train rows from new ones; add each row's inputs "
+            "as features, or leave out train if these rows are surely new"
+        )
     warnings = []
     if overlap.is_evident and count:
         warnings.append(
             f"{count:,} of the {rows:,} rows do not count for the threshold, as they match fitted "
             "rows"
-        )
-    if overlap.is_ambiguous:
-        warnings.append(
-            "the outputs repeat too often to tell train rows from new ones, so the threshold holds "
-            "only if these rows are new; to check that, add each row's inputs as features"
         )
     return ~overlap.is_fitted, warnings
 

@@ -55,7 +55,7 @@ class Saliency:
     examples: list[tuple[Array, str]]
 
 
-class _Layer(NamedTuple):
+class _ChosenLayer(NamedTuple):
     """The user's choice of the maps, where there is one."""
 
     name: str
@@ -86,7 +86,7 @@ def saliency(
 ) -> Saliency:
     if not 0 < kept_share <= 1:
         raise MibenchError(f"kept_share lies above 0 and up to 1, unlike {kept_share}")
-    rng, chosen = derive_rng("saliency", seed), _Layer(layer, channel_axis)
+    rng, chosen = derive_rng("saliency", seed), _ChosenLayer(layer, channel_axis)
     maps: dict[str, list[Array]] = defaultdict(list)
     drops: dict[str, list[Array]] = defaultdict(list)
     predictions: list[Array] = []
@@ -134,7 +134,7 @@ def _colour_axis(images: Tensor) -> int:
 
 @torch.no_grad()
 def _training_fibres(
-    model: nn.Module, train: Any, layer: _Layer, rng: np.random.Generator
+    model: nn.Module, train: Any, layer: _ChosenLayer, rng: np.random.Generator
 ) -> Split:
     """Sample at most `MOST_FIBRES` fibres uniformly, by keeping the smallest random keys."""
     held: list[tuple[Array, ...]] = []
@@ -155,7 +155,7 @@ def _training_fibres(
 
 
 def _salient_values(
-    model: nn.Module, images: Tensor, layer: _Layer, scores: Sequence[FittedScore]
+    model: nn.Module, images: Tensor, layer: _ChosenLayer, scores: Sequence[FittedScore]
 ) -> tuple[Tensor, dict[str, Array]]:
     with torch.enable_grad():
         result = _forward(model, images.detach().clone().requires_grad_().clone(), layer)
@@ -180,7 +180,7 @@ def _drops(model: nn.Module, images: Tensor, logits: Tensor, values: Array, kept
     return (1 - after / before).clamp(min=0)[:, 0].numpy()
 
 
-def _forward(model: nn.Module, images: Tensor, layer: _Layer) -> _ForwardPass:
+def _forward(model: nn.Module, images: Tensor, layer: _ChosenLayer) -> _ForwardPass:
     """Run the model, and return its logits and the feature maps of `layer`.
 
     By default the maps are the last ones that have the size of the last maps that a convolution or

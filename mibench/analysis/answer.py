@@ -7,18 +7,22 @@ import numpy as np
 
 from mibench.analysis.cautions import cautions
 from mibench.analysis.context import RowContext
-from mibench.analysis.kinds import Labels
+from mibench.analysis.kinds import Labels, count_levels
 from mibench.analysis.notes import Cause, Note
 from mibench.analysis.prepare import Prepared, prepare
 from mibench.analysis.result import Result
 from mibench.core.errors import DivergedError, MibenchError, unknown
 from mibench.core.estimator import Estimator
-from mibench.core.results import Estimate
+from mibench.core.results import Estimate, WeighedEstimate
 from mibench.core.seeds import derive_rng
 from mibench.core.settings import whole_number
 from mibench.core.variables import PairedData, Variable
 from mibench.estimators.building import build_estimator
 from mibench.estimators.conditioning import require_condition_support
+from mibench.estimators.label_entropy import label_entropy
+from mibench.estimators.neighbours.groups import without_copies
+from mibench.estimators.ordering import in_standard_order
+from mibench.estimators.permutation.shared import SharedNulls
 from mibench.estimators.permutation.significance import (
     MOST_PERMUTATIONS,
     Significance,
@@ -35,6 +39,7 @@ class Request:
     Attributes:
         spec: Names the estimator.
         stops_early: As in `permutation_test`.
+        nulls: Null samples that the pairs of one question share.
     """
 
     spec: str
@@ -44,6 +49,7 @@ class Request:
     seed: int
     interval: bool = False
     stops_early: bool = False
+    nulls: SharedNulls | None = None
 
     @classmethod
     def of(
@@ -57,22 +63,33 @@ class Request:
         seed = whole_number(seed, "seed", least=0)
         return cls(*build_estimator(estimator), labels, count, seed, interval)
 
+    def for_many_pairs(self) -> Self:
+        nulls = SharedNulls(self.estimator, self.permutations, self.seed)
+        return replace(self, stops_early=True, nulls=nulls)
+
     def rng(self, *purpose: str | int) -> np.random.Generator:
         # Not `default_rng(seed)`: noise from the stream that simulated the data would depend on it.
         return derive_rng("estimate", self.seed, *purpose)
 
 
 class Answer(NamedTuple):
-    """A result, the notes behind its warnings, and its test if one ran."""
+    """A result, the notes behind its warnings, and its test if one ran.
+
+    Attributes:
+        weighed: The estimate, if it has a Bayes factor and the rows are independent.
+        entropy_nats: That of y, if it is labels and there is no condition.
+    """
 
     result: Result
     notes: tuple[Note, ...]
     test: Significance | None
+    weighed: WeighedEstimate | None
+    entropy_nats: float | None
 
 
 def answer(x: Variable, y: Variable, context: RowContext, request: Request) -> Answer:
     """Every question gets each of its values from here."""
-    estimator, test = request.estimator, None
+    estimator, test, weighed = request.estimator, None, None
     prepared = prepare(x, y, context, request.labels, estimator.reads_labels)
     data, notes, is_bound = prepared.data, list(prepared.notes), estimator.lower_bound
     require_condition_support(estimator, data)
@@ -85,9 +102,10 @@ def answer(x: Variable, y: Variable, context: RowContext, request: Request) -> A
         estimate = replace(nothing, interval_nats=ends, interval_covers="own_mean")
     else:
         notes = [*cautions(data, estimate, estimator.outlier_sensitive), *notes]
+        if isinstance(estimate, WeighedEstimate) and data.dependence.times is None:
+            weighed = estimate
         if request.permutations and estimate.status == "ok":
-            rng, early = request.rng("test"), request.stops_early
-            test = permutation_test(estimator, data, request.permutations, rng, stops_early=early)
+            test = _test(data, weighed, request)
             estimate = replace(estimate, p_value=test.p_value).with_warnings(*test.warnings)
     covers = estimate.interval_covers or estimator.interval_covers
     has_claim = request.interval and covers != "own_mean" and estimate.interval_nats is not None
@@ -119,34 +137,23 @@ def answer(x: Variable, y: Variable, context: RowContext, request: Request) -> A
         rows=len(data),
         pointwise_nats=None if pointwise is None else pointwise[prepared.rows.argsort()],
     )
-    return Answer(result, tuple(notes), test)
+    is_y_labels = data.y.is_labels or (request.labels == "auto" and count_levels(data.y) > 0)
+    entropy = label_entropy(data.y.codes).nats if is_y_labels and not data.given else None
+    return Answer(result, tuple(notes), test, weighed, entropy)
+
+
+def _test(data: PairedData, weighed: WeighedEstimate | None, request: Request) -> Significance:
+    if weighed and request.nulls:
+        return request.nulls.test(without_copies(data), weighed)
+    rng, early = request.rng("test"), request.stops_early
+    return permutation_test(request.estimator, data, request.permutations, rng, stops_early=early)
 
 
 def _estimate(prepared: Prepared, request: Request) -> Estimate:
     data, estimator = prepared.data, request.estimator
-    if estimator.is_symmetric and data.x.width == data.y.width == 1:
-        data = _in_standard_order(data)
+    if estimator.is_symmetric:
+        data = in_standard_order(data)
     try:
         return estimator.estimate(data, request.rng(), interval=request.interval)
     except DivergedError as error:
         return Estimate.from_error(error)
-
-
-def _in_standard_order(data: PairedData) -> PairedData:
-    """Two columns and their rows in an order that only their ranks decide.
-
-    Folds and tie-breaks are then the same, whichever column is x and however the table is sorted.
-    """
-    n, a, b = len(data), data.x.codes, data.y.codes
-    forward, backward = a * n + b, b * n + a
-    if np.sort(forward).tobytes() < np.sort(backward).tobytes():
-        data, forward = replace(data, x=data.y, y=data.x), backward
-    keys = [] if data.groups is None else [data.groups]
-    keys += [*data.given.measurements.T, *data.given.labels.T] if data.given else []
-    data = data.take(np.lexsort([*keys, forward]) if keys else forward.argsort())
-    if data.groups is None:
-        return data
-    _, first, groups = np.unique(data.groups, return_index=True, return_inverse=True)
-    return replace(
-        data, dependence=replace(data.dependence, groups=first.argsort().argsort()[groups])
-    )

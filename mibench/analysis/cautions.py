@@ -6,6 +6,7 @@ import numpy as np
 
 from mibench.analysis.notes import Cause, Note
 from mibench.core.results import Estimate
+from mibench.core.types import Array
 from mibench.core.units import to_bits
 from mibench.core.variables import PairedData, Variable
 from mibench.estimators.label_entropy import UNLIMITED, label_entropy
@@ -22,7 +23,7 @@ EXCESS_BITS = 0.03
 
 
 def cautions(data: PairedData, estimate: Estimate, outlier_sensitive: bool) -> Iterator[Note]:
-    may_agree = data.measured_width > 2 or abs(np.corrcoef(data.x.codes, data.y.codes)[0, 1]) > 0.9
+    may_agree = data.measured_width > 2 or _are_alike(data.x.codes, data.y.codes)
     in_x, in_y = (_rankings(side) if may_agree else {} for side in data.sides)
     if shared := [order for order in in_x if order in in_y]:
         yield Cause.FUNCTION.note(first=in_x[shared[0]], second=in_y[shared[0]])
@@ -37,6 +38,13 @@ def cautions(data: PairedData, estimate: Estimate, outlier_sensitive: bool) -> I
         yield Cause.ABOVE_ENTROPY.note(bits=entropy)
     if bits < 0:
         yield (Cause.MISFIT if bits < MISFIT_BITS else Cause.NEGATIVE).note()
+
+
+def _are_alike(a: Array, b: Array) -> bool:
+    """Whether their correlation is beyond ±0.9."""
+    a, b = (each[:: 1 + len(each) // RANKED_ROWS] for each in (a, b))
+    a, b = a - a.sum() / len(a), b - b.sum() / len(b)
+    return bool((a @ b) ** 2 > 0.81 * (a @ a) * (b @ b))
 
 
 def _name(variable: Variable, index: int) -> str:

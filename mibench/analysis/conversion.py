@@ -62,7 +62,7 @@ def column_variable(column: "pd.Series[Any]") -> Variable:
         values = _check_numbers(np.array(column.to_numpy()), name, allows_missing=True)
     else:
         kind, values = _read_column(column, name, allows_missing=True)
-    return Variable(values[:, None].astype(float), (kind,), (str(column.name),), name)
+    return Variable(values[:, None].astype(float, copy=False), (kind,), (str(column.name),), name)
 
 
 def _as_table(data: Any, name: str) -> Array | pd.DataFrame:

@@ -28,7 +28,12 @@ def choose_labels(x: Variable, y: Variable, labels: Labels, numbers_too: bool) -
     in_x, in_y = (_count_classes(side, numbers_too and labels == "auto") for side in (x, y))
     if in_x * in_y > max(4, len(x) / ROWS_PER_CELL):
         in_x, in_y = (_count_classes(side, numbers_too=False) for side in (x, y))
-    return bool(in_x) or labels in ("x", "both"), bool(in_y) or labels in ("y", "both")
+    is_x_named, is_y_named = named_as_labels(labels)
+    return bool(in_x) or is_x_named, bool(in_y) or is_y_named
+
+
+def named_as_labels(labels: Labels) -> tuple[bool, bool]:
+    return labels in ("x", "both"), labels in ("y", "both")
 
 
 def as_condition(given: Variable) -> Condition | None:
@@ -38,7 +43,7 @@ def as_condition(given: Variable) -> Condition | None:
     """
     values = given.columns
     varies, is_text = np.ptp(values, axis=0) > 0, given.has_kind("label")
-    is_few = np.array([_count_levels(Variable.of(column, "")) > 0 for column in values.T])
+    is_few = np.array([count_levels(Variable.of(column, "")) > 0 for column in values.T])
     for is_label, rows in ((is_text | is_few, ROWS_PER_CELL), (is_text, 2)):
         if (is_label := is_label & varies).any():
             labels = np.column_stack([class_codes(column) for column in values.T[is_label]])
@@ -51,14 +56,14 @@ def as_condition(given: Variable) -> Condition | None:
 def _count_classes(variable: Variable, numbers_too: bool) -> int:
     """The number of classes if the variable looks like labels, and else 0."""
     if not variable.is_labels:
-        return _count_levels(variable) if numbers_too else 0
+        return count_levels(variable) if numbers_too else 0
     count = int(variable.codes.max()) + 1
     return count if variable.width == 1 or count <= len(variable) / ROWS_PER_TEXT_CLASS else 0
 
 
-def _count_levels(variable: Variable) -> int:
+def count_levels(variable: Variable) -> int:
     """The number of distinct rows if they are few, and else 0."""
     most = max(2, min(math.isqrt(len(variable)), MOST_GUESSED_CLASSES))
-    if len(set(variable.columns[:200].sum(axis=1).tolist())) > most:  # This settles most cases.
-        return 0
-    return count if (count := int(variable.codes.max()) + 1) <= most else 0
+    if variable.width > 1 and len(set(variable.columns[:200].sum(axis=1).tolist())) > most:
+        return 0  # This settles most wide variables, whose rows are slow to sort.
+    return count if (count := len(variable.counts)) <= most else 0

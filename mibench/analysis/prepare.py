@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mibench.analysis.context import RowContext
-from mibench.analysis.kinds import Labels, as_condition, choose_labels
+from mibench.analysis.kinds import Labels, as_condition, choose_labels, named_as_labels
 from mibench.analysis.notes import Cause, Note
 from mibench.analysis.rows.copies import find_copies
 from mibench.analysis.rows.series import check_series
@@ -69,7 +69,12 @@ def prepare(
     if x.is_constant or y.is_constant:
         return Prepared(data, rows, tuple(notes))
     # The checks read text among measurements as one column, and not as its indicators.
-    x, y = (side.as_labels() if yes else side for side, yes in zip((x, y), as_labels, strict=True))
+    x, y = (
+        replace(side.as_labels(), was_numbers=side.kinds == ("measurement",) and not is_named)
+        if yes
+        else side
+        for side, yes, is_named in zip((x, y), as_labels, named_as_labels(labels), strict=True)
+    )
     checked = _checked(replace(data, x=x, y=y), given, rows, context)
     x, y = (s if yes else s.as_measurements() for s, yes in zip((x, y), as_labels, strict=True))
     data = replace(checked.data, x=x, y=y, is_standardized=context.is_standardized)

@@ -9,9 +9,14 @@ from argparse import Namespace
 import mibench
 from mibench.cli.output import as_json
 from mibench.cli.reading import read_columns, wanted_columns
+from mibench.core.errors import MibenchError
+from mibench.core.files import picture_path
 
 
 def estimate(options: Namespace) -> int:
+    picture = picture_path(options.plot) if options.plot else None
+    if picture and options.given:
+        raise MibenchError("--plot draws two columns without a condition, so leave out --given")
     data = read_columns(options, *wanted_columns(options))
     began = time.perf_counter()
     with contextlib.redirect_stdout(sys.stderr):
@@ -41,4 +46,6 @@ def estimate(options: Namespace) -> int:
         "null": result.null,
     }
     print(json.dumps(record, indent=2) if options.json else result)
+    if picture:
+        mibench.plot(data["x"], data["y"], file=picture, labels=options.labels)
     return 0

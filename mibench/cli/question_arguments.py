@@ -13,7 +13,7 @@ _TABLE_FORMATS = "CSV, TSV, XLSX, JSONL, Parquet, Feather, NPY, NPZ or MAT; - fo
 def add_estimate_arguments(parser: ArgumentParser) -> None:
     _add_columns(parser, "--x", required=True)
     _add_columns(parser, "--y", required=True)
-    _add_shared_arguments(parser, DEFAULT_ESTIMATOR)
+    _add_shared_arguments(parser, DEFAULT_ESTIMATOR, picture="where two columns depend")
     _add_test_arguments(parser)
     _add_dependence_arguments(parser)
 
@@ -31,7 +31,9 @@ def add_rank_arguments(parser: ArgumentParser) -> None:
 
 def add_pairwise_arguments(parser: ArgumentParser) -> None:
     _add_columns(parser, "--x", "--columns", hint="default: all columns")
-    _add_shared_arguments(parser, FAST_ESTIMATOR, picture="a heat map")
+    _add_shared_arguments(parser, FAST_ESTIMATOR, picture="a heat map, or bars with --top")
+    parser.add_argument("--top", type=int, metavar="N", help="screen all pairs, and list the best")
+    _add_test_arguments(parser)
     _add_dependence_arguments(parser)
     scales = ["bits", "correlation"]
     parser.add_argument(
@@ -67,7 +69,7 @@ def _add_columns(
     parser.add_argument(*flags, required=required, action="append", metavar="COLUMNS", help=hint)
 
 
-def _add_shared_arguments(parser: ArgumentParser, estimator: str, picture: str = "") -> None:
+def _add_shared_arguments(parser: ArgumentParser, estimator: str, picture: str) -> None:
     add = parser.add_argument
     _add_columns(parser, "--given", hint="condition on these columns")
     add(
@@ -76,8 +78,7 @@ def _add_shared_arguments(parser: ArgumentParser, estimator: str, picture: str =
         metavar="SPEC",
         help="which one to use; default: %(default)s",
     )
-    if picture:
-        add("--plot", metavar="FILE", help=f"draw {picture}, as PNG, PDF or SVG")
+    add("--plot", metavar="FILE", help=f"draw {picture}, as PNG, PDF or SVG")
     _add_reading_arguments(parser)
 
 

@@ -43,30 +43,38 @@ def rank(options: Namespace) -> int:
             count = None if options.select == "auto" else int(options.select)
             return select_forward(ranking, request, count).drop(columns="position")
 
-    return _run(options, answer, "ranking_figure", text.ranking_text, _records, by_column=("x",))
+    return _run(options, answer, text.ranking_text, _records, by_column=("x",))
 
 
 def pairwise(options: Namespace) -> int:
+    if options.top is not None and (options.given or options.scale != "bits"):
+        raise MibenchError("--top screens pairs in bits and without a condition")
+
     def answer(data: dict[str, Any]) -> pd.DataFrame:
-        table = mibench.pairwise(
-            _without_other_roles(data),
-            options.estimator,
-            scale=options.scale,
-            **_shared(data, options),
-        )
-        table.attrs["scale"] = options.scale
-        return table
+        table, shared = _without_other_roles(data), _shared(data, options)
+        shared |= {"permutations": options.permutations, "labels": options.labels}
+        if options.top is None:
+            return mibench.pairwise(table, options.estimator, scale=options.scale, **shared)
+        del shared["given"]
+        return mibench.strongest_pairs(table, options.top, options.estimator, **shared)
 
     def as_json(table: pd.DataFrame) -> dict[str, Any]:
-        return {options.scale: _nullable(table).to_dict(), "rows": table.attrs["rows"]}
+        if options.top is not None:
+            return {"pairs": table.attrs["pairs"], "results": _nullable(table).to_dict("records")}
+        squares = {options.scale: table}
+        if options.permutations:
+            squares |= {name: pd.DataFrame(table.attrs[name]) for name in ("p_value", "q_value")}
+        values = {name: _nullable(square).to_dict() for name, square in squares.items()}
+        return {**values, "rows": table.attrs["rows"]}
 
-    return _run(options, answer, "pairs_figure", text.pairs_text, as_json, by_column=("x",))
+    as_text = text.pairs_text if options.top is None else text.strongest_text
+    return _run(options, answer, as_text, as_json, by_column=("x",))
 
 
 def lags(options: Namespace) -> int:
     def answer(data: dict[str, Any]) -> pd.DataFrame:
         usual = BAND_PERMUTATIONS if options.plot else 0
-        table = mibench.lags(
+        return mibench.lags(
             data["x"],
             data["y"],
             _lag_list(options.lags or ("1..10" if options.history else "0..10")),
@@ -78,22 +86,16 @@ def lags(options: Namespace) -> int:
             labels=options.labels,
             **_shared(data, options),
         )
-        measure = "Transfer entropy" if options.history else "MI"
-        table.attrs["title"] = f"{measure} from {','.join(options.x)} to {','.join(options.y)}"
-        if step := table.attrs.get("step"):
-            table.attrs["title"] += f", in steps of {step}"
-        return table
 
     options.drop_missing = (
         False  # A missing value must keep its step, or later lags would be wrong.
     )
-    return _run(options, answer, "lags_figure", text.lags_text, _records)
+    return _run(options, answer, text.lags_text, _records)
 
 
 def _run(
     options: Namespace,
     answer: Callable[[dict[str, Any]], pd.DataFrame],
-    figure_name: str,
     as_text: Callable[[pd.DataFrame], str],
     as_json: Callable[[pd.DataFrame], dict[str, Any]],
     by_column: tuple[str, ...] = (),
@@ -110,9 +112,7 @@ def _run(
     }
     print(json.dumps(record | as_json(table), indent=2) if options.json else as_text(table))
     if picture:
-        from mibench.reports.figures import questions as figures
-
-        figures.save(getattr(figures, figure_name), table, picture)
+        mibench.plot(table, file=picture)
     return 0
 
 

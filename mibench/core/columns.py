@@ -24,8 +24,30 @@ def class_codes(variable: Array) -> Array:
     """
     flat = columns(variable)
     if flat.shape[1] == 1:
-        return np.unique(flat[:, 0], return_inverse=True)[1]
+        ((order,), (line,)), codes = sorted_lines(flat.T), np.zeros(len(flat), int)
+        is_new = line[1:] != line[:-1]
+        codes[order[1:]] = np.arange(1, len(line)) if is_new.all() else is_new.cumsum()
+        return codes
     return np.unique(flat, axis=0, return_inverse=True)[1].ravel()
+
+
+def sorted_lines(lines: Array) -> tuple[Array, Array]:
+    """The order that sorts each row of a matrix, and the sorted rows.
+
+    NumPy sorts floats several times faster than it finds their order. So each float's position
+    goes into its last bits, which seldom decide the order.
+    """
+    count, length = lines.shape
+    starts = length * np.arange(count)[:, None]
+    if lines.dtype == np.float64 and 1000 < length < 2**17 and np.isfinite(lines).all():
+        last_bits = 2 ** length.bit_length() - 1
+        orders = lines.view(np.int64) & ~last_bits | np.arange(length)
+        orders.view(float).sort()
+        orders &= last_bits
+        found = lines.take(orders + starts)
+        if (found[:, 1:] >= found[:, :-1]).all():
+            return orders, found
+    return (orders := lines.argsort()), lines.take(orders + starts)
 
 
 def repeating_codes(variable: Array, name: str) -> Array:

@@ -65,9 +65,8 @@ class Estimator(ABC):
         """Whether a few extreme rows can hide a dependence from it."""
         return True
 
-    @property
-    def detectors(self) -> tuple["Estimator", ...]:
-        """The estimators whose values are the statistics of its permutation test.
+    def detectors(self, data: PairedData) -> tuple["Estimator", ...]:
+        """The estimators whose values are the statistics of its permutation test on such data.
 
         The last one is the main statistic. An earlier one counts only where it stands out clearly.
         """

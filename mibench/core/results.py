@@ -84,6 +84,16 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class WeighedEstimate(Estimate):
+    """An estimate from two columns' ranks alone, with the log of a Bayes factor for dependence.
+
+    Independent rows reach a factor of t with a probability of at most 1/t.
+    """
+
+    log_factor: float = field(kw_only=True)
+
+
+@dataclass(frozen=True)
 class PointwiseEstimate(Estimate):
     """An estimate that is the mean of a value for each row."""
 

@@ -2,12 +2,16 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 A = TypeVar("A")
 B = TypeVar("B")
+
+QUICK_SECONDS = 0.002
+PATIENCE_SECONDS = 0.05
 
 _WORKER = "mibench"
 
@@ -21,6 +25,20 @@ def thread_count() -> int:
     import loky
 
     return int(loky.cpu_count())
+
+
+def in_threads_if_slow(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+    """`map`, which moves to all cores once its calls prove slow.
+
+    Quick calls are mostly Python, and in threads they only wait for each other.
+    """
+    rest, excess = iter(items), 0.0
+    for item in rest:
+        began = time.perf_counter()
+        yield function(item)
+        excess = max(0.0, excess + time.perf_counter() - began - QUICK_SECONDS)
+        if excess > PATIENCE_SECONDS:
+            yield from in_threads(function, rest, is_parallel=True)
 
 
 def in_threads(function: Callable[[A], B], items: Iterable[A], is_parallel: bool) -> Iterator[B]:

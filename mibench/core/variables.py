@@ -34,12 +34,14 @@ class Variable:
         values: A row for each sample. Images keep their shape (N, channels, height, width).
         kinds, names: One for each column of the flattened values.
         name: How messages call the whole variable, such as `x`.
+        was_numbers: Whether it is one column of labels that are numbers, in their own order.
     """
 
     values: Array
     kinds: tuple[Kind, ...]
     names: tuple[str, ...]
     name: str
+    was_numbers: bool = False
 
     @classmethod
     def of(cls, values: Array, name: str) -> Self:
@@ -64,7 +66,7 @@ class Variable:
     def width(self) -> int:
         return len(self.kinds)
 
-    @property
+    @cached_property
     def is_labels(self) -> bool:
         return all(kind == "label" for kind in self.kinds)
 
@@ -78,8 +80,31 @@ class Variable:
         return class_codes(self.values)
 
     @cached_property
+    def counts(self) -> Array:
+        """The number of rows with each code."""
+        return np.bincount(self.codes)
+
+    @property
+    def is_tied(self) -> bool:
+        return len(self.counts) < len(self.values)
+
+    @cached_property
+    def persistence(self) -> Array:
+        """For each column, the lag-one autocorrelation of its side of the median."""
+        sample = np.sort(self.columns[:: 1 + len(self) // 64], axis=0)
+        signs = np.sign(self.columns - sample[len(sample) // 2]).astype(np.float32).T
+        signs -= signs.mean(axis=1, keepdims=True)
+        return np.asarray(np.vecdot(signs[:, 1:], signs[:, :-1]) / (np.vecdot(signs, signs) + 1))
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the order of one column's values means something. Any two values are in order."""
+        return self.was_numbers or not self.is_labels or len(self.counts) == 2
+
+    @cached_property
     def is_constant(self) -> bool:
-        return not np.ptp(self.values, axis=0).any()
+        values = self.values
+        return bool((values[0] == values[-1]).all() and not np.ptp(values, axis=0).any())
 
     def has_kind(self, kind: Kind) -> Array:
         """For each column, whether it is of this kind."""
@@ -90,6 +115,10 @@ class Variable:
 
     def as_labels(self) -> Variable:
         """One column of labels, in which each distinct row is a class."""
+        return self._labels
+
+    @cached_property
+    def _labels(self) -> Variable:
         codes = repeating_codes(self.values, self.name)
         return Variable(codes[:, None], ("label",), (", ".join(self.names),), self.name)
 

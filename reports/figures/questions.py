@@ -3,17 +3,22 @@
 import io
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from mibench.analysis.survey import FALSE_DISCOVERY_RATE
+from mibench.analysis.questions.pair_map import PairMap
+from mibench.analysis.survey import FALSE_DISCOVERY_RATE, INTERVAL
+from mibench.core.errors import MibenchError
 from mibench.core.files import write_whole
 from mibench.reports.figures.layout import legend_below, new_figure
+from mibench.reports.figures.pair_map import pair_figure
 from mibench.reports.figures.style import PALETTE, figure_style, plain
 from mibench.reports.labels import QUANTITY_NAMES
 
@@ -26,32 +31,70 @@ _FOUND, _NOT_FOUND = PALETTE[0], "0.72"
 _DISCOVERY = f"Significant (q ≤ {FALSE_DISCOVERY_RATE})"
 
 
-def save(draw: Callable[[pd.DataFrame], Figure], table: pd.DataFrame, path: Path) -> None:
+def picture(answer: object, path: Path | None) -> Figure:
+    """The figure that suits an answer. It is also saved, if there is a path."""
+    question = answer.attrs.get("question", "") if isinstance(answer, pd.DataFrame) else ""
+    draw: Callable[[Any], Figure] | None = {
+        "rank": ranking_figure,
+        "pairwise": pairs_figure,
+        "strongest_pairs": strongest_figure,
+        "lags": lags_figure,
+        "probe": layers_figure,
+    }.get(question, pair_figure if isinstance(answer, PairMap) else None)
+    if draw is None:
+        raise MibenchError(
+            "plot takes two columns, a fitted MISelector, or the table that rank, pairwise, "
+            "strongest_pairs, lags or probe returned"
+        )
     with figure_style():
-        draw(table).savefig(content := io.BytesIO(), format=path.suffix[1:].lower())
-    write_whole(path, content.getvalue())
+        figure = draw(answer)
+        if path:
+            figure.savefig(content := io.BytesIO(), format=path.suffix[1:].lower())
+            write_whole(path, content.getvalue())
+    return figure
 
 
 def ranking_figure(table: pd.DataFrame) -> Figure:
     """A ranking, or a selection, which has no `q_value`."""
-    drawn = table.dropna(subset="bits")[:MOST_BARS]
-    figure = new_figure(6.4, 1.1 + 0.24 * len(drawn))
-    axes, is_ranking = figure.subplots(), "q_value" in table
-    is_tested = is_ranking and drawn["q_value"].notna().any()
-    is_found = drawn["q_value"] <= FALSE_DISCOVERY_RATE if is_tested else [True] * len(drawn)
-    axes.barh(range(len(drawn)), drawn["bits"], color=np.where(is_found, _FOUND, _NOT_FOUND))
-    axes.set_yticks(range(len(drawn)), _names(drawn.index))
-    axes.set(
-        xlabel=f"{'Information about the target' if is_ranking else 'Information added'} (bits)",
-        ylim=(len(drawn) - 0.4, -0.6),
-        title=f"The best {len(drawn)} of {len(table):,} columns" * (len(drawn) < len(table)),
-    )
+    measure = "Information" if "q_value" in table else "Added information"
+    label = f"{measure} about {plain(table.attrs['target'], 50)} (bits)"
+    return _bars(table, _names(table.index), label, f"{len(table):,} columns")
+
+
+def strongest_figure(table: pd.DataFrame) -> Figure:
+    names = map(" – ".join, zip(_names(table["a"]), _names(table["b"]), strict=True))
+    return _bars(table, list(names), "MI (bits)", f"{table.attrs['pairs']:,} pairs", True)
+
+
+def _bars(
+    table: pd.DataFrame, names: list[str], label: str, whole: str, is_part: bool = False
+) -> Figure:
+    drawn = table.assign(name=names).dropna(subset="bits")[:MOST_BARS]
+    figure, places = new_figure(6.4, 1.3 + 0.24 * len(drawn)), range(len(drawn))
+    axes, legend = figure.subplots(), dict[str, Artist]()
+    is_found = np.ones(len(drawn), bool)
+    if "q_value" in drawn and drawn["q_value"].notna().any():
+        is_found = _is_significant(drawn).to_numpy()
+        legend = {_DISCOVERY: Patch(color=_FOUND), "Not significant": Patch(color=_NOT_FOUND)}
+    axes.barh(places, drawn["bits"], color=np.where(is_found, _FOUND, _NOT_FOUND))
+    if INTERVAL[0] in drawn and drawn[INTERVAL[0]].notna().any():
+        low, high = drawn[INTERVAL].to_numpy().T
+        legend["95% interval"] = axes.hlines(places, low, high, "black", lw=1)
+    axes.set_yticks(places, drawn["name"])
+    axes.set(xlabel=label, ylim=(len(drawn) - 0.4, -0.6))
+    if is_part or len(drawn) < len(table):
+        axes.set_title(f"The best {len(drawn)} of {whole}")
     axes.grid(axis="y", visible=False)
     axes.axvline(0, color="black", lw=0.8)
-    if is_tested:
-        handles = [Patch(color=_FOUND), Patch(color=_NOT_FOUND)]
-        legend_below(figure, handles, [_DISCOVERY, "Not significant"])
+    if legend:
+        legend_below(figure, list(legend.values()), list(legend))
     return figure
+
+
+def _is_significant(table: pd.DataFrame) -> "pd.Series[bool]":
+    """A test with a condition or in time has other statistics, so the value must stand out too."""
+    is_in_band = table["bits"] <= table.get("null_high_bits", 0.0)
+    return (table["q_value"] <= FALSE_DISCOVERY_RATE) & ~is_in_band & (table["bits"] > 0)
 
 
 def pairs_figure(table: pd.DataFrame) -> Figure:
@@ -89,7 +132,7 @@ def lags_figure(table: pd.DataFrame) -> Figure:
         band = np.repeat(table[["null_low_bits", "null_high_bits"]].to_numpy(), 2, axis=0)
         edges = (lags[:, None] + [-0.5, 0.5]).ravel()
         axes.fill_between(edges, *band.T, color="0.85", lw=0, label="Null band (95%)")
-        found = table["bits"][table["q_value"] <= FALSE_DISCOVERY_RATE]
+        found = table["bits"][_is_significant(table)]
         axes.plot(found.index, found, "o", color=_FOUND, label=_DISCOVERY)
         legend_below(figure, *axes.get_legend_handles_labels())
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

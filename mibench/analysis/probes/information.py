@@ -31,7 +31,8 @@ def by_layer(
     context = AlignedInputs(options, labels=labels).context(len(y), allows_missing=False)
 
     def pair(name: str) -> Pair:
-        return to_variable(features[name], f"layer {name!r}"), y, context
+        values = features[name] if is_kept.all() else np.where(is_kept[:, None], features[name], 0)
+        return to_variable(values, f"layer {name!r}"), y, context
 
     answers = survey(list(features), pair, len(y), request, "Layers")
     details = pd.DataFrame(

@@ -1,9 +1,8 @@
-"""`mibench.rank` and `mibench.pairwise`: the information in each column of a table."""
+"""`mibench.rank`: the information in each column of a table."""
 
-import itertools
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,16 +10,22 @@ import pandas as pd
 from mibench.analysis.answer import Request
 from mibench.analysis.context import AlignedInputs, RowOptions
 from mibench.analysis.conversion import to_variable
-from mibench.analysis.notes import Cause
-from mibench.analysis.questions.tables import ColumnTable
-from mibench.analysis.survey import Pair, resolution_warnings, summary, survey, with_warnings
-from mibench.core.errors import MibenchError, unknown
+from mibench.analysis.questions.plain_columns import plain_answers
+from mibench.analysis.questions.tables import ColumnTable, title_of
+from mibench.analysis.survey import (
+    INTERVAL,
+    Pair,
+    resolution_warnings,
+    summary,
+    survey,
+    with_warnings,
+)
+from mibench.core.errors import MibenchError
 from mibench.core.types import Array
 from mibench.core.variables import Variable
 
-Scale = Literal["bits", "correlation"]
-
-MOST_PAIRED_COLUMNS = 2000
+COLUMNS = ["bits", *INTERVAL, "entropy_share", "p_value", "q_value", "null_high_bits"]
+COLUMNS += ["correlation", "rows", "missing", "note"]
 FEWEST_NUMBERED_ROWS = 20
 MOST_STEPS_BACK = 0.03
 """A share of the rows. A table may be sorted within a few batches, or by classes in any order."""
@@ -60,19 +65,27 @@ class ColumnRanking:
 
     def in_column_order(self, request: Request) -> pd.DataFrame:
         count, n = len(self.table), self.table.rows
-        answers = survey(range(count), self.pair, n, replace(request, stops_early=True), "Ranking")
+        request = request.for_many_pairs()
+        known = plain_answers(self.table, self.target, self.context, request)
+        answers = survey(range(count), self.pair, n, request, "Ranking", known)
         missing = [
             n - rows if rows else self.table.missing(i) for i, rows in enumerate(answers["rows"])
         ]
         table = answers.assign(missing=missing).set_axis(self.table.labels)
-        table = table[["bits", "p_value", "q_value", "correlation", "rows", "missing", "note"]]
+        table = self.described(table[COLUMNS], "rank")
         warnings = [*self.warnings(answers), *resolution_warnings(table, request.permutations)]
         if count := table["bits"].isna().sum():
             warnings.append(f"there is no value for {count:,} of the columns; the notes say why")
         return with_warnings(table, warnings)
 
     def best_first(self, request: Request) -> pd.DataFrame:
-        return self.in_column_order(request).sort_values("bits", ascending=False, kind="stable")
+        table = self.in_column_order(replace(request, interval=True))
+        return table.sort_values("bits", ascending=False, kind="stable")
+
+    def described(self, table: pd.DataFrame, question: str) -> pd.DataFrame:
+        """With what its picture needs to know."""
+        table.attrs |= {"question": question, "target": title_of(self.target, self.context.given)}
+        return table
 
 
 def _sorts(column: Array, target: Array) -> bool:
@@ -82,43 +95,3 @@ def _sorts(column: Array, target: Array) -> bool:
     gaps, steps = (np.diff(each[column.argsort()]) for each in (column, target))
     steps_back = min(np.mean(steps > 0), np.mean(steps < 0))
     return bool(gaps.all() and np.median(gaps) == 1 and steps_back <= MOST_STEPS_BACK)
-
-
-def all_pairs(data: Any, options: RowOptions, scale: Scale, request: Request) -> pd.DataFrame:
-    if scale not in get_args(Scale):
-        raise unknown("scale", str(scale), get_args(Scale))
-    inputs = AlignedInputs(options, table=data)
-    table = ColumnTable(inputs.tables[0], "the table")
-    if not 2 <= (count := len(table)) <= MOST_PAIRED_COLUMNS:
-        raise MibenchError(f"pairwise takes 2 to {MOST_PAIRED_COLUMNS:,} columns, not {count:,}")
-    context, variables, left_out = inputs.context(table.rows), {}, []
-    for index, label in enumerate(table.labels):
-        try:
-            variables[index] = table.variable(index)
-        except MibenchError as error:
-            left_out.append(f"{label} was left out: {error}")
-    if not (pairs := list(itertools.combinations(variables, 2))):
-        raise MibenchError(left_out[0])
-
-    def pair(indices: tuple[int, ...]) -> Pair:
-        return variables[indices[0]], variables[indices[1]], context
-
-    def name(position: int) -> str:
-        return " with ".join(map(str, table.labels[list(pairs[position])]))
-
-    def square(column: str, elsewhere: float) -> pd.DataFrame:
-        values, (rows, others) = np.full((count, count), elsewhere), np.transpose(pairs)
-        values[rows, others] = values[others, rows] = answers[column]
-        return pd.DataFrame(values, table.labels, table.labels)
-
-    answers = survey(pairs, pair, table.rows, request, "Pairs")
-    causes = [cause for cause in Cause if cause not in (Cause.NEGATIVE, Cause.DROPPED_ROWS)]
-    warnings = [*map(str, context.notes), *left_out, *summary(answers, name, causes)]
-    if (least := answers["rows"][answers["bits"].notna()].min()) < table.rows:
-        warnings.append(
-            f"each pair leaves out the rows that lack its values, up to {table.rows - least:,} of "
-            f"{table.rows:,}"
-        )
-    result, rows = square(scale, np.nan), square("rows", 0)
-    result.attrs["rows"] = rows.mask(np.eye(count, dtype=bool), table.rows).to_dict()
-    return with_warnings(result, warnings)

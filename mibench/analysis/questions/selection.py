@@ -48,7 +48,8 @@ def select_forward(ranking: ColumnRanking, request: Request, count: int | None) 
             f"{incomplete:,} of the columns lack some values; each estimate leaves out the rows "
             "that lack one of its own"
         )
-    return with_warnings(pd.DataFrame(chosen, table.labels[positions]), warnings)
+    found = pd.DataFrame(chosen, table.labels[positions])
+    return with_warnings(ranking.described(found, "rank"), warnings)
 
 
 class _Selection:

@@ -12,7 +12,7 @@ import pandas as pd
 from mibench.analysis.answer import Request, answer
 from mibench.analysis.context import AlignedInputs, RowContext, RowOptions, count_of_rows
 from mibench.analysis.conversion import to_variable
-from mibench.analysis.questions.tables import joined
+from mibench.analysis.questions.tables import joined, title_of
 from mibench.analysis.result import Result
 from mibench.analysis.survey import Pair, resolution_warnings, summary, survey, with_warnings
 from mibench.core.errors import MibenchError
@@ -53,6 +53,7 @@ class SeriesPair:
             to_variable(inputs.tables[1], "target", True),
         )
         context = inputs.context(len(x), len(y))
+        self.title = f"from {title_of(x)} to {title_of(y, context.given)}"
         trials = np.zeros(len(x), int) if context.groups is None else context.groups
         clock = context.clock or Clock(pd.Series(trials).groupby(trials).cumcount().to_numpy(float))
         if (trials < 0).any() or np.isnan(clock.steps).any():
@@ -149,9 +150,11 @@ def by_lag(pair: SeriesPair, request: Request, lags: Any) -> pd.DataFrame:
     tested = ["p_value", "q_value", "null_low_bits", "null_high_bits"]
     table = answers[["bits", *tested, "correlation", "rows", "note"]]
     table = table.set_axis(pd.Index(steps, name="lag"))
-    table.attrs["theiler"] = pair.theiler
+    title = f"{'Transfer entropy' if pair.history else 'MI'} {pair.title}"
     if pair.clock.unit != "numbers":
         table.attrs["step"] = pair.clock.step_text
+        title += f", in steps of {pair.clock.step_text}"
+    table.attrs |= {"question": "lags", "title": title, "theiler": pair.theiler}
     warnings = summary(answers, lambda position: f"lag {steps[position]}")
     return with_warnings(
         table, [*pair.notes, *warnings, *resolution_warnings(table, request.permutations)]

@@ -25,7 +25,7 @@ def find_copies(x: Variable, y: Variable, given: Variable | None) -> list[Array]
     """Sets of copies, as a number for each row: of whole rows, and of each variable alone."""
     parts = [x, y] if given is None else [x, y, given]
     firsts = [p.codes if p.width == 1 else class_codes(p.columns[:, 0]) for p in parts]
-    is_tied = [not p.is_labels and c.max() + 1 < len(p) for p, c in zip(parts, firsts, strict=True)]
+    is_tied = [not p.is_labels and c.max() + 1 < len(c) for p, c in zip(parts, firsts, strict=True)]
     if not any(is_tied) or (x.is_labels and y.is_labels and _are_levels(firsts[-1])):
         return []
     hashes = [row_hashes(part.columns, seed) for seed, part in enumerate(parts)]
@@ -40,6 +40,11 @@ def find_copies(x: Variable, y: Variable, given: Variable | None) -> list[Array]
         if has_own and _exceed_rounding([own], codes) and _are_alike(own, parts[1 - i].take(rows)):
             found.append(_without_piles([own], codes)[places])
     return found
+
+
+def may_be_copies(column: Variable) -> bool:
+    """Whether `find_copies` could find any between it and a column without ties."""
+    return not column.is_labels and column.is_tied and _exceed_rounding([column], column.codes)
 
 
 def _are_whole_copies(
@@ -105,10 +110,17 @@ def _exceed_rounding(parts: list[Variable], codes: Array) -> bool:
     if table.shape[1] <= 2 and all(map(shows_a_grid, table.T)):
         levels = [class_codes(column) for column in (*table.T, *labels.T)]
         is_table = max(map(np.max, levels[: table.shape[1]])) < FEW_LEVELS
-        if is_table or _are_heaped(levels, counts):
+        if is_table or _are_heaped(levels, counts) or _are_codes(table, counts):
             return False
     unexplained = 1 - EXCESS * near_misses(table, labels, counts) / (repeats @ (repeats + 1))
     return bool(unexplained * math.sqrt(repeats.sum()) > STANDARD_ERRORS)
+
+
+def _are_codes(table: Array, counts: Array) -> bool:
+    """Whether one column fills most of its grid, with frequencies as uneven as those of words."""
+    gaps = np.diff(np.unique(table[:, 0]))
+    is_filled = table.shape[1] == 1 and np.median(gaps) < EXCESS * gaps.min()
+    return bool(is_filled and counts.std() > counts.mean())
 
 
 def _are_heaped(levels: list[Array], counts: Array) -> bool:

@@ -42,10 +42,14 @@ def check_series(data: PairedData, rows: Array) -> tuple[float, bool]:
     if len(rows) < len(data) or data.dependence.trials is not None:
         data, trials, times = data.take(rows), take(trials, rows), take(times, rows)
     memory = 1.0
-    for side in data.sides:
+    for side in reversed(data.sides):  # A ranking's target is the same each time.
         if not (memory := min(memory, max(_memories(side, trials, times).values(), default=0.0))):
             break
     return memory, memory > SMOOTH and _is_drift(data, trials, times)
+
+
+def may_be_series(side: Variable) -> bool:
+    return bool(_memories(side, None, None))
 
 
 def _memories(side: Variable, groups: Array | None, times: Array | None) -> dict[int, float]:
@@ -55,11 +59,7 @@ def _memories(side: Variable, groups: Array | None, times: Array | None) -> dict
     """
     if (n := len(side)) < FEWEST_ROWS:
         return {}
-    table, found = side.columns, {}
-    sample = np.sort(table[:: 1 + n // 64], axis=0)
-    signs = np.sign(table - sample[len(sample) // 2]).astype(np.float32)
-    signs -= signs.mean(axis=0)
-    rough = np.einsum("ij,ij->j", signs[1:], signs[:-1]) / (np.sum(signs**2, axis=0) + 1)
+    table, rough, found = side.columns, side.persistence, {}
     for index in np.argsort(-rough)[:MOST_COLUMNS]:
         if rough[index] * np.sqrt(n) < STANDARD_ERRORS / 2:
             break

@@ -1,0 +1,113 @@
+"""Nearest neighbours for two columns, with as fine a scale as the dependence needs."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from mibench.core.types import Array
+from mibench.core.variables import PairedData, Variable
+from mibench.estimators.intervals import standard_error
+from mibench.estimators.neighbours.formula import Terms
+from mibench.estimators.neighbours.ksg import ROBUST_SHARE, on_scores
+from mibench.estimators.ordering import in_standard_order
+from mibench.estimators.pairs.counts import table_nats
+
+NEIGHBOURS = 4
+CLEAR_RISE = 12.0
+"""N times the square of a rise from 16 neighbours to 4, at which half of the correction applies."""
+
+LEAST_FINE_WEIGHT = 1 / 3
+EXTRAPOLATION = 1 / 8
+
+
+class Neighbours:
+    """KSG on normal scores, or Ross's estimator against labels.
+
+    Attributes:
+        first_nats: The value with four neighbours.
+        noise: Its standard deviation under independence, where the variance is 1/(kN).
+    """
+
+    def __init__(self, data: PairedData, rng: np.random.Generator) -> None:
+        self._data, self._points = data, on_scores(data, rng)
+        self._found: dict[int, Terms] = {}
+        self._terms = self._with(NEIGHBOURS)
+        self.first_nats = self._terms.nats
+        labels = next((side for side in data.sides if side.is_labels), None)
+        others = len(data) - 1 if labels is None else labels.counts[labels.codes] - 1
+        ks = np.clip(ROBUST_SHARE * others, 1, NEIGHBOURS).astype(int)
+        self.noise = math.sqrt(np.mean(1 / ks) / len(self._terms.rows))
+
+    def _with(self, k: int) -> Terms:
+        if k not in self._found:
+            self._found[k] = self._points.terms(min(k, len(self._data) - 1), ROBUST_SHARE)
+        return self._found[k]
+
+    @property
+    def rise(self) -> float:
+        """What a quarter of the rows would miss, as four times the neighbours do."""
+        return max(0.0, self.first_nats - self._with(4 * NEIGHBOURS).nats)
+
+    @property
+    def clarity(self) -> float:
+        """From 0 to 1: how clearly the value rises as the neighbours get fewer."""
+        return 1 - 1 / (1 + len(self._data) * self.rise**2 / CLEAR_RISE)
+
+    @property
+    def nats(self) -> float:
+        """Where the value clearly rises, it is that of two neighbours, and some more.
+
+        Among ties, which are broken at random, the closest neighbours otherwise add only noise.
+        """
+        is_tied = any(side.is_tied for side in self._data.sides)
+        clarity, least = self.clarity, 0.0 if is_tied else LEAST_FINE_WEIGHT
+        weight = least + (1 - least) * clarity
+        nats = (1 - weight) * self.first_nats + weight * self._with(NEIGHBOURS // 2).nats
+        has_labels = self._data.measured_width < 2  # Small classes rise for want of neighbours.
+        return nats if has_labels else nats + EXTRAPOLATION * clarity * self.rise
+
+    @property
+    def error(self) -> float:
+        groups = self._data.groups
+        return _error(self._terms.values, None if groups is None else groups[self._terms.rows])
+
+
+class Counts:
+    """The same for two sets of labels, where a row's neighbours are those in its cell."""
+
+    def __init__(self, data: PairedData) -> None:
+        x, y, n = data.x, data.y, len(data)
+        _, cells, sizes = np.unique(x.codes * n + y.codes, return_inverse=True, return_counts=True)
+        self.nats = self.first_nats = table_nats(x.codes, y.codes, cells)
+        expected = x.counts[x.codes] * y.counts[y.codes] / n
+        freedom = min((len(x.counts) - 1) * (len(y.counts) - 1), 2 * n)
+        self.noise = math.sqrt(freedom / 2) / n
+        self.error = _error(np.log(sizes[cells] / expected), data.groups)
+        self.rise = max(0.0, self.nats) * float(np.mean(sizes[cells] == 1))
+
+
+def local_estimate(data: PairedData, rng: np.random.Generator) -> Neighbours | Counts:
+    """Numbers that repeat may be codes. They are read as labels if that clearly shows more."""
+    if data.x.is_labels and data.y.is_labels:
+        return Counts(data)
+    data = in_standard_order(data)
+    ordered = Neighbours(data, rng)
+    best: Neighbours | Counts = ordered
+    x, y = (_as_codes(side) for side in data.sides)
+    if (x or y) and ordered.first_nats > 2 * ordered.noise:
+        views = [(x, data.y), (data.x, y)]
+        if ordered.clarity > 1 / 2:  # A sparse table is slow.
+            views.append((x, y))
+        for view in (replace(data, x=a, y=b) for a, b in views if a and b):
+            other = Counts(view) if view.x.is_labels and view.y.is_labels else Neighbours(view, rng)
+            best = other if other.nats - best.nats > 2 * other.error else best
+    return best
+
+
+def _as_codes(side: Variable) -> Variable | None:
+    return None if side.is_labels or len(side.counts) > len(side) / 2 else side.as_labels()
+
+
+def _error(terms: Array, groups: Array | None) -> float:
+    return standard_error(terms, groups if groups is not None and np.ptp(groups) else None)
