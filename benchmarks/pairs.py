@@ -18,7 +18,7 @@ import mibench
 from mibench.estimators.neighbours.search import expect_many_searches
 
 SIZES = (50, 200, 1000)
-SEED = 2027
+SEED = 2028
 
 EFFECTS = {"Linear": lambda x: x, "Square": np.square, "Sine": lambda x: np.sin(3 * x)}
 
@@ -90,10 +90,10 @@ def power(repeats, rows=200):
         rng = np.random.default_rng([SEED, i])
         target = rng.random(rows)
         columns = [shape(target, rng) + noise * rng.normal(size=rows) for _ in range(repeats)]
-        ranking = mibench.rank(np.transpose(columns), target, permutations=1999)
+        ranking = mibench.rank(np.transpose(columns), target, permutations=3999)
         powers.append([np.mean(ranking["p_value"] <= 0.05)])
         for peer in peers:
-            null = [peer(target, rng.permutation(columns[j % repeats])) for j in range(2000)]
+            null = [peer(target, rng.permutation(columns[j % repeats])) for j in range(4000)]
             powers[-1].append(np.mean([peer(target, y) for y in columns] > np.quantile(null, 0.95)))
         print(f"| {name} | {' | '.join(f'{each:.0%}' for each in powers[-1])} |", flush=True)
     means = np.mean(powers[:-1], axis=0)
@@ -138,7 +138,7 @@ def tails(repeats):
 
 
 if __name__ == "__main__":
-    runs = {accuracy: 200, power: 1000, ranking: 20, tails: 20}
+    runs = {accuracy: 200, power: 2000, ranking: 20, tails: 20}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("measure", choices=[run.__name__ for run in runs])
     parser.add_argument("--repeats", type=int)

@@ -39,7 +39,7 @@ def assert_right(result, truth):
 @pytest.mark.parametrize(
     ("spec", "rows", "method"),
     [
-        ("additive_noise:epsilon=0.1", 2000, "neighbours"),
+        ("additive_noise:epsilon=0.1", 2000, "adaptive"),
         ("regression:bits=2,signal=sine,cycles=30", 1200, "spline"),
         ("gaussian:dim=30,bits=30,rotate=true,maps=exp", 2000, "Gaussian copula"),
         ("gaussian:dim=2,bits=16,rotate=true", 200, "Gaussian"),
@@ -50,7 +50,7 @@ def assert_right(result, truth):
         ("regression:pad=7,bits=1,signal=product,inputs=3,response=label", 2000, "4 of the 11"),
         ("gaussian:dim=4,bits=4,lift=100", 1500, "Gaussian"),
         ("clusters:dim=4,classes=60,separation=8", 1500, "discriminant"),
-        ("noisy_labels:bits=4,classes=300", 3000, "table of counts"),
+        ("noisy_labels:bits=4,classes=300", 3000, "adaptive"),
         ("counts:bits=3,dim=5,shape=1", 1000, "5 independent groups"),
     ],
 )
@@ -149,7 +149,7 @@ def test_few_groups_get_a_warning_and_no_upper_end(count, warning):
 def test_very_many_rows_are_sampled(monkeypatch):
     monkeypatch.setattr(estimator, "MOST_ROWS", 1000)
     x = np.sort(normals(5000))
-    result = mibench.estimate(x, x + normals(5000, seed=1))
+    result = mibench.estimate(np.c_[x, normals(5000, seed=2)], x + normals(5000, seed=1))
     assert_right(result, math.log(2) / 2)
     assert "with 1,000 of the rows" in result.method
 

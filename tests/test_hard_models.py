@@ -4,7 +4,6 @@ import copy
 import json
 import runpy
 import threading
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -99,9 +98,9 @@ def test_rounded_rows_certify_only_beside_rows_that_are_rounded_too(rounded, kin
         mibench.fit_scorer("msp", train=part(fitted, slice(600))).save(tmp_path / "scorer.npz")
         with pytest.raises(MibenchError, match="same float type and decimals"):
             mibench.load_scorer(tmp_path / "scorer.npz").threshold(certifying, 0.1)
-    scorer = mibench.load_scorer(tmp_path / "scorer.npz")
-    with warnings.catch_warnings(action="ignore"):  # Outputs of 16 bits repeat.
-        assert scorer.threshold(part(short, slice(600, None)), 0.2).coverage > 0
+    short["features"] = data["features"]  # Outputs of 16 bits repeat, and so tell no rows apart.
+    scorer = mibench.fit_scorer("msp", train=part(short, slice(600)))
+    assert scorer.threshold(part(short, slice(600, None)), 0.2).coverage > 0
 
 
 def test_oversampled_training_rows_are_recognised():

@@ -58,7 +58,7 @@ def test_q_values_separate_signal_from_noise(table):
 
 
 def test_too_few_permutations_for_a_discovery_are_named(table):
-    ranked = mibench.rank(table[["a", "noise", "town"]], table["target"], permutations=19)
+    ranked = mibench.rank(table[["a", "noise", "town"]], table["target"], "ksg", permutations=19)
     assert "19 permutations are too few" in ranked.attrs["warnings"][0]
 
 

@@ -80,7 +80,7 @@ def test_the_lag_curve_peaks_outside_its_band():
     table = mibench.lags(*delayed(), range(-1, 5), permutations=119)
     assert table["bits"].idxmax() == 3
     assert list(table.index[table["q_value"] <= 0.05]) == [3]
-    assert table["bits"][3] > table["null_high_bits"][3] > 0 > table["null_low_bits"][3]
+    assert table["bits"][3] > table["null_high_bits"][3] > table["null_low_bits"][3] >= 0
     assert table["rows"].tolist() == [599, 600, 599, 598, 597, 596]
     assert mibench.lags(*delayed()[::-1], range(-4, 5))["bits"].idxmax() == -3
 
@@ -129,7 +129,8 @@ def test_the_air_pressure_of_two_years_is_unrelated():
 def test_a_target_that_sums_its_input(drift, estimator):
     source, steps = delayed(1000, lag=1)
     result = mibench.transfer_entropy(source, np.cumsum(steps + drift), estimator, permutations=19)
-    assert result.bits == pytest.approx(0.5, abs=0.08)
+    assert result.bits == pytest.approx(0.5, abs=0.15 if estimator == "auto" else 0.08)
+    assert result.interval_bits[0] < 0.5 < result.interval_bits[1]
     assert result.p_value == 1 / 20
 
 

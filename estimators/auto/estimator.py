@@ -15,13 +15,14 @@ from mibench.core.units import to_bits
 from mibench.core.variables import PairedData
 from mibench.estimators.auto.conditional import conditional_estimate
 from mibench.estimators.auto.models.portfolio import CURVE_NATS
+from mibench.estimators.auto.models.regression import follows_a_wavy_curve
 from mibench.estimators.auto.search import search
 from mibench.estimators.auto.verdict import verdict
 from mibench.estimators.budgets import run_on_budgets
 from mibench.estimators.conditioning import over_classes
 from mibench.estimators.neighbours.groups import without_copies
 from mibench.estimators.neighbours.ksg import Ksg
-from mibench.estimators.pairs.adaptive import Adaptive, is_plain_pair
+from mibench.estimators.pairs.adaptive import FEWEST_PAIRED_ROWS, Adaptive, is_plain_pair
 from mibench.estimators.regression.problem import Problem
 from mibench.estimators.splits import FEWEST_ROWS
 
@@ -62,17 +63,17 @@ class Auto(Estimator):
         self, data: PairedData, rng: np.random.Generator, *, interval: bool = True
     ) -> Estimate:
         data = without_copies(data)
-        if is_plain_pair(data):
+        if is_plain_pair(data) and len(data) >= FEWEST_PAIRED_ROWS:
             return self._of_two_columns(data, rng)
         if data.given and not data.given.width and data.x.is_labels and data.y.is_labels:
             return self._estimate(data, rng)
         return over_classes(lambda part: self._estimate(part, rng), data, FEWEST_CLASS_ROWS)
 
     def _of_two_columns(self, data: PairedData, rng: np.random.Generator) -> Estimate:
-        """`adaptive`'s answer, unless a model shows that a strong dependence is higher still."""
+        """`adaptive`'s answer, unless a model of a strong or wavy curve shows clearly more."""
         estimate = replace(Adaptive().estimate(data, rng), method="adaptive")
         nats, (low, high) = estimate.nats or 0.0, estimate.interval_nats or (0.0, 0.0)
-        if nats > CURVE_NATS and data.measured_width == 2:
+        if data.measured_width == 2 and (nats > CURVE_NATS or _is_wavy(data, rng)):
             modelled = self._estimate(data, rng)
             if modelled.interval_nats and modelled.interval_nats[0] > nats:
                 return modelled
@@ -114,6 +115,12 @@ class Auto(Estimator):
         from mibench.estimators.auto.critic.stream import estimate_levels
 
         return [run_on_budgets(estimate_levels, stream)]
+
+
+def _is_wavy(data: PairedData, rng: np.random.Generator) -> bool:
+    if len(data) < 2 * FEWEST_ROWS or data.x.is_constant or data.y.is_constant:
+        return False
+    return follows_a_wavy_curve(Problem.of(data.take(rng.permutation(len(data))[:MOST_ROWS]), rng))
 
 
 def _unchecked(data: PairedData, rng: np.random.Generator, too_few: str) -> Estimate:

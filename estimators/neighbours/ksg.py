@@ -86,7 +86,7 @@ class Ksg(Estimator):
             return table(data, rng, interval=interval)
         data = without_copies(data)
         _check_size(len(data), data.measured_width + (data.given.width if data.given else 0))
-        points = on_scores(data, rng) if self.robust else _standardized(data, rng)
+        points = _on_scores(data, rng) if self.robust else _standardized(data, rng)
         if (groups := points.exclusion.keys) is not None and not points.exclusion.window:
             return Estimate(*ksg_between_groups(points, self.k, groups, rng, interval))
         share = ROBUST_SHARE if self.robust else 1
@@ -143,7 +143,7 @@ class SmoothKsg(Estimator):
             return random_ranks(columns(values), rng) + rng.random(columns(values).shape)
 
         # Every row may be a neighbour. The test's null distribution allows for groups and series.
-        points = _points(replace(data, dependence=INDEPENDENT_ROWS), coordinates)
+        points = points_of(replace(data, dependence=INDEPENDENT_ROWS), coordinates)
         return Estimate(points.terms(min(MOST_SMOOTH_NEIGHBOURS, len(data) - 1), SMOOTH_SHARE).nats)
 
 
@@ -151,7 +151,7 @@ def _is_table(data: PairedData) -> bool:
     return data.x.is_labels and data.y.is_labels and not (data.given and data.given.width)
 
 
-def _points(data: PairedData, coordinates: Callable[[Array], Array]) -> Points:
+def points_of(data: PairedData, coordinates: Callable[[Array], Array]) -> Points:
     """`coordinates` maps measurements to an (N, columns) array of points without ties."""
     n, given = len(data), data.given
     x, y = (
@@ -166,10 +166,10 @@ def _points(data: PairedData, coordinates: Callable[[Array], Array]) -> Points:
     return Points(x, y, z, Exclusion.of(data.dependence))
 
 
-def on_scores(data: PairedData, rng: np.random.Generator) -> Points:
+def _on_scores(data: PairedData, rng: np.random.Generator) -> Points:
     """Within each class of the condition, so that the classes' own levels do not matter."""
     classes = data.given.classes if data.given else None
-    return _points(data, lambda values: jittered(normal_scores(columns(values), classes), rng))
+    return points_of(data, lambda values: jittered(normal_scores(columns(values), classes), rng))
 
 
 def _standardized(data: PairedData, rng: np.random.Generator) -> Points:
@@ -183,7 +183,7 @@ def _standardized(data: PairedData, rng: np.random.Generator) -> Points:
         # In an order of their own, so that swapping x and y changes no tie-break.
         x, y = sorted(data.sides, key=lambda side: _content(scaled(side.values)))
         data = replace(data, x=x, y=y)
-    return _points(data, coordinates)
+    return points_of(data, coordinates)
 
 
 def _untied(points: Array, rng: np.random.Generator) -> Array:

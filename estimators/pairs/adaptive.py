@@ -20,15 +20,18 @@ from mibench.estimators.neighbours.ksg import Ksg
 from mibench.estimators.neighbours.spaces import Exclusion
 from mibench.estimators.ordering import in_standard_order
 from mibench.estimators.pairs.bins import BINS, Bins, bins_of, untied_bins
-from mibench.estimators.pairs.neighbours import local_estimate
-from mibench.estimators.pairs.smooth import SmoothTables, Summary
+from mibench.estimators.pairs.neighbours import LabelCells, Neighbours, local_estimate
+from mibench.estimators.pairs.smooth import Posterior, SmoothTables
 
 FALLBACK = Ksg(4, robust=True)
-FEWEST_ROWS = 4
+FEWEST_PAIRED_ROWS = 4
 TABLE_ROWS = range(500, 3 * BINS**2)
 """With so many rows, the table shows any dependence that neighbours would."""
 
-CURVED_ERROR = 0.25
+STEEPNESS = 3
+"""The log odds of a curve count this many times. Slight odds would only add noise to a test."""
+
+CURVED_ERROR = 0.15
 STRONG_ERROR = 12.0
 """The table's error is these shares of its curved part, and of the square of its value."""
 
@@ -36,7 +39,7 @@ LOCAL_VARIANCE = 0.4
 """The neighbours' squared error, as a share of their variance under independence."""
 
 LEAST_WEIGHT = 0.05
-"""Below this weight, the neighbours are not searched."""
+"""Below this weight, the neighbours are not searched, or the table does not count."""
 
 ERRORS_BELOW, ERRORS_ABOVE, BIAS = 2.5, 3.5, 0.02
 """The interval's standard errors, and a share of the value. Few rows hide more than they invent."""
@@ -72,14 +75,17 @@ class Adaptive(Estimator):
         if not is_plain_pair(data):
             estimate = FALLBACK.estimate(in_standard_order(data), rng, interval=interval)
             return replace(estimate, method=estimate.method or "ksg")
-        if len(data := without_copies(data)) < FEWEST_ROWS:
-            raise UnsupportedError(f"adaptive needs {FEWEST_ROWS} rows or more, not {len(data)}")
+        if len(data := without_copies(data)) < FEWEST_PAIRED_ROWS:
+            raise UnsupportedError(f"adaptive needs {FEWEST_PAIRED_ROWS} rows, not {len(data)}")
         if data.x.is_constant or data.y.is_constant:
             return WeighedEstimate(0.0, (0.0, 0.0), interval_covers="truth", log_factor=0.0)
         x, y, a, b = *data.sides, bins_of(data.x), bins_of(data.y)
-        (table,) = SmoothTables(a, b, a.of_value[x.codes], b.of_value[y.codes]).summaries()
+        smooth = SmoothTables(a, b, a.of_value[x.codes], b.of_value[y.codes])
+        (table,) = smooth.posteriors()
         (bound,) = _gaussian_bounds(a, b, x.codes, y.codes[None])
-        reading = _by_table_alone(table, a, b, len(x)) or _with_neighbours(table, data, bound, rng)
+        if (reading := _by_table_alone(table, a, b, len(x))) is None:
+            local = local_estimate(data, smooth.detail(), rng)
+            reading = _with_neighbours(table, local, bound, len(x))
         return _with_interval(reading, bound, _entropies(x, y), len(x), _variance_inflation(data))
 
     def estimate_columns(self, orders: Array, y: Variable) -> list[WeighedEstimate | None]:
@@ -89,7 +95,7 @@ class Adaptive(Estimator):
             orders: (columns, rows), with the order that sorts each column.
         """
         a, b, n, codes = untied_bins(len(y)), bins_of(y), len(y), y.codes[orders]
-        tables = SmoothTables(a, b, a.of_value, b.of_value[codes]).summaries()
+        tables = SmoothTables(a, b, a.of_value, b.of_value[codes]).posteriors()
         readings = [_by_table_alone(table, a, b, n) for table in tables]
         bounds, labels = _gaussian_bounds(a, b, np.arange(n), codes), _entropies(y)
         return [
@@ -113,19 +119,19 @@ class _Reading(NamedTuple):
     log_factor: float
 
 
-def _smooth(table: Summary, excess: float, noise: float) -> tuple[float, float]:
+def _smooth(table: Posterior, excess: float, noise: float) -> tuple[float, float]:
     """The table's value, and the weight of neighbours that read `excess` above its linear part.
 
     Each of the two is weighted by the inverse of its squared error.
     """
-    chance = float(expit(table.curved_log_odds + (excess / noise) ** 2 / 4))
+    chance = float(expit(STEEPNESS * (table.curved_log_odds + (excess / noise) ** 2 / 4)))
     nats = table.linear_nats + chance * table.curved_nats
     curved = chance * max(table.curved_nats, excess)
     error = math.hypot(CURVED_ERROR * curved, STRONG_ERROR * nats**2)
     return nats, error**2 / (error**2 + LOCAL_VARIANCE * noise**2)
 
 
-def _by_table_alone(table: Summary, a: Bins, b: Bins, rows: int) -> _Reading | None:
+def _by_table_alone(table: Posterior, a: Bins, b: Bins, rows: int) -> _Reading | None:
     """None if neighbours could change the value."""
     nats, weight = _smooth(table, 0.0, 0.5 / math.sqrt(rows))
     if weight >= LEAST_WEIGHT or rows not in TABLE_ROWS or a.hides_classes or b.hides_classes:
@@ -134,17 +140,17 @@ def _by_table_alone(table: Summary, a: Bins, b: Bins, rows: int) -> _Reading | N
 
 
 def _with_neighbours(
-    table: Summary, data: PairedData, bound: float, rng: np.random.Generator
+    table: Posterior, local: Neighbours | LabelCells, bound: float, n: int
 ) -> _Reading:
-    local, n = local_estimate(data, rng), len(data)
     excess = max(0.0, local.first_nats - table.linear_nats)
     nats, weight = _smooth(table, excess, local.noise)
     factors = table.log_factor + math.log(0.98), (excess / local.noise) ** 2 / 4 + math.log(0.01)
     log_factor = float(np.logaddexp(*factors))
     if weight < LEAST_WEIGHT:
         return _Reading(nats, math.sqrt(2 * nats / n), 0.0, log_factor)
+    weight = 1.0 if weight > 1 - LEAST_WEIGHT else weight
     # With many rows, neighbours that find no more than a Gaussian copula's `bound` miss no detail.
-    is_plain = n >= TABLE_ROWS.start and local.first_nats < bound + local.noise
+    is_plain = n >= TABLE_ROWS.start and local.first_nats - local.noise < bound < math.log(n) / 3
     finest, rise = (local.first_nats, 0.0) if is_plain else (local.nats, local.rise)
     nats = max(0.0, nats + weight * (finest - nats))
     variance = weight * local.error**2 + (1 - weight) * 2 * nats / n
@@ -162,7 +168,7 @@ def _with_interval(
     # The lower end is taken on the scale of √MI, where the scatter does not shrink towards 0.
     low = max(0.0, nats - ERRORS_BELOW / 2 * error) ** 2 / max(nats, 1e-300) - BIAS * nats
     low = max(0.0, low) if log_factor > LEAST_LOG_FACTOR else 0.0
-    hidden = 3 * (inflation / n) ** (1 if len(labels) == 2 and not rise else 0.7)
+    hidden = 3 * (inflation / n) ** (1 if len(labels) == 2 else 0.7)
     high = max(nats, min(nats + ERRORS_ABOVE * error + rise / 2 + hidden, most))
     estimate = WeighedEstimate(nats, (low, high), interval_covers="truth", log_factor=log_factor)
     if rise < UNRESOLVED_RISE or high >= most:

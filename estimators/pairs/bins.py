@@ -62,7 +62,7 @@ def _bins(counts: Array, is_ordered: bool) -> Bins:
         places = np.where(counts > rare, np.arange(len(counts)), -1)
     of_value = np.unique(places, return_inverse=True)[1]
     shares = np.bincount(of_value, counts) / n
-    facts = bool(counts.max() > 1), len(shares) < len(counts) <= n / 2
+    facts = bool(counts.max() > 1), BINS < len(counts) <= n / 2
     if not is_ordered:
         basis, bands = np.diag(shares**-0.5), np.ones((len(shares), 1))
         return Bins(of_value, shares, basis, bands, (len(shares) - 1,), None, *facts)

@@ -4,12 +4,14 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from mibench.core.types import Array
 from mibench.core.variables import PairedData, Variable
 from mibench.estimators.intervals import standard_error
 from mibench.estimators.neighbours.formula import Terms
-from mibench.estimators.neighbours.ksg import ROBUST_SHARE, on_scores
+from mibench.estimators.neighbours.ksg import ROBUST_SHARE, points_of
+from mibench.estimators.neighbours.spaces import jittered
 from mibench.estimators.ordering import in_standard_order
 from mibench.estimators.pairs.counts import table_nats
 
@@ -19,10 +21,13 @@ CLEAR_RISE = 12.0
 
 LEAST_FINE_WEIGHT = 1 / 3
 EXTRAPOLATION = 1 / 8
+MOST_SPARSE_BIAS = 0.4
+CLEAR_LEAD = 3
+"""In standard errors. Classes of a few rows each give a noisy value, and several are tried."""
 
 
 class Neighbours:
-    """KSG on normal scores, or Ross's estimator against labels.
+    """KSG on the columns as they are, or Ross's estimator against labels.
 
     Attributes:
         first_nats: The value with four neighbours.
@@ -30,7 +35,7 @@ class Neighbours:
     """
 
     def __init__(self, data: PairedData, rng: np.random.Generator) -> None:
-        self._data, self._points = data, on_scores(data, rng)
+        self._data, self._points = data, points_of(data, lambda values: jittered(values, rng))
         self._found: dict[int, Terms] = {}
         self._terms = self._with(NEIGHBOURS)
         self.first_nats = self._terms.nats
@@ -73,8 +78,12 @@ class Neighbours:
         return _error(self._terms.values, None if groups is None else groups[self._terms.rows])
 
 
-class Counts:
-    """The same for two sets of labels, where a row's neighbours are those in its cell."""
+class LabelCells:
+    """The same for two sets of labels, where a row's neighbours are those in its cell.
+
+    Attributes:
+        rise: What sparse cells, and classes that were not met, may hide.
+    """
 
     def __init__(self, data: PairedData) -> None:
         x, y, n = data.x, data.y, len(data)
@@ -84,25 +93,45 @@ class Counts:
         freedom = min((len(x.counts) - 1) * (len(y.counts) - 1), 2 * n)
         self.noise = math.sqrt(freedom / 2) / n
         self.error = _error(np.log(sizes[cells] / expected), data.groups)
-        self.rise = max(0.0, self.nats) * float(np.mean(sizes[cells] == 1))
+        unseen = np.mean((x.counts[x.codes] == 1) | (y.counts[y.codes] == 1))
+        self.rise = min(2 * len(sizes) / n, MOST_SPARSE_BIAS) + 3 * float(unseen) * self.nats
 
 
-def local_estimate(data: PairedData, rng: np.random.Generator) -> Neighbours | Counts:
-    """Numbers that repeat may be codes. They are read as labels if that clearly shows more."""
+def local_estimate(
+    data: PairedData, detail: tuple[float, float], rng: np.random.Generator
+) -> Neighbours | LabelCells:
+    """Numbers that repeat may be codes. They are read as labels if that clearly shows more.
+
+    Args:
+        detail: How fine the dependence is along either column. The finer one is stretched, so that
+            a row's neighbours lie close in it.
+    """
     if data.x.is_labels and data.y.is_labels:
-        return Counts(data)
+        return LabelCells(data)
+    stretch = math.sqrt(detail[0] / detail[1])
+    data = replace(data, x=_as_scores(data.x, stretch), y=_as_scores(data.y, 1 / stretch))
     data = in_standard_order(data)
     ordered = Neighbours(data, rng)
-    best: Neighbours | Counts = ordered
+    best: Neighbours | LabelCells = ordered
     x, y = (_as_codes(side) for side in data.sides)
     if (x or y) and ordered.first_nats > 2 * ordered.noise:
         views = [(x, data.y), (data.x, y)]
         if ordered.clarity > 1 / 2:  # A sparse table is slow.
             views.append((x, y))
         for view in (replace(data, x=a, y=b) for a, b in views if a and b):
-            other = Counts(view) if view.x.is_labels and view.y.is_labels else Neighbours(view, rng)
-            best = other if other.nats - best.nats > 2 * other.error else best
+            other = (
+                LabelCells(view) if view.x.is_labels and view.y.is_labels else Neighbours(view, rng)
+            )
+            if other.nats > max(best.nats, ordered.nats + CLEAR_LEAD * other.error):
+                best = other
     return best
+
+
+def _as_scores(side: Variable, stretch: float) -> Variable:
+    if side.is_labels:
+        return side
+    shares = (side.counts.cumsum() - (side.counts - 1) / 2) / (len(side) + 1)
+    return replace(side, values=stretch * ndtri(shares)[side.codes, None])
 
 
 def _as_codes(side: Variable) -> Variable | None:

@@ -25,8 +25,8 @@ AMPLITUDES = 2.0 ** np.arange(-13, 3)
 LEAST_NATS, MOST_LINEAR_NATS, MOST_NATS = 2**-9.5, 2**-0.5, 2**2.5
 """Beforehand, each amplitude that gives a model a strength in this range is equally likely."""
 
-LINEAR_LOG_ODDS = 1.0
-CURVED_LOG_ODDS = -2.7
+LINEAR_LOG_ODDS = 0.0
+CURVED_LOG_ODDS = -2.6
 """Against no such part, beforehand. Low odds of a curve keep the power for linear dependence."""
 
 LOG_ODDS_OF_A_FINER_BAND = -0.5
@@ -48,7 +48,7 @@ class Part(NamedTuple):
     kept: Array
 
 
-class Summary(NamedTuple):
+class Posterior(NamedTuple):
     """One table's posterior. `log_factor` is that of all models, against independence."""
 
     linear_nats: float
@@ -79,13 +79,24 @@ class SmoothTables:
             parts = [self._for_sparse_cells(part) for part in parts]
         self._linear, self._curved = parts
 
-    def summaries(self) -> list[Summary]:
+    def posteriors(self) -> list[Posterior]:
         linear = LINEAR_LOG_ODDS + self._linear.log_factor
         curved = CURVED_LOG_ODDS + self._curved.log_factor
         beforehand = math.log1p(math.exp(LINEAR_LOG_ODDS)) + math.log1p(math.exp(CURVED_LOG_ODDS))
         log_factors = np.logaddexp(0, linear) + np.logaddexp(0, curved) - beforehand
         facts = expit(linear) * self._linear.nats, self._curved.nats, curved, log_factors
-        return list(map(Summary._make, np.transpose(facts).tolist()))
+        return list(map(Posterior._make, np.transpose(facts).tolist()))
+
+    def detail(self) -> tuple[float, float]:
+        """The mean frequency of the first table's terms along either column, by their strength."""
+        a, b = self._a, self._b
+        kept = (self._linear.kept[0] + self._curved.kept[0]).reshape(len(a.freedom), -1)
+        squares = (self._means[0] * (a.bands @ kept @ b.bands.T)) ** 2 + 1e-300
+        along_a, along_b = (
+            np.exp(np.average(np.log(np.arange(1, len(own) + 1)), weights=own))
+            for own in (squares.sum(axis=1), squares.sum(axis=0))
+        )
+        return float(along_a), float(along_b)
 
     def ratios(self) -> Array:
         """For each table and pair of bins, the posterior mean of p(x, y) / p(x)p(y)."""

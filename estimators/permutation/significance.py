@@ -83,8 +83,10 @@ def permutation_test(
     p_value, null_nats = (1 + exceedances) / len(table), values[1:, 0]
     if data.dependence.times is not None and (samples := list(with_time_effects_alone(data))):
         # The test saw only residuals, while the value includes any shared trend or cycle.
-        level = np.mean([statistics(each, rng)[0] for each in samples])
-        null_nats = null_nats + max(0.0, level - null_nats.mean())
+        levels = np.array([statistics(each, rng)[0] for each in samples])
+        if (excess := levels.mean() - null_nats.mean()) > 0:
+            scatter = levels.std(ddof=1) * rng.standard_t(len(levels) - 1, len(null_nats))
+            null_nats = null_nats + excess + scatter.clip(-excess)
     return Significance(p_value, null.arrangement.name, null_nats, float(distance), warnings)
 
 

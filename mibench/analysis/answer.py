@@ -63,8 +63,9 @@ class Request:
         seed = whole_number(seed, "seed", least=0)
         return cls(*build_estimator(estimator), labels, count, seed, interval)
 
-    def for_many_pairs(self) -> Self:
-        nulls = SharedNulls(self.estimator, self.permutations, self.seed)
+    def for_many_pairs(self, partner: Variable, pairs: int) -> Self:
+        """The arguments are those of `SharedNulls`."""
+        nulls = SharedNulls(self.estimator, self.permutations, self.seed, partner, pairs)
         return replace(self, stops_early=True, nulls=nulls)
 
     def rng(self, *purpose: str | int) -> np.random.Generator:

@@ -106,7 +106,7 @@ def summary(
 
 def resolution_warnings(table: pd.DataFrame, permutations: int) -> list[str]:
     """Warn if the least possible p-value is reached, and still does not make a discovery."""
-    is_least = table["p_value"] == 1 / (permutations + 1)
+    is_least = (table["p_value"] <= 1 / (permutations + 1)) & table["p_bound"].isna()
     if not (is_least & (table["q_value"] > FALSE_DISCOVERY_RATE)).any():
         return []
     needed = round(table["p_value"].count() / FALSE_DISCOVERY_RATE)

@@ -63,7 +63,10 @@ class _TablePairs:
         def pair(indices: Sequence[int]) -> Pair:
             return variables[indices[0]], variables[indices[1]], self.context
 
-        return survey(pairs, pair, self.table.rows, request.for_many_pairs(), "Pairs")
+        complete = (each for each in variables.values() if not np.isnan(each.values).any())
+        partner = next((each for each in complete if not each.is_tied), variables[pairs[0][0]])
+        request = request.for_many_pairs(partner, len(pairs))
+        return survey(pairs, pair, self.table.rows, request, "Pairs")
 
     def warnings(self, pairs: Sequence[Sequence[int]], answers: pd.DataFrame) -> list[str]:
         def name(position: int) -> str:

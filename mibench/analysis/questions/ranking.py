@@ -65,7 +65,8 @@ class ColumnRanking:
 
     def in_column_order(self, request: Request) -> pd.DataFrame:
         count, n = len(self.table), self.table.rows
-        request = request.for_many_pairs()
+        complete = ~np.isnan(self.target.columns).any(axis=1)
+        request = request.for_many_pairs(self.target.take(complete), count)
         known = plain_answers(self.table, self.target, self.context, request)
         answers = survey(range(count), self.pair, n, request, "Ranking", known)
         missing = [
@@ -73,7 +74,7 @@ class ColumnRanking:
         ]
         table = answers.assign(missing=missing).set_axis(self.table.labels)
         table = self.described(table[COLUMNS], "rank")
-        warnings = [*self.warnings(answers), *resolution_warnings(table, request.permutations)]
+        warnings = [*self.warnings(answers), *resolution_warnings(answers, request.permutations)]
         if count := table["bits"].isna().sum():
             warnings.append(f"there is no value for {count:,} of the columns; the notes say why")
         return with_warnings(table, warnings)

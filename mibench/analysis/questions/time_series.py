@@ -157,5 +157,5 @@ def by_lag(pair: SeriesPair, request: Request, lags: Any) -> pd.DataFrame:
     table.attrs |= {"question": "lags", "title": title, "theiler": pair.theiler}
     warnings = summary(answers, lambda position: f"lag {steps[position]}")
     return with_warnings(
-        table, [*pair.notes, *warnings, *resolution_warnings(table, request.permutations)]
+        table, [*pair.notes, *warnings, *resolution_warnings(answers, request.permutations)]
     )
