@@ -1,6 +1,7 @@
 """Laws of two columns, with their MI by quadrature.
 
-`random_law` gave the laws on which `adaptive` was tuned. `REPORTED` are those that the docs quote.
+`adaptive` was tuned on `random_law(0)` to `random_law(189)`.
+`REPORTED` are those that the docs quote.
 """
 
 from collections.abc import Callable
@@ -134,6 +135,24 @@ REPORTED = {
 }
 
 
+def _pattern(rng):
+    """Blocks of a grid, or Gaussian clusters."""
+    size = rng.integers(2, 7)
+    shares = softmax(rng.uniform(0.3, 2.5) * rng.normal(size=(size, size)), axis=1)
+    if rng.random() < 0.5:
+        parts = [stats.uniform(row) for row in range(size)]
+        return Law(
+            UNIFORM, lambda x: [(shares[(x * size).astype(int), i], parts[i]) for i in range(size)]
+        )
+    (across, up), scale = rng.normal(size=(2, size + 1)), rng.uniform(0.2, 0.7)
+
+    def clusters(x):
+        weights = softmax([-((x - each) ** 2) / (2 * scale**2) for each in across], axis=0)
+        return [(weight, stats.norm(mean, scale)) for weight, mean in zip(weights, up, strict=True)]
+
+    return Law(NORMAL, clusters)
+
+
 def random_law(seed):
     """A curve, branches, counts or classes, of any strength and detail, and perhaps rounded."""
     rng = np.random.default_rng([27, seed])
@@ -183,6 +202,8 @@ def random_law(seed):
         return softmax(logits, axis=0)
 
     plain = Law(x, lambda x: [(1, around(f(x), x))], **maps)
+    if seed % 1000 >= 160:
+        return _pattern(rng)
     return pick(
         *[plain] * 4,
         gaussian(1 / np.hypot(1, scale), **maps),

@@ -1,6 +1,7 @@
-"""How good the default estimator for two columns is, on laws and seeds that it was not tuned on.
+"""How good the default estimator for two columns is.
 
 python benchmarks/pairs.py accuracy   # RMSE beside KSG's, and how often the intervals hold
+python benchmarks/pairs.py unseen     # The same on 38 random laws
 python benchmarks/pairs.py power      # Beside Spearman's and distance correlation
 python benchmarks/pairs.py ranking    # Weak signals among 200 columns, and Madelon
 python benchmarks/pairs.py tails      # Whether p-values below 1/(permutations + 1) are valid
@@ -11,14 +12,14 @@ import os
 from pathlib import Path
 
 import numpy as np
-from pair_laws import REPORTED
+from pair_laws import REPORTED, random_law
 from scipy.stats import rankdata
 
 import mibench
 from mibench.estimators.neighbours.search import expect_many_searches
 
 SIZES = (50, 200, 1000)
-SEED = 2028
+SEED = 2029
 
 EFFECTS = {"Linear": lambda x: x, "Square": np.square, "Sine": lambda x: np.sin(3 * x)}
 
@@ -40,20 +41,26 @@ def _estimate(x, y, estimator):
     return mibench.estimate(x, y, estimator, labels=labels, interval=estimator != "ksg")
 
 
-def accuracy(repeats):
-    print("| Law | MI (bits) | `adaptive`: 50 rows | 200 | 1,000 | `auto`: 50 rows | 200 | 1,000 |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
-    ratios, holds = np.empty((2, len(REPORTED), 2, len(SIZES)))
-    for i, (name, law) in enumerate(REPORTED.items()):
+def unseen(repeats):
+    """Random laws that played no part in tuning, without `auto`, whose own models are slow."""
+    laws = {f"Random law {seed}": random_law(seed) for seed in range(1000, 1190, 5)}
+    accuracy(repeats, laws, ("adaptive",))
+
+
+def accuracy(repeats, laws=REPORTED, estimators=("adaptive", "auto")):
+    headings = " | ".join(f"`{name}`: 50 rows | 200 | 1,000" for name in estimators)
+    print(f"| Law | MI (bits) | {headings} |\n|---|--:|{'--:|' * 3 * len(estimators)}")
+    ratios, holds = np.empty((2, len(laws), len(estimators), len(SIZES)))
+    for i, (name, law) in enumerate(laws.items()):
         for j, rows in enumerate(SIZES):
             rngs = (np.random.default_rng([SEED, i, rows, repeat]) for repeat in range(repeats))
             samples = [law.sample(rows, rng) for rng in rngs]
-            found = [[_estimate(*s, e) for s in samples] for e in ("adaptive", "auto", "ksg")]
+            found = [[_estimate(*s, e) for s in samples] for e in (*estimators, "ksg")]
             errors = np.array([[each.nats - law.nats for each in own] for own in found])
             rmse = np.sqrt(np.mean(errors**2, axis=1))
-            ratios[i, :, j] = rmse[:2] / rmse[2]
+            ratios[i, :, j] = rmse[:-1] / rmse[-1]
             holds[i, :, j] = [
-                np.mean([_holds(each, law.nats) for each in own]) for own in found[:2]
+                np.mean([_holds(each, law.nats) for each in own]) for own in found[:-1]
             ]
         cells = " | ".join(f"{ratio:.2f}" for ratio in ratios[i].ravel())
         print(f"| {name} | {law.nats / np.log(2):z.2f} | {cells} |", flush=True)
@@ -61,6 +68,11 @@ def accuracy(repeats):
     print(f"| **Geometric mean** | | {' | '.join(f'{each:.2f}' for each in means)} |")
     print(
         f"| **Intervals that hold** | | {' | '.join(f'{h:.0%}' for h in holds.mean(0).ravel())} |"
+    )
+
+    print(
+        f"Over all sizes: {np.exp(np.log(ratios).mean(axis=(0, 2))).round(3)}, and above 1.25 in "
+        f"{(ratios > 1.25).sum(axis=(0, 2))} of {ratios[:, 0].size} cells"
     )
 
 
@@ -138,7 +150,7 @@ def tails(repeats):
 
 
 if __name__ == "__main__":
-    runs = {accuracy: 200, power: 2000, ranking: 20, tails: 20}
+    runs = {accuracy: 200, unseen: 100, power: 2000, ranking: 20, tails: 10}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("measure", choices=[run.__name__ for run in runs])
     parser.add_argument("--repeats", type=int)

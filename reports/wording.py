@@ -5,6 +5,7 @@ _NAMES = {
         **{name: name.upper() for name in ("nwj", "dv", "mine", "js", "smile", "club", "minde")},
         **{name: name.upper() for name in ("ksg", "kde", "cca", "gcmi", "lnc", "gmm", "lmi")},
         **{name: name.upper() for name in ("pmi", "psi", "pvi")},
+        "adaptive": "Adaptive",
         "auto": "Auto",
         "discrete": "Discrete",
         "fdime": "f-DIME",

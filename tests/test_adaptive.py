@@ -224,10 +224,10 @@ def test_the_screen_gives_the_mi_of_each_spline_table_in_numpy_and_torch(monkeyp
     a, b = (BSpline.design_matrix((steps[128:, i] + 0.5) / 128, knots, 2) for i in (0, 2))
     table = (a.T @ b).toarray()
     nats = sum(stats.entropy(table.sum(axis)) for axis in (0, 1)) - stats.entropy(table.ravel())
-    nats -= columns[0].freedom * columns[2].freedom / (2 * 128)
+    nats -= math.log1p(columns[0].freedom * columns[2].freedom / (2 * 128))
     for device in (None, torch.device("cpu")):
         tile = screen._Tile(columns, np.arange(3), device)
-        assert screen._nats(tile, tile)[0, 2] == pytest.approx(nats, abs=1e-4)
+        assert screen._nats(tile, tile, 1)[0, 2] == pytest.approx(nats, abs=1e-4)
 
 
 def test_the_command_lists_the_top_pairs(wide, cli, tmp_path):
@@ -296,3 +296,33 @@ def test_a_bar_that_is_marked_significant_lies_outside_the_null_band(estimator):
     is_marked = [bar.get_facecolor()[0] < 0.1 for bar in bars]
     assert any(is_marked)
     assert (ranked["bits"] > ranked["null_high_bits"])[is_marked].all()
+
+
+def test_a_sweep_stores_its_estimates(tmp_path):
+    grid = {"tasks": "gaussian:dim=1,bits=1", "samples": 900, "estimators": ["adaptive", "auto"]}
+    bits = mibench.sweep(grid, tmp_path, jobs=1)["estimate_bits"].tolist()
+    assert bits == pytest.approx([1, 1], abs=0.15)
+
+
+def test_independent_genotypes_and_rare_variants_give_no_discovery():
+    rng = np.random.default_rng(3)
+    genotypes = rng.binomial(2, rng.uniform(0.01, 0.5, 600), (400, 600))
+    assert mibench.strongest_pairs(genotypes, 30)["q_value"].min() > 0.05
+    variants = np.zeros((2000, 60))
+    variants[[0, 0, *range(2, 60)], range(60)] = 1
+    assert mibench.strongest_pairs(variants, 1, permutations=19)["p_value"].item() >= 1 / 2000
+
+
+def test_the_screen_finds_many_classes_and_is_not_misled_by_pairs_with_few_rows():
+    rng, table = np.random.default_rng(0), pd.DataFrame(normals(600, 200))
+    table.iloc[:, 100:] = table.iloc[:, 100:].mask(rng.random((600, 100)) < 0.9)
+    table[1] += table[0] / 2
+    a, other = rng.integers(100, size=(2, 600))
+    table["a"], table["b"] = ([f"c{i}" for i in each] for each in (a, np.where(a % 2, a, other)))
+    assert mibench.strongest_pairs(table, 2)[["a", "b"]].to_numpy().tolist() == [["a", "b"], [0, 1]]
+
+
+def test_a_part_of_a_table_of_pairs_keeps_its_names():
+    pairs = mibench.pairwise(pd.DataFrame(normals(50, 3), columns=list("abc")))
+    axes = mibench.plot(pairs.loc[["a", "b"], ["c"]]).axes[0]
+    assert [each.get_text() for each in axes.get_xticklabels()] == ["c"]

@@ -1,5 +1,6 @@
 import json
 import re
+import time
 
 import numpy as np
 import pandas as pd
@@ -113,6 +114,22 @@ def test_a_forecast_extrapolates_its_trials(monkeypatch, cli, tmp_path, key, cos
     (tmp_path / "a.toml").write_text(f"{key}=60000\nseeds=8\ntasks='gaussian'\nestimators='dv'")
     result = cli("sweep", tmp_path / "a.toml", "--dry-run", "--jobs", 2)
     assert f"about {8 * cost(60000) / 2 / 60:.0f} minutes" in result.out
+
+
+def test_a_forecast_stops_slow_trials_and_says_what_it_rests_on(monkeypatch, cli, tmp_path):
+    def trial(jobs, size, device):
+        while jobs[0].estimator.name == "dv" and size > 5:  # It never ends by itself.
+            time.sleep(0.01)
+        return 1.0
+
+    monkeypatch.setattr(forecast, "_trial", trial)
+    monkeypatch.setattr(forecast, "LEAST_SHARE_SECONDS", 0)
+    study = "samples=900\ntasks=['gaussian','student']\nestimators=['dv','ksg']"
+    (tmp_path / "a.toml").write_text(study)
+    monkeypatch.setattr(forecast, "TRIAL_SECONDS", 2.0)
+    printed = cli("sweep", tmp_path / "a.toml", "--dry-run").out
+    assert "of the 4 kinds of run, with" in printed
+    assert "stopped early" in printed
 
 
 def test_a_figure_shows_the_means_and_keeps_quantities_apart(tmp_path, cli):

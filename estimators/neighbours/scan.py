@@ -7,12 +7,13 @@ Inner loops count in unsigned integers, since numba's check for negative indices
 from being vectorised.
 """
 
-from collections.abc import Callable
+import functools
 from typing import Any
 
 import numba
 import numpy as np
 
+from mibench.core.compiling import compiled
 from mibench.core.types import Array
 from mibench.estimators.neighbours.spaces import Exclusion, Space
 
@@ -26,13 +27,7 @@ COMPARISONS_AT_ONCE = 10**9
 
 _FLAGS = {"nnan", "nsz"}
 _inlined = numba.njit(inline="always", fastmath=_FLAGS)
-
-
-def _compiled(function: Callable[..., object]) -> Any:
-    try:
-        return numba.njit(function, cache=True, nogil=True, fastmath=_FLAGS)
-    except RuntimeError:  # No folder for the cache is writable.
-        return numba.njit(function, nogil=True, fastmath=_FLAGS)
+_compiled = functools.partial(compiled, fastmath=_FLAGS)
 
 
 class Scan:
@@ -54,7 +49,7 @@ class Scan:
         starts, ends = _stretches(points[0], radii := radii[order], edges)
         if space.width > 1 or self._exclusion.keys is not None:
             return self._run(_counts_within, points, order, radii, starts, ends).astype(int)
-        counts[order] = ends - starts
+        counts[order] = (ends - starts).clip(1)  # A radius is 0 if two points coincide.
         return counts
 
     def _sorted(self, space: Space) -> tuple[Array, Array, Array]:

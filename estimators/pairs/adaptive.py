@@ -31,12 +31,18 @@ TABLE_ROWS = range(500, 3 * BINS**2)
 STEEPNESS = 3
 """The log odds of a curve count this many times. Slight odds would only add noise to a test."""
 
-CURVED_ERROR = 0.15
-STRONG_ERROR = 12.0
+LOCAL_EVIDENCE = 0.75
+"""The share of the neighbours' evidence that is new, beside the table's."""
+
+CURVED_ERROR = 0.12
+STRONG_ERROR = 15.0
 """The table's error is these shares of its curved part, and of the square of its value."""
 
 LOCAL_VARIANCE = 0.4
 """The neighbours' squared error, as a share of their variance under independence."""
+
+GAUSSIAN_SLACK = 1.5
+"""In standard deviations of the neighbours' value."""
 
 LEAST_WEIGHT = 0.05
 """Below this weight, the neighbours are not searched, or the table does not count."""
@@ -111,20 +117,32 @@ def is_plain_pair(data: PairedData) -> bool:
 
 
 class _Reading(NamedTuple):
-    """A value with its standard error, the `rise` of its neighbours, and its log Bayes factor."""
+    """A value with its standard error, the `rise` of its neighbours, and its log Bayes factor.
+
+    Attributes:
+        possible_nats: What the neighbours suggest, even if that was too little to count.
+    """
 
     nats: float
     error: float
     rise: float
     log_factor: float
+    possible_nats: float = 0.0
 
 
-def _smooth(table: Posterior, excess: float, noise: float) -> tuple[float, float]:
+def _surprise(excess: float, noise: float, rows: int) -> float:
+    """−log of the chance of so high a value, taking 2N times it as χ² with this much noise."""
+    freedom = 2 * (rows * noise) ** 2
+    return rows * excess - freedom / 2 * math.log1p(2 * rows * excess / freedom)
+
+
+def _smooth(table: Posterior, excess: float, noise: float, rows: int) -> tuple[float, float]:
     """The table's value, and the weight of neighbours that read `excess` above its linear part.
 
     Each of the two is weighted by the inverse of its squared error.
     """
-    chance = float(expit(STEEPNESS * (table.curved_log_odds + (excess / noise) ** 2 / 4)))
+    log_odds = table.curved_log_odds + LOCAL_EVIDENCE * _surprise(excess, noise, rows)
+    chance = float(expit(STEEPNESS * log_odds))
     nats = table.linear_nats + chance * table.curved_nats
     curved = chance * max(table.curved_nats, excess)
     error = math.hypot(CURVED_ERROR * curved, STRONG_ERROR * nats**2)
@@ -133,7 +151,7 @@ def _smooth(table: Posterior, excess: float, noise: float) -> tuple[float, float
 
 def _by_table_alone(table: Posterior, a: Bins, b: Bins, rows: int) -> _Reading | None:
     """None if neighbours could change the value."""
-    nats, weight = _smooth(table, 0.0, 0.5 / math.sqrt(rows))
+    nats, weight = _smooth(table, 0.0, 0.5 / math.sqrt(rows), rows)
     if weight >= LEAST_WEIGHT or rows not in TABLE_ROWS or a.hides_classes or b.hides_classes:
         return None
     return _Reading(nats, math.sqrt(2 * nats / rows), 0.0, table.log_factor)
@@ -143,25 +161,35 @@ def _with_neighbours(
     table: Posterior, local: Neighbours | LabelCells, bound: float, n: int
 ) -> _Reading:
     excess = max(0.0, local.first_nats - table.linear_nats)
-    nats, weight = _smooth(table, excess, local.noise)
-    factors = table.log_factor + math.log(0.98), (excess / local.noise) ** 2 / 4 + math.log(0.01)
+    nats, weight = _smooth(table, excess, local.noise, n)
+    factors = (
+        table.log_factor + math.log(0.98),
+        _surprise(excess, local.noise, n) / 2 + math.log(0.01),
+    )
     log_factor = float(np.logaddexp(*factors))
     if weight < LEAST_WEIGHT:
-        return _Reading(nats, math.sqrt(2 * nats / n), 0.0, log_factor)
+        return _Reading(
+            nats, math.sqrt(2 * nats / n), 0.0, log_factor, local.first_nats + local.noise
+        )
     weight = 1.0 if weight > 1 - LEAST_WEIGHT else weight
     # With many rows, neighbours that find no more than a Gaussian copula's `bound` miss no detail.
     is_plain = n >= TABLE_ROWS.start and local.first_nats - local.noise < bound < math.log(n) / 3
     finest, rise = (local.first_nats, 0.0) if is_plain else (local.nats, local.rise)
     nats = max(0.0, nats + weight * (finest - nats))
+    if 0 < bound < nats:  # A small excess over a bound that explains most of the value is noise.
+        is_noise = expit(STEEPNESS * (GAUSSIAN_SLACK - (nats - bound) / local.noise))
+        nats -= float(is_noise) * (bound / nats) ** 2 * (nats - bound)
     variance = weight * local.error**2 + (1 - weight) * 2 * nats / n
-    return _Reading(nats, math.sqrt(variance), weight * rise, log_factor)
+    return _Reading(
+        nats, math.sqrt(variance), weight * rise, log_factor, local.first_nats + local.noise
+    )
 
 
 def _with_interval(
     reading: _Reading, bound: float, labels: list[LabelEntropy], n: int, inflation: float = 1.0
 ) -> WeighedEstimate:
     """`labels` are the entropies of the columns that are labels, and `n` is the number of rows."""
-    nats, error, rise, log_factor = reading
+    nats, error, rise, log_factor, possible = reading
     entropy, most = min(labels, default=UNLIMITED)
     nats = min(max(nats, bound), entropy)
     error, log_factor = error * math.sqrt(inflation), log_factor / inflation
@@ -169,7 +197,7 @@ def _with_interval(
     low = max(0.0, nats - ERRORS_BELOW / 2 * error) ** 2 / max(nats, 1e-300) - BIAS * nats
     low = max(0.0, low) if log_factor > LEAST_LOG_FACTOR else 0.0
     hidden = 3 * (inflation / n) ** (1 if len(labels) == 2 else 0.7)
-    high = max(nats, min(nats + ERRORS_ABOVE * error + rise / 2 + hidden, most))
+    high = max(nats, min(max(nats + ERRORS_ABOVE * error + rise / 2, possible) + hidden, most))
     estimate = WeighedEstimate(nats, (low, high), interval_covers="truth", log_factor=log_factor)
     if rise < UNRESOLVED_RISE or high >= most:
         return estimate

@@ -9,18 +9,19 @@ from scipy.special import ndtri
 from mibench.core.types import Array
 from mibench.core.variables import PairedData, Variable
 from mibench.estimators.intervals import standard_error
-from mibench.estimators.neighbours.formula import Terms
+from mibench.estimators.neighbours.formula import Points
 from mibench.estimators.neighbours.ksg import ROBUST_SHARE, points_of
 from mibench.estimators.neighbours.spaces import jittered
 from mibench.estimators.ordering import in_standard_order
 from mibench.estimators.pairs.counts import table_nats
 
 NEIGHBOURS = 4
-CLEAR_RISE = 12.0
+CLEAR_RISE = 5.0
 """N times the square of a rise from 16 neighbours to 4, at which half of the correction applies."""
 
-LEAST_FINE_WEIGHT = 1 / 3
-EXTRAPOLATION = 1 / 8
+LEAST_FINE_WEIGHT = 1 / 6
+EXTRAPOLATION = 1 / 9
+TIE_BROKEN_ROWS, MOST_TIE_BREAKS = 1000, 5
 MOST_SPARSE_BIAS = 0.4
 CLEAR_LEAD = 3
 """In standard errors. Classes of a few rows each give a noisy value, and several are tried."""
@@ -35,24 +36,33 @@ class Neighbours:
     """
 
     def __init__(self, data: PairedData, rng: np.random.Generator) -> None:
-        self._data, self._points = data, points_of(data, lambda values: jittered(values, rng))
-        self._found: dict[int, Terms] = {}
-        self._terms = self._with(NEIGHBOURS)
+        self._data, self._rng, self._is_tied = data, rng, any(s.is_tied for s in data.sides)
+        self._points, self._found = [self._tie_break()], dict[int, float]()
+        self._terms = self._points[0].terms(min(NEIGHBOURS, len(data) - 1), ROBUST_SHARE)
         self.first_nats = self._terms.nats
         labels = next((side for side in data.sides if side.is_labels), None)
         others = len(data) - 1 if labels is None else labels.counts[labels.codes] - 1
         ks = np.clip(ROBUST_SHARE * others, 1, NEIGHBOURS).astype(int)
         self.noise = math.sqrt(np.mean(1 / ks) / len(self._terms.rows))
 
-    def _with(self, k: int) -> Terms:
+    def _tie_break(self) -> Points:
+        return points_of(self._data, lambda values: jittered(values, self._rng))
+
+    def _with(self, k: int) -> float:
+        """The value with k neighbours. Few rows with ties get the mean of several tie-breaks."""
+        n = len(self._data)
+        count = np.clip(TIE_BROKEN_ROWS // n, 1, MOST_TIE_BREAKS) if self._is_tied else 1
+        self._points += [self._tie_break() for _ in range(count - len(self._points))]
         if k not in self._found:
-            self._found[k] = self._points.terms(min(k, len(self._data) - 1), ROBUST_SHARE)
+            known = [self.first_nats] if k == NEIGHBOURS else []
+            others = (p.terms(min(k, n - 1), ROBUST_SHARE).nats for p in self._points[len(known) :])
+            self._found[k] = float(np.mean([*known, *others]))
         return self._found[k]
 
     @property
     def rise(self) -> float:
         """What a quarter of the rows would miss, as four times the neighbours do."""
-        return max(0.0, self.first_nats - self._with(4 * NEIGHBOURS).nats)
+        return max(0.0, self._with(NEIGHBOURS) - self._with(4 * NEIGHBOURS))
 
     @property
     def clarity(self) -> float:
@@ -65,10 +75,9 @@ class Neighbours:
 
         Among ties, which are broken at random, the closest neighbours otherwise add only noise.
         """
-        is_tied = any(side.is_tied for side in self._data.sides)
-        clarity, least = self.clarity, 0.0 if is_tied else LEAST_FINE_WEIGHT
+        clarity, least = self.clarity, 0.0 if self._is_tied else LEAST_FINE_WEIGHT
         weight = least + (1 - least) * clarity
-        nats = (1 - weight) * self.first_nats + weight * self._with(NEIGHBOURS // 2).nats
+        nats = (1 - weight) * self._with(NEIGHBOURS) + weight * self._with(NEIGHBOURS // 2)
         has_labels = self._data.measured_width < 2  # Small classes rise for want of neighbours.
         return nats if has_labels else nats + EXTRAPOLATION * clarity * self.rise
 

@@ -7,6 +7,7 @@ for each class. A missing value has no weight, so each table holds the rows that
 
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -80,7 +81,7 @@ def best_pairs(columns: Sequence[Coded], count: int, device: str) -> Array:
 
     def above_the_least(tile_pair: tuple[_Tile, _Tile]) -> tuple[Array, Array]:
         a, b = tile_pair
-        nats = _nats(a, b)
+        nats = _nats(a, b, math.comb(len(columns), 2))
         if a is b:
             nats[np.tril_indices(len(nats))] = -np.inf
         i, j = np.nonzero((nats >= least) & (nats > -np.inf))
@@ -95,6 +96,14 @@ def best_pairs(columns: Sequence[Coded], count: int, device: str) -> Array:
                 best = np.argsort(-scores, kind="stable")[:count]
                 scores, pairs, least = scores[best], pairs[best], scores[best[-1]]
     return pairs[np.argsort(-scores, kind="stable")[:count]]
+
+
+def chance_lead(tests: int, rows: Any) -> Any:
+    """About the most nats that one of so many independent pairs shows, with so many rows.
+
+    Less this, pairs that share few rows do not crowd out the others.
+    """
+    return 2 * math.log(tests) / rows
 
 
 class _Tile:
@@ -119,8 +128,8 @@ class _Tile:
         return torch.tensor(array, device=self._gpu)
 
 
-def _nats(a: _Tile, b: _Tile) -> Array:
-    """For each pair of the tiles' columns, its table's MI less the mean under independence."""
+def _nats(a: _Tile, b: _Tile, tests: int) -> Array:
+    """For each pair of the tiles' columns, its table's MI less what chance can give."""
     parts = (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(a.codes), ROWS_AT_ONCE))
     tables = sum(a.weights(rows).T @ b.weights(rows) for rows in parts)
     tables = tables.reshape(len(a.members), a.bins, len(b.members), b.bins)  # type: ignore[union-attr]
@@ -128,7 +137,9 @@ def _nats(a: _Tile, b: _Tile) -> Array:
     rows = of_b.sum(-1)
     totals = (terms - _times_log(of_b)).sum(-1) - _times_log(_sum_last(tables)).sum(1)
     totals, rows = (np.asarray(on_host(each)) for each in (totals + _times_log(rows), rows))
-    nats = (totals - np.outer(a.freedom, b.freedom) / 2) / rows.clip(1)
+    # In a sparse table, the mean under independence grows only as the logarithm.
+    nats = totals / rows.clip(1) - np.log1p(np.outer(a.freedom, b.freedom) / (2 * rows.clip(1)))
+    nats -= chance_lead(tests, rows.clip(1))
     return np.where(rows > FEWEST_SHARED_ROWS - 0.5, nats, -np.inf)
 
 

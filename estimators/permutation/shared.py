@@ -26,6 +26,9 @@ TAIL = 0.01
 """Among values that are this rare by chance, the Bayes factor decides the p-value."""
 
 LEAST_P_VALUE = 1e-300
+COARSE_SHARE = 0.05
+"""If both columns have ties this large, the null is lumpy, and only Markov's bound is safe."""
+
 SAMPLES_FOR_EACH_PAIR = 5
 MOST_SHARED = 4000
 
@@ -68,6 +71,8 @@ class SharedNulls:
         p_value, tail = (1 + count) / (1 + len(null)), max(TAIL, 1 / (1 + most))
         if p_value <= tail:
             p_value = min(tail, _tail_p_value(estimate.log_factor, null[:, 1]))
+            if all(side.counts.max() > len(side) * COARSE_SHARE for side in (x, y)):
+                p_value = min(tail, max(p_value, bounded_p_value(estimate)))
         distance = (nats - null[:, 0].mean()) / (null[:, 0].std() + 1e-12)
         return Significance(p_value, "permutations of the rows", null[:, 0], float(distance), ())
 
@@ -92,8 +97,11 @@ class SharedNulls:
 
 
 def bounded_p_value(estimate: WeighedEstimate) -> float:
-    """By Markov's inequality, without any permutation. It is some tens of times too high."""
-    return max(math.exp(-max(0.0, estimate.log_factor)), LEAST_P_VALUE)
+    """By Markov's inequality, without any permutation. It is mostly far too high.
+
+    The factor of 3 allows for the Bayes factor's own error where a few rare values coincide.
+    """
+    return max(math.exp(min(0.0, math.log(3) - estimate.log_factor)), LEAST_P_VALUE)
 
 
 def _tail_p_value(log_factor: float, null: Array) -> float:

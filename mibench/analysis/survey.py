@@ -107,12 +107,12 @@ def summary(
 def resolution_warnings(table: pd.DataFrame, permutations: int) -> list[str]:
     """Warn if the least possible p-value is reached, and still does not make a discovery."""
     is_least = (table["p_value"] <= 1 / (permutations + 1)) & table["p_bound"].isna()
-    if not (is_least & (table["q_value"] > FALSE_DISCOVERY_RATE)).any():
+    if not (is_short := is_least & (table["q_value"] > FALSE_DISCOVERY_RATE)).any():
         return []
     needed = round(table["p_value"].count() / FALSE_DISCOVERY_RATE)
     return [
         f"{permutations:,} permutations are too few for a q-value under {FALSE_DISCOVERY_RATE} "
-        f"among {table['p_value'].count():,} tests; {needed:,} are enough"
+        f"in {is_short.sum():,} of the {table['p_value'].count():,} tests; {needed:,} are enough"
     ]
 
 

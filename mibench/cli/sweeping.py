@@ -74,13 +74,19 @@ def _dry_run(options: Namespace) -> int:
     plan = plan_sweep(study, store, shard)
     print(plan, flush=True)
     if runs := [work for work in plan.works if isinstance(work, Run)]:
-        seconds, tried, kinds = forecast(runs, devices)
+        seconds, (tried, kinds), (covered, estimators), cut_short = forecast(runs, devices)
+        if seconds is None:
+            print("No time was estimated, since loading the first job took half a minute.")
+            return 0
         print(
             f"Estimated time: about {duration_text(seconds)}, {min(len(devices), len(runs))} at "
             f"a time on this machine's {devices[0].type.upper()}.\n"
-            f"That rests on trials of {tried} of the {kinds} kinds of run, and leaves out "
-            "floors and the training of encoders."
+            f"That rests on short trials of {tried} of the {kinds} kinds of run, with {covered} of "
+            f"the {estimators} trainings or estimators. It leaves out floors and the training of "
+            "encoders."
         )
+        if cut_short:
+            print(f"{cut_short} of the trials were stopped early, so it may take far longer.")
     return 0
 
 

@@ -68,4 +68,6 @@ def _text(value: object) -> str:
         return f"{value:,.0f}" if 1000 <= abs(float(value)) < 1e9 else f"{value:.3g}"
     if isinstance(value, np.datetime64 | pd.Timestamp):
         return str(pd.Timestamp(value)).removesuffix(" 00:00:00")[:16]
+    if isinstance(value, np.timedelta64 | pd.Timedelta):
+        return str(pd.Timedelta(value).round("s")).removeprefix("0 days ").removesuffix(" 00:00:00")
     return plain(str(value), 16)

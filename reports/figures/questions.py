@@ -27,7 +27,7 @@ MOST_ANNOTATED = 14
 MOST_NAMED = 60
 LONGEST_NAME = 30
 
-_FOUND, _NOT_FOUND = PALETTE[0], "0.72"
+_FOUND, _NOT_FOUND, _UNTESTED = PALETTE[0], "0.72", PALETTE[1]
 _DISCOVERY = f"Significant (q ≤ {FALSE_DISCOVERY_RATE})"
 
 
@@ -47,7 +47,10 @@ def picture(answer: object, path: Path | None) -> Figure:
             "strongest_pairs, lags or probe returned"
         )
     with figure_style():
-        figure = draw(answer)
+        try:
+            figure = draw(answer)
+        except KeyError as error:
+            raise MibenchError(f"plot needs the table's column {error}") from None
         if path:
             figure.savefig(content := io.BytesIO(), format=path.suffix[1:].lower())
             write_whole(path, content.getvalue())
@@ -72,11 +75,13 @@ def _bars(
     drawn = table.assign(name=names).dropna(subset="bits")[:MOST_BARS]
     figure, places = new_figure(6.4, 1.3 + 0.24 * len(drawn)), range(len(drawn))
     axes, legend = figure.subplots(), dict[str, Artist]()
-    is_found = np.ones(len(drawn), bool)
+    colours = np.full(len(drawn), _FOUND, object)
     if "q_value" in drawn and drawn["q_value"].notna().any():
-        is_found = _is_significant(drawn).to_numpy()
+        colours[~_is_significant(drawn)] = _NOT_FOUND
         legend = {_DISCOVERY: Patch(color=_FOUND), "Not significant": Patch(color=_NOT_FOUND)}
-    axes.barh(places, drawn["bits"], color=np.where(is_found, _FOUND, _NOT_FOUND))
+        if (is_untested := drawn["q_value"].isna()).any():
+            colours[is_untested], legend["Not tested"] = _UNTESTED, Patch(color=_UNTESTED)
+    axes.barh(places, drawn["bits"], color=colours.tolist())
     if INTERVAL[0] in drawn and drawn[INTERVAL[0]].notna().any():
         low, high = drawn[INTERVAL].to_numpy().T
         legend["95% interval"] = axes.hlines(places, low, high, "black", lw=1)
@@ -98,19 +103,19 @@ def _is_significant(table: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def pairs_figure(table: pd.DataFrame) -> Figure:
-    side = float(np.clip(2.2 + 0.42 * len(table), 4, 11))
-    figure, is_bits = new_figure(side + 1, side), table.attrs["scale"] == "bits"
-    names = _names(table.index) if len(table) <= MOST_NAMED else False
+    height, width = np.clip(2.2 + 0.42 * np.array(table.shape), 4, 11).tolist()
+    figure, is_bits = new_figure(width + 1, height), table.attrs["scale"] == "bits"
+    rows, columns = (_names(each) if len(each) <= MOST_NAMED else False for each in table.axes)
     axes = sns.heatmap(
         table.to_numpy(),
         ax=figure.subplots(),
         vmin=0,
         vmax=max(0.1, table.max().max()) if is_bits else 1,
         cmap="Blues",
-        annot=len(table) <= MOST_ANNOTATED,
+        annot=max(table.shape) <= MOST_ANNOTATED,
         fmt="z.2f",
-        xticklabels=names,
-        yticklabels=names,
+        xticklabels=columns,
+        yticklabels=rows,
         cbar_kws={"label": "MI (bits)" if is_bits else "MI as a correlation", "shrink": 0.7},
         rasterized=len(table) > MOST_NAMED,
     )

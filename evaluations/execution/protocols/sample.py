@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -77,8 +77,8 @@ def _as_data(level: Task, sample: Batch, with_oracle: bool) -> PairedData:
 
 
 def _bare(estimate: Estimate) -> Estimate:
-    """Without its values for each row, which a record does not keep."""
-    return Estimate(**{k: v for k, v in vars(estimate).items() if k != "pointwise_nats"})
+    """Without what a record does not keep, such as its values for each row."""
+    return Estimate(**{each.name: getattr(estimate, each.name) for each in fields(Estimate)})
 
 
 def _pair_errors(estimate: Estimate, true_nats: Array | None) -> PairErrors | None:

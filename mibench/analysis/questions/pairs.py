@@ -24,8 +24,9 @@ from mibench.analysis.survey import (
 from mibench.core.errors import MibenchError, unknown
 from mibench.core.limits import check_limit
 from mibench.core.settings import whole_number
+from mibench.core.units import to_bits
 from mibench.core.variables import Variable
-from mibench.estimators.pairs.screen import best_pairs, coded
+from mibench.estimators.pairs.screen import best_pairs, chance_lead, coded
 from mibench.estimators.permutation.significance import q_values
 
 Scale = Literal["bits", "correlation"]
@@ -57,7 +58,9 @@ class _TablePairs:
 
     def answers(self, pairs: Sequence[Sequence[int]], request: Request) -> pd.DataFrame:
         if not len(pairs):
-            raise MibenchError(self._left_out[0] if self._left_out else "no two columns vary")
+            raise MibenchError(
+                self._left_out[0] if self._left_out else "no two columns vary in 4 or more rows"
+            )
         variables = {index: self.table.variable(index) for index in np.unique(pairs)}
 
         def pair(indices: Sequence[int]) -> Pair:
@@ -134,7 +137,9 @@ def strongest(
     a, b = (table.labels[list(side)] for side in zip(*pairs, strict=True))
     tests = math.comb(len(columns), 2)
     answers = answers.assign(a=a, b=b, p_value=p_values, q_value=q_values(p_values, tests))
-    best = answers.dropna(subset="bits").sort_values("bits", ascending=False, kind="stable")[:top]
+    leads = answers["bits"] - to_bits(1) * chance_lead(tests, answers["rows"])
+    best = answers.loc[leads.dropna().sort_values(ascending=False, kind="stable").index[:top]]
+    best = best.sort_values("bits", ascending=False, kind="stable")
     warnings = source.warnings([pairs[position] for position in best.index], best)
     if untested := best["p_value"].isna().sum():
         warnings.append(
