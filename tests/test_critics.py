@@ -10,7 +10,7 @@ from torch.nn.functional import linear
 import mibench
 from mibench.core.networks import adam
 from mibench.estimators import CRITICS
-from mibench.estimators.neural.fast import all_pairs, probe, products, relu
+from mibench.estimators.neural.fast import all_pairs, probe, products, relu, sparse_pairs
 from mibench.estimators.neural.fast.joint import joint_scores
 from mibench.estimators.neural.joint import Joint
 from mibench.estimators.neural.scores import PairScores, partners
@@ -105,6 +105,39 @@ def test_tiles_in_bf16_give_the_exact_gradients_up_to_rounding(negatives, kept_b
         assert (grad - expected).norm() <= 0.015 * expected.norm()
 
 
+@given(
+    rows=st.sampled_from([1, 7, 30, 64]),
+    depth=st.integers(1, 4),
+    silenced=st.sampled_from([0, 0.6, 1]),
+    negatives=st.none() | st.integers(1, 4),
+    kept_bytes=st.sampled_from([0, 2**20, 2**28]),
+    threads=st.sampled_from([1, 3]),
+)
+@settings(max_examples=40, deadline=None)
+def test_the_compiled_joint_critic_equals_the_plain_one(
+    rows, depth, silenced, negatives, kept_bytes, threads
+):
+    torch.manual_seed(0)
+    critic = Joint(128, 3, 192, depth)
+    for bias in (critic.bias, *(layer.bias for layer in critic.later[:-1])):
+        bias.data -= 1e3 * (torch.rand(192) < silenced)
+    x, y = torch.randn(rows, 128) * (torch.rand(rows, 128) < 0.2), torch.randn(rows, 3)
+    expected = PairScores.with_negatives(plain_joint(critic, x, y), negatives).values
+    upstream = torch.randn_like(expected) * (torch.rand_like(expected) < 0.8)
+    with (
+        patch.object(sparse_pairs, "KEPT_BYTES", kept_bytes),
+        patch.object(torch, "get_num_threads", lambda: threads),
+    ):
+        scores = joint_scores(critic, x, y, partners(rows, negatives, x.device))
+        grads = torch.autograd.grad(scores, critic.parameters(), upstream)
+    assert "SparsePairs" in scores.grad_fn.name()
+    torch.testing.assert_close(scores, expected)
+    for fast, plain in zip(
+        grads, torch.autograd.grad(expected, critic.parameters(), upstream), strict=True
+    ):
+        assert (fast - plain).norm() <= 2e-3 * plain.norm()  # Rounding can switch a ReLU.
+
+
 def test_without_the_private_operators_the_plain_code_runs(monkeypatch):
     def missing(*operands):
         raise AttributeError("no such operator")
@@ -143,10 +176,11 @@ def test_relu_on_bits_agrees_with_torch_for_every_bf16_number():
     assert torch.equal(grads[~every.isnan()].float(), -1.5 * (expected > 0)[~every.isnan()])
 
 
-def test_a_nan_is_not_taken_for_a_silent_unit():
+@pytest.mark.parametrize("width", [33, 128])
+def test_a_nan_is_not_taken_for_a_silent_unit(width):
     torch.manual_seed(0)
-    critic = Joint(2, 2, 33, 2)
-    critic.bias.data[:] = torch.tensor([*[-99] * 31, torch.nan, 1])
+    critic = Joint(2, 2, width, 2)
+    critic.bias.data[:] = torch.tensor([*[-99] * (width - 2), torch.nan, 1])
     assert joint_scores(critic, torch.ones(3, 2), torch.ones(3, 2)).isnan().all()
 
 

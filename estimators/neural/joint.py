@@ -17,8 +17,9 @@ class Joint(nn.Module):
         network = mlp(x_dim + y_dim, width, hidden_layers, 1)
         first, *later = (layer for layer in network if isinstance(layer, nn.Linear))
         x_weight, y_weight = first.weight.detach().split([x_dim, y_dim], dim=1)
-        self.x_weight = nn.Parameter(x_weight.contiguous())
-        self.y_weight = nn.Parameter(y_weight.contiguous())
+        # Each input's weights lie side by side, so that an input of zero skips them at once.
+        self.x_weight = nn.Parameter(x_weight.T.contiguous().T)
+        self.y_weight = nn.Parameter(y_weight.T.contiguous().T)
         self.bias = first.bias
         self.later = nn.ModuleList(later)
 

@@ -87,7 +87,8 @@ class CriticTrainer:
             if weights:
                 values = functional_call(self.critic, weights, (x, *others))
             elif type(self.critic) is Joint:
-                values = joint_scores(self.critic, x, *others)
+                is_rounded = self.config.precision != "float32"
+                values = joint_scores(self.critic, x, others[0], others[1], is_rounded)
             else:
                 values = self.critic(x, *others)
         return values.float() if self.config.precision == "bf16" else values

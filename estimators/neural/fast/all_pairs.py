@@ -17,7 +17,7 @@ TILE_NUMBERS = {"cpu": (33 if PREFERS_ONEDNN else 17) * 2**15, "cuda": 2**26}
 """The size of one layer's activations for the pairs that are worked on at once.
 On a CPU it is no power of two, for which the rows would compete for the same cache lines."""
 
-KEPT_BYTES = 2**31
+KEPT_BYTES = 2**29
 """Activations beyond this are not kept for the backward pass, but computed again."""
 
 UNITS_A_BLOCK = 16

@@ -38,8 +38,12 @@ class Adam:
         loss.backward()
         states = zip(self.parameters, self.means, self.squares, self._counts, strict=True)
         used = [(weight, weight.grad, *rest) for weight, *rest in states if weight.grad is not None]
-        weights, grads, means, squares, counts = ([row[i] for row in used] for i in range(5))
         with torch.no_grad():
+            # The fused kernel would copy a matrix that is stored by columns.
+            used = [
+                (*(t.T for t in row[:4]), row[4]) if _is_by_columns(row[0]) else row for row in used
+            ]
+            weights, grads, means, squares, counts = ([row[i] for row in used] for i in range(5))
             adam(weights, grads, means, squares, [], counts, lr=learning_rate, **_DEFAULTS)
         self._steps += 1
         if loss.is_cpu and self._steps % STEPS_PER_FLUSH == 0:
@@ -49,6 +53,10 @@ class Adam:
         """The moments of an inactive unit decay into denormal numbers, on which a CPU is slow."""
         for moment in (*self.means, *self.squares):
             torch.hardshrink(moment, NEGLIGIBLE_MOMENT, out=moment)
+
+
+def _is_by_columns(weight: Tensor) -> bool:
+    return weight.ndim == 2 and not weight.is_contiguous()
 
 
 def keep_freed_memory() -> None:
