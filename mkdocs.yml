@@ -57,6 +57,7 @@ nav:
       - Tests, rankings and series: questions.md
       - Files: files.md
       - The default estimator: auto.md
+      - The estimator for two columns: two-columns.md
   - Your model:
       - Losses and probes: torch.md
       - Confidence scores: confidence.md

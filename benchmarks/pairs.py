@@ -20,6 +20,7 @@ from mibench.estimators.neighbours.search import expect_many_searches
 
 SIZES = (50, 200, 1000)
 SEED = 2029
+COLUMNS_AT_ONCE = 100
 
 EFFECTS = {"Linear": lambda x: x, "Square": np.square, "Sine": lambda x: np.sin(3 * x)}
 
@@ -100,13 +101,17 @@ def power(repeats, rows=200):
     powers = []
     for i, (name, (shape, noise)) in enumerate({**SHAPES, "None": (lambda x, r: 0, 1)}.items()):
         rng = np.random.default_rng([SEED, i])
-        target = rng.random(rows)
-        columns = [shape(target, rng) + noise * rng.normal(size=rows) for _ in range(repeats)]
-        ranking = mibench.rank(np.transpose(columns), target, permutations=3999)
-        powers.append([np.mean(ranking["p_value"] <= 0.05)])
-        for peer in peers:
-            null = [peer(target, rng.permutation(columns[j % repeats])) for j in range(4000)]
-            powers[-1].append(np.mean([peer(target, y) for y in columns] > np.quantile(null, 0.95)))
+        ours, theirs, null = [], [], []
+        for _ in range(repeats // COLUMNS_AT_ONCE):
+            x = rng.random(rows)
+            columns = [
+                shape(x, rng) + noise * rng.normal(size=rows) for _ in range(COLUMNS_AT_ONCE)
+            ]
+            ours += mibench.rank(np.transpose(columns), x, permutations=499)["p_value"].tolist()
+            theirs += [[peer(x, y) for peer in peers] for y in columns]
+            null += [[peer(x, rng.permutation(y)) for peer in peers] for y in columns * 2]
+        is_found = np.array(theirs) > np.quantile(null, 0.95, axis=0)
+        powers.append([np.mean(np.array(ours) <= 0.05), *is_found.mean(axis=0)])
         print(f"| {name} | {' | '.join(f'{each:.0%}' for each in powers[-1])} |", flush=True)
     means = np.mean(powers[:-1], axis=0)
     print(f"| **Mean of the eight shapes** | {' | '.join(f'{each:.0%}' for each in means)} |")
@@ -150,7 +155,7 @@ def tails(repeats):
 
 
 if __name__ == "__main__":
-    runs = {accuracy: 200, unseen: 100, power: 2000, ranking: 20, tails: 10}
+    runs = {accuracy: 200, unseen: 60, power: 1500, ranking: 20, tails: 5}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("measure", choices=[run.__name__ for run in runs])
     parser.add_argument("--repeats", type=int)

@@ -31,8 +31,8 @@ TABLE_ROWS = range(500, 3 * BINS**2)
 STEEPNESS = 3
 """The log odds of a curve count this many times. Slight odds would only add noise to a test."""
 
-LOCAL_EVIDENCE = 0.75
-"""The share of the neighbours' evidence that is new, beside the table's."""
+LOCAL_EVIDENCE = {True: 0.45, False: 0.75}
+"""The share of the neighbours' evidence that is new, by whether the table's bins suit the rows."""
 
 CURVED_ERROR = 0.12
 STRONG_ERROR = 15.0
@@ -91,7 +91,8 @@ class Adaptive(Estimator):
         (bound,) = _gaussian_bounds(a, b, x.codes, y.codes[None])
         if (reading := _by_table_alone(table, a, b, len(x))) is None:
             local = local_estimate(data, smooth.detail(), rng)
-            reading = _with_neighbours(table, local, bound, len(x))
+            is_seen = BINS < len(x) < TABLE_ROWS.stop and not (a.hides_classes or b.hides_classes)
+            reading = _with_neighbours(table, local, bound, len(x), is_seen)
         return _with_interval(reading, bound, _entropies(x, y), len(x), _variance_inflation(data))
 
     def estimate_columns(self, orders: Array, y: Variable) -> list[WeighedEstimate | None]:
@@ -136,13 +137,12 @@ def _surprise(excess: float, noise: float, rows: int) -> float:
     return rows * excess - freedom / 2 * math.log1p(2 * rows * excess / freedom)
 
 
-def _smooth(table: Posterior, excess: float, noise: float, rows: int) -> tuple[float, float]:
+def _smooth(table: Posterior, excess: float, noise: float, evidence: float) -> tuple[float, float]:
     """The table's value, and the weight of neighbours that read `excess` above its linear part.
 
     Each of the two is weighted by the inverse of its squared error.
     """
-    log_odds = table.curved_log_odds + LOCAL_EVIDENCE * _surprise(excess, noise, rows)
-    chance = float(expit(STEEPNESS * log_odds))
+    chance = float(expit(STEEPNESS * (table.curved_log_odds + evidence)))
     nats = table.linear_nats + chance * table.curved_nats
     curved = chance * max(table.curved_nats, excess)
     error = math.hypot(CURVED_ERROR * curved, STRONG_ERROR * nats**2)
@@ -151,20 +151,21 @@ def _smooth(table: Posterior, excess: float, noise: float, rows: int) -> tuple[f
 
 def _by_table_alone(table: Posterior, a: Bins, b: Bins, rows: int) -> _Reading | None:
     """None if neighbours could change the value."""
-    nats, weight = _smooth(table, 0.0, 0.5 / math.sqrt(rows), rows)
+    nats, weight = _smooth(table, 0.0, 0.5 / math.sqrt(rows), 0.0)
     if weight >= LEAST_WEIGHT or rows not in TABLE_ROWS or a.hides_classes or b.hides_classes:
         return None
     return _Reading(nats, math.sqrt(2 * nats / rows), 0.0, table.log_factor)
 
 
 def _with_neighbours(
-    table: Posterior, local: Neighbours | LabelCells, bound: float, n: int
+    table: Posterior, local: Neighbours | LabelCells, bound: float, n: int, is_seen: bool
 ) -> _Reading:
     excess = max(0.0, local.first_nats - table.linear_nats)
-    nats, weight = _smooth(table, excess, local.noise, n)
+    surprise = _surprise(excess, local.noise, n)
+    nats, weight = _smooth(table, excess, local.noise, LOCAL_EVIDENCE[is_seen] * surprise)
     factors = (
         table.log_factor + math.log(0.98),
-        _surprise(excess, local.noise, n) / 2 + math.log(0.01),
+        surprise / 2 + math.log(0.01),
     )
     log_factor = float(np.logaddexp(*factors))
     if weight < LEAST_WEIGHT:

@@ -8,7 +8,6 @@ All matrices are stored as panels of `LANES` columns: (panels, rows, LANES), fla
 `LANES` rows of one panel then stays in the first-level cache while a tile of pairs passes it.
 """
 
-import functools
 from typing import Any
 
 import numba
@@ -40,6 +39,8 @@ HAS_WIDE_REGISTERS = bool(get_host_cpu_features().get("avx512f"))
 """A vector then fills only four, so a second sum is needed to keep the processor busy."""
 
 _ONE = np.uint64(1)
+_inlined: Any = numba.njit(inline="always")
+_lowest_bit: Any = trailing_zeros
 
 
 @compiled
@@ -200,20 +201,20 @@ def _add_outer(inputs: Array, masks: Array, delta: Array, delta_masks: Array, gr
                     store(grad, target, _add_rows(sums, bits, inputs, at, LANES, delta, square))
 
 
-@functools.partial(numba.njit, inline="always")  # type: ignore[untyped-decorator]
+@_inlined  # type: ignore[untyped-decorator]
 def _add_rows(
     sums: Any, bits: Any, factors: Array, first: int, step: int, rows: Array, start: int
 ) -> Any:
     """For each set bit i, add row i after `start`, times the factor at `first + i * step`."""
     others = repeated(np.float32(0))
     while bits != 0:
-        i = np.int64(trailing_zeros(bits))
+        i = np.int64(_lowest_bit(bits))
         sums = multiply_add(
             load_repeated(factors, first + i * step), load(rows, start + i * LANES), sums
         )
         bits &= bits - _ONE
         if HAS_WIDE_REGISTERS and bits != 0:
-            i = np.int64(trailing_zeros(bits))
+            i = np.int64(_lowest_bit(bits))
             others = multiply_add(
                 load_repeated(factors, first + i * step), load(rows, start + i * LANES), others
             )

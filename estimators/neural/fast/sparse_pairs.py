@@ -1,5 +1,6 @@
 """`sparse_kernels` as a function that torch can differentiate."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -146,9 +147,8 @@ class _Tiles:
                 kernels.backward(*own, transposed, self._biases, *place, deltas, *grads)
             return grads
 
-        x, y, panels, biases = map(
-            sum, zip(*in_torchs_threads(add_up, len(score_grads)), strict=True)
-        )
+        shares = in_torchs_threads(add_up, len(score_grads))
+        x, y, panels, biases = (functools.reduce(np.add, own) for own in zip(*shares, strict=True))
         squares = panels.reshape(-1, self._width // LANES, self._width, LANES).transpose(0, 1, 3, 2)
         later = zip(squares.reshape(self._squares.shape), biases, strict=False)
         return [x, y, *(each for layer in later for each in layer), biases[-1:]]

@@ -65,7 +65,7 @@ class ColumnRanking:
 
     def in_column_order(self, request: Request) -> pd.DataFrame:
         count, n = len(self.table), self.table.rows
-        complete = ~np.isnan(self.target.columns).any(axis=1)
+        complete = np.flatnonzero(~np.isnan(self.target.columns).any(axis=1))
         request = request.for_many_pairs(self.target.take(complete), count)
         known = plain_answers(self.table, self.target, self.context, request)
         answers = survey(range(count), self.pair, n, request, "Ranking", known)
