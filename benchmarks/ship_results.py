@@ -26,6 +26,7 @@ from mibench.evaluations.studies.results import SUFFIX
 from mibench.reports.presentation import Presentation
 from mibench.reports.tables import leaderboard, significance
 from mibench.reports.tables.contests import Contest, contests
+from mibench.reports.tables.errors import MEASURE
 from mibench.reports.tables.formats import to_cells
 
 STUDIES = Path(__file__).parents[1] / "evaluations/studies"
@@ -56,7 +57,7 @@ def contest_markdown(contest: Contest, kinds: dict[str, str]) -> str:
     ranked, errors = leaderboard.ranking(contest.rows), significance.relative_errors(contest.rows)
     table = leaderboard.ranking_table(ranked)
     ranks = ranked["estimator"].map(significance.mean_ranks(errors))
-    table.insert(3, "Mean rank", ranks.map("{:.1f}".format))
+    table.insert(4, "Mean rank", ranks.map("{:.1f}".format))
     tests = significance.paired_tests(errors)
     first = tests[tests["estimator"] == tests["estimator"].iloc[0]]
     similar = "; ".join(first.loc[~first["is_significant"], "rival"]) or "none"
@@ -67,7 +68,9 @@ def contest_markdown(contest: Contest, kinds: dict[str, str]) -> str:
     )
     if len(best := significance.best_by_kind(errors, kinds)):
         parts.append(markdown(significance.kinds_table(best)))
-    return "\n\n".join([*parts, significance.MEASURE])
+    scores = leaderboard.breakdowns(contest.rows, kinds).values()
+    parts += [markdown(leaderboard.breakdown_table(each)) for each in scores]
+    return "\n\n".join([*parts, MEASURE])
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -56,6 +56,8 @@ _BUILTINS = {
     "imdb_bert": ("pairing.tasks:ImdbBert", "BERT embeddings of IMDB reviews, paired by sentiment"),
     "mixed": ("pairing.tasks:Mixed", "Images as X and text embeddings as Y, paired by class"),
     "pairing": ("pairing.tasks:Pairing", "Your own labelled data, paired by class"),
+    "coupled": ("coupling.coupled:Coupled", "Any real examples, paired to have an exact MI"),
+    "gains": ("coupling.gains:Gains", "Any real examples, scaled to have an exact MI"),
 }
 
 
@@ -69,11 +71,21 @@ TASKS: Registry[type[Task]] = Registry("task", __name__, _BUILTINS, adapt=_adapt
 
 
 def build_task(name: str, values: Mapping[str, object]) -> Task:
-    """The named task with the given settings. The setting `dataset` may be data in memory."""
-    if not isinstance(data := values.get("dataset", ""), str | PathLike):
-        from mibench.datasets_gen.sources.locations import keep_in_cache
+    """The named task with the given settings. A data set among them may be data in memory."""
+    settings = dict(values)
+    for key in ("dataset", "y_dataset"):
+        if not isinstance(data := settings.get(key, ""), str | PathLike):
+            from mibench.datasets_gen.sources.locations import keep_in_cache
+            from mibench.io.datasets.pools import NO_LABELS
 
-        rest = dict(values)
-        columns = [str(rest.pop(key, "")) for key in ("column", "label_column")]
-        values = {**rest, "dataset": keep_in_cache(data, *columns)}
-    return build(TASKS, name, values)
+            column, labels = (
+                str(settings.pop(each, "")) if key == "dataset" else ""
+                for each in ("column", "label_column")
+            )
+            has_encoder = key == "dataset" and settings.get("encoder", "none") != "none"
+            if not getattr(TASKS.get(name), "needs_labels", True) and not (
+                has_encoder and (labels or (isinstance(data, Mapping) and "labels" in data))
+            ):
+                labels = NO_LABELS
+            settings[key] = keep_in_cache(data, column, labels)
+    return build(TASKS, name, settings)

@@ -36,8 +36,8 @@ def estimate(
     """Estimate the MI between paired rows.
 
     Examples:
-        >>> result = estimate(["a", "a", "b", "b"], [0, 0, 1, 1])
-        >>> result.bits, result.quantity
+        >>> result = estimate(["a", "b"] * 100, [0, 1] * 100)
+        >>> round(result.bits, 2), result.quantity
         (1.0, 'shannon_mi')
 
     Args:

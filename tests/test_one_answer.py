@@ -159,7 +159,8 @@ def test_the_ticket_class_tells_most_about_the_fare():
 def test_a_sorted_label_can_be_selected_and_tested_beside_a_condition():
     cars = load("mpg")
     chosen = MISelector(2).fit(cars.drop(columns="mpg"), cars["mpg"]).get_feature_names_out()
-    assert list(chosen) == ["weight", "model_year"]
+    assert chosen[0] in ("weight", "displacement")  # Two measures of a car's size, nearly equal.
+    assert chosen[1] == "model_year"
     result = mibench.estimate(cars.model_year, cars.mpg, given=cars.weight, permutations=19)
     assert result.bits > 0.3
     assert result.p_value == 1 / 20

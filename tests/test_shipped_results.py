@@ -7,10 +7,13 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import mibench
-from mibench.evaluations.planning.study import load_study
+from mibench.core.settings import shown_settings
+from mibench.core.specs import format_spec, parse_spec
+from mibench.evaluations.planning.study import load_study, read_file
 from mibench.evaluations.storage.snapshots import Snapshot
 from mibench.evaluations.storage.store import Store
 from mibench.evaluations.studies import results as shipped
@@ -68,7 +71,7 @@ def test_the_script_writes_versions_seeds_and_skips_and_prints_markdown(release,
     assert table.query("status == 'skipped'")["estimator"].tolist() == ["cca", "cca"]
     printed = (release / "printed.md").read_text(encoding="utf-8")
     assert "Left out, for lack of some tasks: discrete" in printed
-    assert "| Estimator | Rank | Within (%) | Mean rank |" in printed
+    assert "| Estimator | Rank | Score | Within (%) | Mean rank |" in printed
     assert "| Linear | 2 | CCA (" in printed
 
 
@@ -87,7 +90,7 @@ def test_the_rank_is_that_of_running_everything(study, release, cli, tmp_path, m
     report = mibench.report(tmp_path / "mine", names={MINE: "Ours", "kde": "Kernels"})
     page, ranked = report.path.read_text(encoding="utf-8"), report.tables["leaderboard-sample-tiny"]
     assert f"Ours has rank {rank} of 4" in page
-    assert f"measured with mibench {mibench.__version__}" in page
+    assert f"and are from mibench {mibench.__version__}" in page
     assert set(ranked["estimator"]) == {"Ours", "Kernels", "CCA", "KSG"}
     assert ranked["error_bits"].tolist() == pytest.approx(expected["error"].tolist(), abs=1e-5)
     assert report.tables["kinds-sample-tiny"]["kind"].tolist() == ["Linear", "Bent", "Labels"]
@@ -108,7 +111,7 @@ def test_a_figure_gets_shipped_lines_only_for_its_own_tasks_and_missing_estimato
     rows = with_shipped_lines(plot, results[results["task.dim"] != 4]).shipped
     assert set(zip(rows["estimator"], rows["task.dim"], strict=True)) == {("cca", 1), ("kde", 1)}
     assert with_shipped_lines(replace(plot, preset="paper"), results).shipped.empty
-    assert with_shipped_lines(plot, results.assign(task_key="another version")).shipped.empty
+    assert with_shipped_lines(plot, results.assign(task_design_key="another version")).shipped.empty
 
 
 def test_a_studys_name_gives_its_results_without_a_run(study, release, cli, tmp_path, monkeypatch):
@@ -157,7 +160,11 @@ def test_a_snapshot_of_a_stream_keeps_its_floors_and_needs_no_trace(tmp_path):
 def test_shipped_rows_need_the_same_task_size_and_protocol(study, tmp_path):
     results = mibench.sweep(study, tmp_path, jobs=1, only=MINE)
     is_changed = results["task_name"] == "mixture"
-    for column, other in (("task_key", "another version"), ("size", 201), ("protocol", "stream")):
+    for column, other in (
+        ("task_design_key", "another version"),
+        ("size", 201),
+        ("protocol", "stream"),
+    ):
         changed = results.assign(**{column: results[column].mask(is_changed, other)})
         (contest,) = shipped_contests(changed)
         assert contest.title.startswith("3 of the 4 tasks of the study tiny")
@@ -182,7 +189,7 @@ def test_the_shipped_results_of_hard_are_for_its_current_tasks():
 
 
 @pytest.mark.real_data
-@pytest.mark.parametrize("name", sorted(set(shipped.shipped_results()) - {"hard"}))
+@pytest.mark.parametrize("name", sorted(set(shipped.shipped_results()) - {"hard", "real_v1"}))
 def test_a_full_length_study_ships_all_its_jobs_floors_and_figures(name):
     def outline(job):  # Not the key, whose checksum of a network may depend on the processor.
         return job.task.label, job.estimator.label, job.protocol, job.size, job.seed
@@ -196,6 +203,58 @@ def test_a_full_length_study_ships_all_its_jobs_floors_and_figures(name):
     drawn = [series.job_keys for plot in snapshot.header.plots for series in plot.series]
     assert set().union(*drawn) <= set(results["job_key"])
     assert len(snapshot.header.plots) == len(study.plots)
+
+
+def test_another_copy_of_a_data_set_is_ranked_with_a_word_about_it(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(shipped, "FOLDER", tmp_path)
+    file, rows = tmp_path / "rows.npz", np.random.default_rng(0).normal(size=(400, 2))
+    tasks = [{"name": "gains", "dataset": str(file), "bits": [1, 2, 3]}]
+    grid = {"tasks": tasks, "samples": 100, "estimators": ["cca", "ksg"]}
+    np.savez(file, features=rows)
+    mibench.sweep(grid, tmp_path / "theirs", jobs=1)
+    store = Store(tmp_path / "theirs")
+    snapshot = Snapshot.of(load_study(grid), store.records(), store)
+    (tmp_path / "copies.jsonl").write_bytes(snapshot.to_bytes())
+    for name, features, is_other in (("same", rows, False), ("other", rows.round(2), True)):
+        np.savez(file, features=features)
+        results = mibench.sweep(grid, tmp_path / name, jobs=1, only=MINE)
+        (contest,) = shipped_contests(results)
+        assert set(contest.rows["estimator"]) == {"cca", "ksg", MINE}
+        assert ("another copy of the data" in " ".join(leaderboard.notes(contest))) == is_other
+
+
+def test_of_two_studies_with_shared_tasks_only_the_nearer_ranks(release, tmp_path, monkeypatch):
+    results = mibench.sweep(release / "tiny.toml", tmp_path / "mine", jobs=1, only=MINE)
+    lines = (release / "tiny.jsonl").read_text().splitlines(keepends=True)
+    (tmp_path / "whole.jsonl").write_text("".join(lines))
+    (tmp_path / "part.jsonl").write_text("".join(x for x in lines if '"size":200' not in x))
+    monkeypatch.setattr(shipped, "FOLDER", tmp_path)
+    assert [each.study for each in shipped_contests(results)] == ["whole"]
+    assert [each.study for each in shipped_contests(results.query("size != 200"))] == ["part"]
+    assert not list(shipped_contests(results.assign(status="skipped")))
+
+
+def test_a_study_of_streams_refuses_an_estimator_for_samples_alone(cli, tmp_path):
+    (file := tmp_path / "a.toml").write_text("steps=9\ntasks='gaussian'\nestimators='dv'")
+    result = cli("sweep", file, "--only=ksg", "--out", tmp_path / "out")
+    assert result.status == 2
+    assert "ksg does not run on streams" in result.err
+
+
+def test_real_v1_ships_every_job_of_its_frozen_design():
+    study, table = read_file("real_v1"), shipped.shipped_results()["real_v1"].results
+    assert len(study["estimators"]) >= 12
+    assert {"mine", "js", "nwj", "infonce", "kde", "auto"} <= set(study["estimators"])
+    specs = {(parse_spec(grid["tasks"])[0], grid["samples"]) for grid in study["grid"]}
+    assert set(table["truth_kind"]) == {"exact"}
+    assert "error" not in set(table["status"])
+    assert set(table["estimator_name"]) == set(study["estimators"])
+    for _, rows in table.groupby("estimator"):
+        assert rows.groupby("task")["seed"].nunique().tolist() == [3] * 24
+        assert set(zip(rows["task_name"], rows["size"], strict=True)) == specs
+    for grid in study["grid"]:
+        task = mibench.task(grid["tasks"])
+        assert format_spec(parse_spec(grid["tasks"])[0], shown_settings(task)) in set(table["task"])
 
 
 def test_only_leaves_out_a_plot_of_the_replaced_estimators():

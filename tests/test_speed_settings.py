@@ -15,6 +15,7 @@ from mibench.estimators.neural.fast import probe
 from mibench.estimators.neural.fast.tensor_cores import as_tf32
 from mibench.estimators.neural.precision import products_in
 from mibench.estimators.neural.scores import PairScores
+from mibench.estimators.neural.trainer import CriticTrainer
 from mibench.estimators.neural.variants import Club, Dv, InfoNce, Js, Nwj, Smile
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -53,6 +54,23 @@ def test_few_negatives_find_a_small_truth_and_cap_infonce(size, tmp_path):
         capped = run("gaussian:dim=2,bits=12", f"infonce:critic={critic},{SMALL}")
         assert 1.8 < capped["estimate_bits"] <= 2 + 1e-6
         assert "ceiling of 2.00 bits" in str(capped["warnings"])
+
+
+def test_a_joint_critic_trains_on_half_of_the_negatives_and_is_tested_on_all(monkeypatch):
+    seen, scores = {True: set(), False: set()}, CriticTrainer.score_prepared
+
+    def recorded(self, x, y, weights=None):
+        found = scores(self, x, y, weights)
+        seen[torch.is_grad_enabled()].add(found.values.shape[1])
+        return found
+
+    monkeypatch.setattr(CriticTrainer, "score_prepared", recorded)
+    x, y, _ = mibench.task("gaussian:dim=1,bits=8").sample(2000)
+    spec = "infonce:width=32,hidden_layers=2,batch_size=8,learning_rate=0.01,max_steps=400"
+    assert np.log2(4) < mibench.estimate(x, y, spec).bits <= np.log2(8)
+    assert seen[True] == {4}
+    mibench.estimate(x, y, f"{spec},training_negatives=7")
+    assert seen[True] == {4, 8}
 
 
 def test_all_negatives_are_the_default_and_more_are_refused():

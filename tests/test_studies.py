@@ -1,5 +1,6 @@
 import json
 import re
+import signal
 import time
 
 import numpy as np
@@ -127,7 +128,9 @@ def test_a_forecast_stops_slow_trials_and_says_what_it_rests_on(monkeypatch, cli
     study = "samples=900\ntasks=['gaussian','student']\nestimators=['dv','ksg']"
     (tmp_path / "a.toml").write_text(study)
     monkeypatch.setattr(forecast, "TRIAL_SECONDS", 2.0)
+    usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # As in a job in the background.
     printed = cli("sweep", tmp_path / "a.toml", "--dry-run").out
+    assert signal.signal(signal.SIGINT, usual) == signal.SIG_IGN
     assert "of the 4 kinds of run, with" in printed
     assert "stopped early" in printed
 

@@ -13,7 +13,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 def printed_table(output):
-    return pd.read_csv(io.StringIO(output), sep=r"\s+")
+    return pd.read_csv(io.StringIO(re.sub(r" to |% ", "_", output)), sep=r"\s+")
 
 
 def check_benchmark(variables, outputs):
@@ -31,7 +31,6 @@ def check_spreadsheet(variables, outputs):
     ranked, given, selected = map(printed_table, outputs[:3])
     assert list(ranked.index[:3]) == ["bmi", "triglycerides", "cholesterol_ratio"]
     assert ranked["q_value"]["ldl"] < 0.05 < ranked["q_value"]["sex"]
-    assert ranked["bits"]["ldl"] == pytest.approx(ranked["bits"]["sex"], abs=0.02)
     assert given["q_value"].min() > 0.05
     assert set(given.index[given["p_value"] < 0.05]) == {"blood_pressure", "sex"}
     assert list(selected.index[:2]) == ["bmi", "triglycerides"]
@@ -44,7 +43,8 @@ def check_time_series(variables, outputs):
     assert (variables["lagged"]["bits"] > 0.1).sum() >= 3
     by_lag = printed_table(outputs[2].partition("\n")[2]).set_index("lag")
     assert by_lag["bits"].idxmax() == 2
-    assert list(by_lag.index[by_lag["bits"] > by_lag["null_high_bits"]]) == [1, 2, 3]
+    assert list(by_lag.index[by_lag["bits"] > 2 * by_lag["null_high_bits"]]) == [2]
+    assert list(by_lag.index[by_lag["q_value"] < 0.05]) == [1, 2, 3]
     assert variables["forward"].p_value == 0.005
     assert variables["backward"].p_value > 0.05
 

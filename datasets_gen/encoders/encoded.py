@@ -19,6 +19,7 @@ from mibench.core.definitions import definition_of, source_version
 from mibench.core.devices import current_device
 from mibench.core.errors import MibenchError, one_line
 from mibench.core.seeds import derive_rng, digest, seeded_torch, torch_generator
+from mibench.core.types import Array
 from mibench.datasets_gen.encoders import ENCODERS
 from mibench.datasets_gen.encoders.feature_table import FeatureTable
 from mibench.datasets_gen.encoders.layers import LayerReader
@@ -77,6 +78,13 @@ class Encoded:
         if self.view.layout == "vector":
             return lambda classes, generator: render(classes, generator).flatten(1)
         return lambda classes, generator: render(classes, generator)[:, 0]
+
+    def all_features(self) -> Array:
+        """The features of each example of a view with one source, class by class."""
+        if not self._is_cacheable():
+            raise MibenchError(f"the features of {self.encoder} take over 2 GB; set pooling=true")
+        numbers = torch.arange(sum(map(len, self._rows())))
+        return _feature_table(self, self._cache_path(), CPU).take(numbers).flatten(1).numpy()
 
     def pieces(self, inputs: Tensor) -> Tensor:
         """(B, pieces, D), where a piece is what the encoder read at once."""

@@ -34,6 +34,17 @@ class Examples:
         ranks = torch.randint(2**62, classes.shape, generator=generator, device=classes.device)
         return self._starts[classes] + ranks % self._counts[classes]
 
+    def draw_distinct(self, classes: Tensor, generator: torch.Generator) -> Tensor:
+        """As `draw` for a row of classes, but an example repeats only once its class is used up.
+
+        Each class gives consecutive examples from a random start, so their order must be random.
+        """
+        starts = torch.randint(
+            2**62, self._counts.shape, generator=generator, device=classes.device
+        )
+        places = classes.argsort(stable=True).argsort()
+        return self.take(self._starts[classes] + (starts[classes] + places) % self._counts[classes])
+
     def in_order(self, at_once: int) -> Iterator[Tensor]:
         """All examples, class by class."""
         rows = torch.arange(len(self._items), device=self._items.device)

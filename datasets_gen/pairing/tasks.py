@@ -27,6 +27,15 @@ MOST_REPEATED_SHARE = 0.05
 """A sample gets a warning if more of its examples than this are also in another row."""
 
 
+def repeats_warning(share: float) -> tuple[str, ...]:
+    if share <= MOST_REPEATED_SHARE:
+        return ()
+    return (
+        f"about {share:.0%} of the examples in this sample are also in another row, so the "
+        "estimate measures this pool of examples; on new examples the MI may be lower",
+    )
+
+
 @dataclass(frozen=True, kw_only=True)
 class Pairing(Staircase):
     """X and Y show independently drawn examples, and share nothing but their classes.
@@ -110,12 +119,7 @@ class Pairing(Staircase):
         share = x_view.repeated_share(n, self._prior)
         if self.y == "example":
             share = max(share, y_view.repeated_share(n, self._prior @ self._channel.matrix))
-        if share <= MOST_REPEATED_SHARE:
-            return ()
-        return (
-            f"about {share:.0%} of the examples in this sample are also in another row, so the "
-            "estimate measures this pool of examples; on new examples the MI may be lower",
-        )
+        return repeats_warning(share)
 
     def data_checksum(self) -> str:
         return "".join(view.checksum() for view in dict.fromkeys(self._views()))

@@ -17,7 +17,7 @@ from mibench.datasets_gen import text
 from mibench.datasets_gen.sources.cache import cache_folder, cached, make_private, private_folder
 from mibench.io.archives import read_arrays
 from mibench.io.datasets.arrays import pool_from_arrays, pool_to_arrays, read_labelled_arrays
-from mibench.io.datasets.pools import Pool
+from mibench.io.datasets.pools import NO_LABELS, Pool
 
 HUB_IDS = {
     "mnist": "ylecun/mnist",
@@ -29,7 +29,10 @@ HUB_IDS = {
     "celeba": "flwrlabs/celeba",
     "imdb": "stanfordnlp/imdb",
 }
-PUBLIC = frozenset({*HUB_IDS, "digits", "imdb_bert", "stl10"})
+BUNDLED = ("digits", "breast_cancer", "diabetes")
+"""The data sets that come with scikit-learn."""
+EMBEDDED = ("imdb_bert", "imdb_minilm")
+PUBLIC = frozenset({*HUB_IDS, *BUNDLED, *EMBEDDED, "stl10"})
 """The built-in data sets. Any other is a user's own."""
 FILE_SUFFIXES = (".npz", ".csv", ".tsv", ".jsonl", ".parquet")
 DECODER_VERSION = 1
@@ -50,10 +53,10 @@ class Source:
     side: int = 0
 
     def load(self) -> Pool:
-        if self.dataset == "digits":
-            return _digits()
+        if self.dataset in BUNDLED:
+            return _bundled(self.dataset, self.label_column != NO_LABELS)
         path = self.local_path()
-        if path is None and self.dataset == "imdb_bert":
+        if path is None and self.dataset in EMBEDDED:
             path = _embedded_reviews(self)
         if path is None:
             return _load(self, HUB_IDS.get(self.dataset, self.dataset), (), cache_folder())
@@ -64,7 +67,7 @@ class Source:
     def installation_advice(self) -> str:
         root = os.environ.get("MIBENCH_DATA")
         folder = Path(root or "$MIBENCH_DATA", self.dataset)
-        if self.dataset == "imdb_bert":
+        if self.dataset in EMBEDDED:
             advice = f"put {self.split}.npz, with arrays 'features' and 'labels', in {folder}"
         else:
             advice = f"put its files ({self.split}.parquet) in {folder}"
@@ -87,14 +90,15 @@ class Source:
 
 
 def keep_in_cache(data: Any, column: str = "", label_column: str = "") -> Path:
-    """Save labelled data from memory under a hash of its content, where workers can read it.
+    """Save data from memory under a hash of its content, where workers can read it.
 
     Args:
         data: A Hugging Face data set, or a mapping with `features` and `labels`.
     """
-    if isinstance(data, Mapping) and {"features", "labels"} <= data.keys():
-        features, labels = (np.asarray(on_host(data[key])) for key in ("features", "labels"))
-        pool = Pool.from_arrays(features, labels)
+    has_labels = label_column != NO_LABELS
+    if isinstance(data, Mapping) and "features" in data and ("labels" in data or not has_labels):
+        labels = np.asarray(on_host(data["labels"])) if has_labels else None
+        pool = Pool.from_arrays(np.asarray(on_host(data["features"])), labels)
     elif hasattr(data, "with_format") and hasattr(data, "features"):
         from mibench.io.datasets.decoding import decode
 
@@ -114,11 +118,23 @@ def _load(source: Source, origin: str, state: tuple[object, ...], cache: Path) -
     """The pool at `origin`. `state` describes its files, so that a change in them is noticed."""
     if origin.endswith(".npz"):
         return read_labelled_arrays(Path(origin), source.column, source.label_column)
+    if origin.endswith(FILE_SUFFIXES) and source.label_column == NO_LABELS:
+        return _table_of_numbers(Path(origin), source.column)
     if origin.endswith(".pool") and (arrays := read_arrays(Path(origin))):
         return pool_from_arrays(arrays)
     choice = source.split, source.column, source.label_column, *[source.side] * bool(source.side)
     key = digest(origin, state, *choice, DECODER_VERSION)
     return pool_from_arrays(cached(cache / f"{key}.npz", lambda: pool_to_arrays(_decode(source))))
+
+
+def _table_of_numbers(path: Path, columns: str) -> Pool:
+    """The complete rows of a table's numeric columns, or of those that `columns` matches."""
+    from mibench.io.tables.reading import Reading, read_file
+
+    table = read_file(path, {"dataset": [columns or "*"]}, Reading(keeps_missing=True))["dataset"]
+    if (numbers := table.select_dtypes("number").dropna()).empty:
+        raise MibenchError(f"{path} has no complete row of numbers")
+    return Pool.from_arrays(numbers.to_numpy(float), None)
 
 
 def open_table(source: Source) -> Any:
@@ -152,26 +168,32 @@ def _decode(source: Source) -> Pool:
 
 def _embedded_reviews(source: Source) -> Path:
     """IMDB's embeddings in the cache, where they are built on first use."""
-    path = cache_folder() / "imdb_bert" / f"{digest(text.IMDB_MODEL, source.split)}.npz"
+    is_bert = source.dataset == "imdb_bert"
+    model = text.IMDB_MODEL if is_bert else text.SENTENCE_MODEL
+    path = cache_folder() / source.dataset / f"{digest(model, source.split)}.npz"
     if not zipfile.is_zipfile(path):
         from mibench.datasets_gen.text.corpus import read_corpus
         from mibench.datasets_gen.text.embedding import Embedder
 
         try:
             reviews = read_corpus(Source("imdb", source.split))
-            embedder = Embedder(model=text.IMDB_MODEL, pooling="first")
+            embedder = Embedder(model=model, pooling="first")
+            if not is_bert:
+                reviews, embedder = reviews.subset(10_000), Embedder(model=model, max_length=64)
             features = embedder.embed(reviews.texts, current_device())
         except MibenchError as error:
             raise MibenchError(
-                f"cannot build the imdb_bert embeddings: {error}; or {source.installation_advice()}"
+                f"cannot build the {source.dataset} embeddings: {error}; "
+                f"or {source.installation_advice()}"
             ) from error
         cached(path, lambda: {"features": features, "labels": reviews.labels})
     return path
 
 
 @functools.cache
-def _digits() -> Pool:
-    from sklearn.datasets import load_digits
+def _bundled(name: str, has_labels: bool) -> Pool:
+    import sklearn.datasets
 
-    digits = load_digits()
-    return Pool.from_arrays(digits.images.astype(np.float32) / 16, digits.target)
+    found = getattr(sklearn.datasets, f"load_{name}")()
+    items = found.images.astype(np.float32) / 16 if name == "digits" else found.data
+    return Pool.from_arrays(items, found.target if has_labels else None)

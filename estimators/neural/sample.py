@@ -46,12 +46,15 @@ def estimate_sample(
         return [_evaluate(each, oracle_scorer(each, oracle), latents) for each in estimators]
     config = estimators[0].critic_config()
     validation_rows = Rows.chosen(data, validation)
-    fitted = fit_critic(config, Rows.chosen(data, train), validation_rows, rng)
+    for_training = replace(config, negatives=config.training_negatives or config.negatives)
+    fitted = fit_critic(for_training, Rows.chosen(data, train), validation_rows, rng)
+    for_testing = copy.copy(fitted.trainer)
+    for_testing.config = config
     warnings = () if fitted.has_converged else (NOT_CONVERGED,)
 
     def on_test_set(estimator: NeuralEstimator) -> Estimate:
         def on_rows(rows: Array) -> Estimate:
-            return _evaluate(estimator, fitted.trainer.scores, Rows.chosen(data, rows))
+            return _evaluate(estimator, for_testing.scores, Rows.chosen(data, rows))
 
         if estimator.must_beat_constant and not clearly_beats_constant(fitted, validation_rows):
             return Estimate(0.0, warnings=(NOTHING_FOUND, *warnings))

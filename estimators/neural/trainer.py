@@ -34,6 +34,7 @@ class CriticConfig:
     patience: int
     negatives: int | None = None
     precision: Precision = "float32"
+    training_negatives: int | None = None
 
 
 class CriticTrainer:

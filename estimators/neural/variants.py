@@ -62,7 +62,27 @@ class BuiltinBound(NeuralEstimator):
         return estimate_stack(groups, streams, cuda_graphs)
 
 
-class InfoNce(BuiltinBound):
+@dataclass(frozen=True, kw_only=True)
+class AllPairsBound(BuiltinBound):
+    """A bound that by default is evaluated on all pairs of a batch.
+
+    Settings:
+        training_negatives: On a fixed sample, the joint critic is trained and validated with at
+            most this many negative samples for each x. By default, half of the batch.
+    """
+
+    version = 2
+    stream_version = 1
+
+    training_negatives: Count | None = field(default=None, metadata=STORED_IF_SET)
+
+    def critic_config(self) -> CriticConfig:
+        most = self.training_negatives or max(1, self.batch_size // 2 - 1)
+        own = min(most, self.negatives or most) if self.critic == "joint" else None
+        return replace(super().critic_config(), training_negatives=own)
+
+
+class InfoNce(AllPairsBound):
     """The contrastive lower bound. Its variance is low, but it cannot exceed log(batch_size).
 
     van den Oord, Li and Vinyals (2018), https://arxiv.org/abs/1807.03748
@@ -80,7 +100,7 @@ class InfoNce(BuiltinBound):
         return math.log(min(batch_size, 1 + (self.negatives or math.inf)))
 
 
-class Nwj(BuiltinBound):
+class Nwj(AllPairsBound):
     """The lower bound E₊[f] − E₋[e^(f − 1)], whose variance grows exponentially with the MI.
 
     Nguyen, Wainwright and Jordan (2010), https://arxiv.org/abs/0809.0853
@@ -96,7 +116,7 @@ class Nwj(BuiltinBound):
         return Objective(bounds.nwj)
 
 
-class Dv(BuiltinBound):
+class Dv(AllPairsBound):
     """The Donsker–Varadhan value of each batch, which can exceed the MI and can diverge.
 
     Belghazi et al. (2018), https://arxiv.org/abs/1801.04062
@@ -125,7 +145,7 @@ class Mine(Dv):
         return MineObjective(bounds.dv, self.decay)
 
 
-class JensenShannonTrained(BuiltinBound):
+class JensenShannonTrained(AllPairsBound):
     """The base of `js` and `smile`, which train the same critic."""
 
     def objective(self) -> Objective:

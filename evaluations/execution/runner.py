@@ -76,6 +76,7 @@ def _outcome(job: Job, finding: Finding, shared_by: int, device: torch.device) -
         torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
         _versions(),
         interval_covers=estimator.interval_covers,
+        processor=_processor(),
     )
     return Outcome(record, trace)
 
@@ -94,6 +95,14 @@ def checked_task(component: Component) -> Task:
 
 def estimator_of(job: Job) -> Estimator:
     return build(ESTIMATORS, job.estimator.name, job.estimator.settings)
+
+
+@functools.cache
+def _processor() -> str:
+    """Such as `x86_64 znver3`."""
+    from llvmlite.binding import get_host_cpu_name
+
+    return f"{platform.machine()} {get_host_cpu_name()}"
 
 
 @functools.cache

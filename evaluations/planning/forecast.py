@@ -4,12 +4,14 @@ import _thread
 import contextlib
 import itertools
 import math
+import signal
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
+from types import FrameType
 from typing import NamedTuple
 
 import numpy as np
@@ -93,25 +95,36 @@ def _work(run: Run) -> float:
 @contextlib.contextmanager
 def _stopped_at(end: float) -> Iterator[None]:
     """Leave the block at that time, as on Ctrl-C. Only the main thread can be stopped so."""
-    is_late = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    is_late, usual = threading.Event(), signal.getsignal(signal.SIGINT)
 
     def stop() -> None:
         is_late.set()
         _thread.interrupt_main()
 
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        """A job in the background ignores Ctrl-C, and must stop on time all the same."""
+        if is_late.is_set():
+            raise KeyboardInterrupt
+        if callable(usual):
+            usual(number, frame)
+
     timer = threading.Timer(end - time.perf_counter(), stop)
+    signal.signal(signal.SIGINT, interrupt)
     try:
         try:
-            if threading.current_thread() is threading.main_thread():
-                timer.start()
+            timer.start()
             yield
         finally:
             timer.cancel()
-            if timer.is_alive():
-                timer.join()
+            timer.join()
     except KeyboardInterrupt:
         if not is_late.is_set():
             raise
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def _timing(jobs: Sequence[Job], device: torch.device, seconds: float, end: float) -> _Timing:

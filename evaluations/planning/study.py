@@ -3,7 +3,7 @@
 import logging
 import tomllib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from types import MappingProxyType
@@ -91,6 +91,7 @@ def load_study(
         if plot is not None and not (only and varies_estimators(plot)):
             title, read = read_series(plot, own)
             series[title].append(read)
+    _require_runnable(only, jobs.values())
     plots = [Plot(title, preset, i, joined(series[title])) for i, title in enumerate(series)]
     truths = {key: build(TASKS, t.name, t.settings).levels[0].truth for key, t in tasks.items()}
     floored = [tasks[key] for key, truth in truths.items() if truth.kind == "ceiling"]
@@ -109,6 +110,17 @@ def read_file(study: str | PathLike[str]) -> dict[str, Any]:
         raise unknown("study", str(study), shipped)
     search_folder(path.resolve().parent)
     return read_toml(path)
+
+
+def _require_runnable(only: Sequence[str], jobs: Iterable[Job]) -> None:
+    """Refuse an estimator that was asked for alone, and would be skipped in every job."""
+    if only and all(job.protocol == "stream" for job in jobs):
+        for name, _ in map(parse_spec, only):
+            if name != "all" and not ESTIMATORS.get(name).runs_on_streams:
+                raise MibenchError(
+                    f"{name} does not run on streams, and this study has no fixed samples; "
+                    "try the study real_v1 or hard"
+                )
 
 
 def _names(content: Mapping[str, Any]) -> dict[str, str]:

@@ -21,11 +21,13 @@ _NUMBERS = [
     "batch_sd_bits",
 ]
 _NOTES = ["status", "reason", "warnings"]
+_TIMES = ["seconds", "processor_seconds"]
 _PAIRS = ["pair_rmse_bits", "pair_rank_correlation"]
 _LEVEL = ["level", "truth_bits", "truth_kind", *_NUMBERS, *_NOTES, *_PAIRS, "seconds", "steps"]
-_LEVEL += ["evaluation_pairs", "p_value", "permutations"]
+_LEVEL += ["evaluation_pairs", "p_value", "permutations", "processor_seconds"]
 _ABOUT = ["quantity", "lower_bound", "interval_covers", "method"]
-_ABOUT += ["shared_by", "device", "job_key", "task_key"]
+_ABOUT += ["shared_by", "device", "processor", "mibench_version", "job_key", "task_key"]
+_ABOUT += ["task_design_key"]
 
 
 class HasFloors(Protocol):
@@ -54,7 +56,7 @@ def to_frame(records: Sequence[Record], store: HasFloors) -> pd.DataFrame:
     frame = frame.join(_settings("task", tasks), on="task_key")
     frame = frame.join(_settings("estimator", estimators), on="estimator_key")
     frame = frame.astype(
-        {**dict.fromkeys([*_NUMBERS, *_PAIRS, "p_value"], float), "steps": "Int64"}
+        {**dict.fromkeys([*_NUMBERS, *_PAIRS, "p_value", *_TIMES], float), "steps": "Int64"}
     )
     order = ["protocol", "size", "task", "estimator", "seed", "level"]
     return frame.drop(columns="estimator_key").sort_values(order, ignore_index=True)
@@ -87,10 +89,12 @@ def _rows(
                 level.evaluation_pairs,
                 estimate.p_value,
                 job.permutations,
+                level.processor_seconds,
             ),
             *(record.quantity, record.is_lower_bound(estimate), record.covered_by(estimate)),
             *(record.method_of(estimate), record.shared_by, record.device),
-            *(job.key, task, estimator),
+            *(record.processor, record.versions.get("mibench", "")),
+            *(job.key, task, job.task.design_key, estimator),
         )
 
 

@@ -1,6 +1,7 @@
 """Jobs and their records: plain data that can be hashed, stored and sent to a worker."""
 
 import functools
+import re
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
@@ -49,6 +50,11 @@ class Component:
             _KEYS[text] = digest(self.name, self.settings, self.version)
         return _KEYS[text]
 
+    @functools.cached_property
+    def design_key(self) -> str:
+        """A key without the checksums, which is the same for every copy of a data set."""
+        return digest(self.name, self.settings, re.sub(r"[0-9a-f]{16}", "", self.version))
+
 
 @dataclass(frozen=True)
 class Job:
@@ -87,14 +93,21 @@ class PairErrors:
 
 @dataclass(frozen=True)
 class Level:
-    """`evaluation_pairs` are those that a stream gave beyond the training pairs."""
+    """One level of a job.
+
+    Attributes:
+        seconds: None for an imported estimate that came without its time.
+        evaluation_pairs: Those that a stream gave beyond the training pairs.
+        processor_seconds: Of all threads together, for a fixed sample on a CPU.
+    """
 
     truth: Truth
     estimate: Estimate
-    seconds: float = 0.0
+    seconds: float | None = 0.0
     steps: int | None = None
     pairs: PairErrors | None = None
     evaluation_pairs: int = 0
+    processor_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +129,7 @@ class Record:
     versions: dict[str, str]
     format_version: int = FORMAT_VERSION
     interval_covers: Covered | None = None
+    processor: str = ""
 
     def covered_by(self, estimate: Estimate) -> Covered:
         """What the interval of one of its estimates covers. Earlier records say less about that."""

@@ -7,13 +7,13 @@ from mibench.datasets_gen import TASKS
 from mibench.datasets_gen.sources.locations import PUBLIC
 from mibench.evaluations.storage.jobs import Component, Level, Record
 
-DATA_SETTINGS = ("dataset", "text")
+DATA_SETTINGS = ("dataset", "y_dataset", "text")
 """The settings by which a built-in task names a data set."""
 
 
 def is_public(task: Component) -> bool:
     """Whether the task and its data sets are built in. A plug-in's rows may be anyone's."""
-    datasets = {task.settings[key] for key in DATA_SETTINGS if key in task.settings}
+    datasets = {task.settings[key] for key in DATA_SETTINGS if task.settings.get(key)}
     return task.name in TASKS.builtins and datasets <= PUBLIC
 
 

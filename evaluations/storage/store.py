@@ -66,6 +66,15 @@ class Store:
         text = _RECORD.dump_json(self.shareable(record), indent=1)
         write_whole(self._path("records", record.job.key), text)
 
+    def write_all(self, records: Iterable[Record]) -> None:
+        """Write records that have no traces. If one fails, those that were new are removed."""
+        with contextlib.ExitStack() as undo:
+            for record in records:
+                if not (path := self._path("records", record.job.key)).exists():
+                    undo.callback(path.unlink, missing_ok=True)
+                self.write(record, None)
+            undo.pop_all()
+
     def records(self) -> list[Record]:
         """Every whole record. A damaged one is named in a warning, and left out."""
         records = []

@@ -23,7 +23,7 @@ SUFFIX = ".jsonl"
 
 
 class Shipped(NamedTuple):
-    """`results` has a row for each level of each job, with the `mibench_version` that ran it."""
+    """`results` has a row for each level of each job."""
 
     snapshot: Snapshot
     results: pd.DataFrame
@@ -69,6 +69,4 @@ def _files() -> dict[str, Path]:
 @functools.cache
 def _read(file: Path) -> Shipped:
     snapshot = Snapshot.from_bytes(file.read_bytes())
-    versions = {record.job.key: record.versions.get("mibench") for record in snapshot.records}
-    results = to_frame(snapshot.records, snapshot)
-    return Shipped(snapshot, results.assign(mibench_version=results["job_key"].map(versions)))
+    return Shipped(snapshot, to_frame(snapshot.records, snapshot))

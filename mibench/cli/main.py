@@ -99,6 +99,10 @@ def _parser() -> argparse.ArgumentParser:
     sweep = command("sweep", "sweeping:sweep", "Run a study or a grid of jobs, or resume it.")
     _add_sweep_arguments(sweep)
 
+    export = command("export", "exchanging:export", "Write a study's samples, for any language.")
+    import_ = command("import", "exchanging:import_", "Store estimates of exported samples.")
+    _add_exchange_arguments(export, import_)
+
     merge = command("merge", "stores:merge", "Join the result folders of several sweeps.")
     merge.add_argument("folders", nargs="+", metavar="DIR", help="the stores to read")
     merge.add_argument("--out", required=True, metavar="DIR", help="a new store, or one to add to")
@@ -180,6 +184,21 @@ def _add_sweep_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--timeout", type=float, default=math.inf, metavar="SECONDS", help="stop a slower job")
     add("--dry-run", action="store_true", help="estimate the time from short trials of jobs")
+
+
+def _add_exchange_arguments(
+    export: argparse.ArgumentParser, import_: argparse.ArgumentParser
+) -> None:
+    for parser in (export, import_):
+        parser.add_argument("study", metavar="STUDY|FILE.toml", help="as in mibench sweep")
+        parser.add_argument("--preset", choices=["quick", "full", "paper"], help="default: quick")
+    add = export.add_argument
+    add("--out", required=True, metavar="DIR", help="for the samples and their list, samples.csv")
+    add("--format", default="npz", choices=["npz", "csv", "mat"], help="default: %(default)s")
+    add = import_.add_argument
+    add("file", metavar="FILE.csv", help="samples.csv with a column nats or bits, and any seconds")
+    add("--name", required=True, help="the estimator's name in tables and figures")
+    add("--out", required=True, metavar="DIR", help="a new store, or one to add to")
 
 
 def _add_embed_arguments(parser: argparse.ArgumentParser) -> None:

@@ -37,7 +37,7 @@ def run(options: Namespace) -> int:
                 record.quantity,
                 record.is_lower_bound(level.estimate),
                 record.covered_by(level.estimate),
-                level.seconds,
+                level.seconds or 0.0,
             ),
             "method": record.method_of(level.estimate),
             **_pairs(level),

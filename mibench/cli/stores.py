@@ -15,7 +15,7 @@ def merge(options: Namespace) -> int:
 
 
 def next_command(options: Namespace) -> str:
-    flag = " --own-rows" if options.own_rows else ""
+    flag = " --own-rows" if getattr(options, "own_rows", False) else ""
     return f"Next: mibench report {shlex.quote(options.out)}{flag}"
 
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mibench.reports.figures.layout import characters_across, is_narrow, legend_below, new_figure
-from mibench.reports.figures.style import Look, plain
+from mibench.reports.figures.style import Look, plain, tick_plainly
 from mibench.reports.labels import truth_axis_name
 
 MEASURES = {
@@ -84,6 +84,7 @@ def _by_level(axes: Axes, levels: pd.DataFrame, column: str, looks: Mapping[str,
     axes.set(xlabel=truth_axis_name(levels), ylabel=MEASURES[column], yscale=_scale(levels, column))
     if axes.get_yscale() == "log":
         axes.set_yscale("log", nonpositive="mask")  # Else a line to 0 plunges off the axes.
+        tick_plainly(axes.yaxis, most=7)
     truths = np.unique(levels["truth_bits"])
     if len(truths) <= 6 and np.diff(truths).min() > np.ptp(truths) / 10:  # Labels have room.
         axes.set_xticks(truths, [f"{bits:.3g}" for bits in truths])
@@ -100,6 +101,8 @@ def _by_estimator(axes: Axes, levels: pd.DataFrame, column: str, looks: Mapping[
         if column == "bias_bits" and own["bias_margin_bits"].notna().any():
             axes.errorbar(own[column], places, xerr=own["bias_margin_bits"], color=colour, **_BARS)
     axes.set(xlabel=MEASURES[column], xscale=_scale(levels, column), ylim=(len(names) - 0.5, -0.5))
+    if axes.get_xscale() == "log":
+        tick_plainly(axes.xaxis, most=4)
     if column == "bias_bits":
         axes.axvline(0, color="black", lw=1, zorder=1)
 

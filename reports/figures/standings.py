@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,30 +13,20 @@ from mibench.reports.figures.style import Look, plain, tick_plainly
 
 
 def standings_figure(ranked: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
-    figure = new_figure(10.8, 5 if is_narrow() else 3.6)
-    panels = figure.subplots(*((2, 1) if is_narrow() else (1, 2)), sharex=True)
-    errors = ranked["error"].clip(lower=1e-3)
-    top = 3 * float(errors[errors <= 100 * errors.median()].max())  # A runaway flattens no other.
-    for row in ranked.fillna(0).to_dict("records"):
-        colour, marker = looks[row["estimator"]]
-        look: dict[str, Any] = {"color": colour, "marker": marker, "elinewidth": 1, "capsize": 2}
-        seconds, within = max(row["seconds"], 1e-3), row["within"]
-        bar = 100 * np.array([[within - row["within_low"]], [row["within_high"] - within]])
-        label = plain(row["estimator"], 40) + " (error off scale)" * (row["error"] > top)
-        panels[0].errorbar(seconds, 100 * within, bar, ls="", label=label, **look)
-        if row["error"] <= top:
-            margin = row["error_margin"] or None
-            panels[1].errorbar(seconds, max(row["error"], 1e-3), margin, ls="", **look)
-    panels[0].set(ylabel="Levels within tolerance (%)", ylim=(-3, 103), xscale="log")
-    panels[1].set(ylabel="Mean absolute error (bits)", yscale="log")
-    panels[1].set_ylim(errors.min() / 3, top)
+    """Each estimator's score against its time. The legend is in the order of the ranking."""
+    figure = new_figure(7.5, 4.2)
+    axes = figure.add_subplot(xscale="log", ylim=(-3, 103))
     times = ranked["seconds"].clip(lower=1e-3)
-    panels[0].set_xlim(times.min() / 3, times.max() * 3)
-    tick_plainly(panels[0].xaxis)
-    tick_plainly(panels[1].yaxis)
-    for axes in panels[1:] if is_narrow() else panels:
-        axes.set_xlabel("Seconds for a level")
-    legend_below(figure, *panels[0].get_legend_handles_labels())
+    for row, seconds in zip(ranked.to_dict("records"), times, strict=True):
+        colour, marker = looks[row["estimator"]]
+        ends = row["score_low"], row["score_high"]
+        axes.plot([seconds] * 2, ends, color=colour, lw=1, alpha=0.5)
+        label = plain(f"{row['estimator']} ({row['score']:.0f})", 40)
+        axes.plot(seconds, row["score"], color=colour, marker=marker, ms=7, ls="", label=label)
+    axes.set(xlabel="Processor seconds for an estimate", ylabel="Score (100 is exact)")
+    axes.set_xlim(times.min() / 2, times.max() * 2)
+    tick_plainly(axes.xaxis)
+    legend_below(figure, *axes.get_legend_handles_labels())
     return figure
 
 

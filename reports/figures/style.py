@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import logging
+import math
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,7 +13,7 @@ import matplotlib as mpl
 import seaborn as sns
 from matplotlib.axis import Axis
 from matplotlib.font_manager import fontManager
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import NullFormatter
 
 from mibench.reports.figures.layout import paper_width, scale
 
@@ -130,10 +131,18 @@ def plain(label: object, width: int = 32) -> str:
     return "\n".join(line.rstrip() for line in lines).replace("$", r"\$")
 
 
-def tick_plainly(axis: Axis) -> None:
-    """Decimals on a logarithmic axis whose limits are set, and more of them if it is short."""
+def tick_plainly(axis: Axis, most: int = 10) -> None:
+    """Decimals on a logarithmic axis whose limits are set: as many as fit, up to `most`."""
     low, high = axis.get_view_interval()
-    steps = (1, 2, 3, 5, 7) if high < 10 * low else (1, 2, 5) if high < 300 * low else (1,)
-    axis.set_major_locator(LogLocator(subs=steps))
+    for steps in ((1, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        ticks = [
+            step * 10.0**power
+            for power in range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+            for step in steps
+            if low <= step * 10.0**power <= high
+        ]
+        if len(ticks) <= most:
+            break
+    axis.set_ticks(ticks[:: math.ceil(len(ticks) / most) or 1])
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())

@@ -24,8 +24,8 @@ def verdicts(contests: Iterable[Contest], levels: pd.DataFrame) -> list[str]:
             continue
         first = leaderboard.ranking(contest.rows).iloc[0]
         sentences.append(
-            f"On {contest.title}, {quoted(first['estimator'])} leads, with "
-            f"{first['within']:.0%} of its levels {leaderboard.RULE}."
+            f"On {contest.title}, {quoted(first['estimator'])} leads, with a score of "
+            f"{leaderboard.score_text(first.to_dict())} out of 100."
         )
     for protocol, own in best.groupby("protocol"):
         rivals = levels[(levels["protocol"] == protocol) & ~levels["is_oracle"]]

@@ -16,6 +16,7 @@ from mibench.reports.figures.style import Look
 from mibench.reports.labels import protocol_text, truth_heading
 from mibench.reports.pages.assets import Assets, file_stem
 from mibench.reports.tables.accuracy import accuracy, pair_errors
+from mibench.reports.tables.errors import BETWEEN
 
 MOST_ESTIMATORS_DRAWN = 32
 ACROSS_SEEDS = "Bias, variance and MSE are those of the reported estimate, across seeds."
@@ -76,7 +77,8 @@ def levels_caption(levels: pd.DataFrame) -> str:
 
 
 def _measures_caption(levels: pd.DataFrame) -> str:
-    return ACROSS_SEEDS + _BATCHES * bool(levels["batch_variance_bits2"].notna().any())
+    caption = f"{ACROSS_SEEDS} {BETWEEN}" if levels["floor_bits"].notna().any() else ACROSS_SEEDS
+    return caption + _BATCHES if levels["batch_variance_bits2"].notna().any() else caption
 
 
 def _figures(
@@ -99,9 +101,14 @@ def _figures(
         yield "shortfall", shortfall_figure(losses, looks), caption
     if pairs:
         caption = f"Sample pairs at {rows['truth_bits'].iloc[-1]:.3g} bits"
-        caption += ", before the encoder." if pd.notna(first.get("task.encoder")) else "."
-        caption += " A vector has a row for each source." * (3 in (pairs[0].ndim, pairs[1].ndim))
+        caption += ", before the encoder." if _is_before_encoder(first) else "."
+        caption += " A vector shows its first coordinates." * (3 in (pairs[0].ndim, pairs[1].ndim))
         yield "pairs", pairs_figure(*pairs), caption
+
+
+def _is_before_encoder(row: "pd.Series[Any]") -> bool:
+    """A pairing task shows its examples, and a task with an exact MI shows their features."""
+    return bool(row["truth_kind"] == "ceiling" and pd.notna(row.get("task.encoder")))
 
 
 def _tables(rows: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame, str]]:

@@ -7,12 +7,13 @@ from typing import Any, Literal
 import pandas as pd
 
 from mibench.reports.figures.standings import critical_difference_figure, standings_figure
-from mibench.reports.figures.style import Look
+from mibench.reports.figures.style import Look, assign_looks
 from mibench.reports.labels import QUANTITY_NAMES
-from mibench.reports.pages.assets import Assets, ShownTable
+from mibench.reports.pages.assets import Assets, ShownTable, file_stem
 from mibench.reports.tables import leaderboard, significance
 from mibench.reports.tables.by_task import SOME_FAILED, cell_statistics, task_table
 from mibench.reports.tables.contests import Contest
+from mibench.reports.tables.errors import BETWEEN, MEASURE
 
 MOST_DRAWN = 24
 MOST_COMPARED = 40
@@ -30,20 +31,20 @@ def contest_section(
 ) -> dict[str, Any]:
     stem, ranked = f"leaderboard-{contest.key}", leaderboard.ranking(contest.rows)
     caption = (
-        f"Within is the share of levels {leaderboard.RULE}, with a 95% Wilson interval that counts "
-        "each task once. A failure or a skip is a miss, and is left out of error and time. "
-        "± gives a 95% t interval over seeds. Ties are broken by the mean relative error."
+        f"{leaderboard.SCORE} {MEASURE} Within is the share of levels {leaderboard.RULE}, with a "
+        "95% Wilson interval that counts each task once. Mean error and time are for one level, "
+        "and leave out failures and skips. ± gives a 95% t interval over seeds."
     )
     caption = " ".join([caption, *leaderboard.notes(contest)])
     numbers = ranked.rename(columns=lambda key: re.sub("^error", "error_bits", key))
     table = assets.table(stem, leaderboard.ranking_table(ranked), caption, numbers)
     drawn, figure = ranked.dropna(subset="error")[:MOST_DRAWN], None
-    if len(drawn) and not contest.study:  # Times from two machines are not drawn on one axis.
-        caption = "Accuracy against time. Bars are the 95% intervals of the table."
-        figure = assets.figure(stem, standings_figure(drawn, looks), caption)
+    if len(drawn := drawn.dropna(subset="seconds")):
+        caption = "The score against processor seconds. Bars are the table's 95% intervals."
+        figure = assets.figure(stem, standings_figure(drawn, _looks(drawn, looks)), caption)
     errors, by_kind = significance.relative_errors(contest.rows), None
     if len(best := significance.best_by_kind(errors, kinds)):
-        caption = f"The least mean relative error on each kind of data. {significance.MEASURE}"
+        caption = f"The least mean relative error on each kind of data. {MEASURE}"
         by_kind = assets.table(
             f"kinds-{contest.key}", significance.kinds_table(best), caption, best
         )
@@ -54,10 +55,25 @@ def contest_section(
         "tests": len(ranked) <= MOST_COMPARED and _tests(errors, contest.key, assets),
         "most_compared": MOST_COMPARED,
         "by_kind": by_kind,
+        "breakdowns": {
+            name: assets.table(
+                f"scores-by-{file_stem(name)}-{contest.key}",
+                leaderboard.breakdown_table(scores),
+                f"The score out of 100 on each group of tasks, by {name}.",
+                scores,
+            )
+            for name, scores in leaderboard.breakdowns(contest.rows, kinds).items()
+        },
         "by_task": contest.study
         and _by_task(contest.rows, _local_first(contest, ranked), contest.key, assets),
         "coverage": not contest.study and _coverage(contest.rows, assets),
     }
+
+
+def _looks(ranked: pd.DataFrame, of_page: Mapping[str, Look]) -> Mapping[str, Look]:
+    """Shipped estimators have no look on the page yet."""
+    names = ranked["estimator"]
+    return of_page if names.isin(of_page).all() else assign_looks(names)
 
 
 def _local_first(contest: Contest, ranked: pd.DataFrame) -> list[str]:
@@ -95,7 +111,7 @@ def _by_task(
         if not is_shannon:
             caption += " This quantity is not Shannon MI, so no value is marked as the best."
         if is_shannon and (cells["truth_kind"] == "ceiling").any():
-            caption += " ≤ marks a ceiling, which the true MI may be below."
+            caption += " ≤ marks a ceiling, which the true MI may be below. " + BETWEEN
         if ((cells["ok"] > 0) & cells[["diverged", "error", "skipped"]].any(axis=1)).any():
             caption += f" {SOME_FAILED} Some seeds gave no value, and are left out of the mean."
         if len(cells) < len(table.text) * len(estimators):
@@ -120,11 +136,11 @@ def _tests(errors: pd.DataFrame, key: str, assets: Assets) -> dict[str, Any]:
     method = f"Wilcoxon signed-rank tests over {tasks} tasks, with Holm's correction"
     diagram = (
         "Critical-difference diagram: each estimator's mean rank by relative error. A bar joins "
-        f"estimators that do not differ significantly ({method}). {significance.MEASURE}"
+        f"estimators that do not differ significantly ({method}). {MEASURE}"
     )
     caption = (
         f"Two-sided {method}. A task's relative errors are first averaged over the seeds that both "
-        f"estimators ran. A negative difference favours the first. {significance.MEASURE}"
+        f"estimators ran. A negative difference favours the first. {MEASURE}"
     )
     assets.csv(f"mean-ranks-{key}", ranks.reset_index(name="mean_rank"))
     figure = critical_difference_figure(ranks, groups)
@@ -141,6 +157,7 @@ def _coverage(rows: pd.DataFrame, assets: Assets) -> object:
         return None
     caption = (
         "How many 95% intervals hold the truth, by family of tasks. One that lies above it claims "
-        "too much. An interval for a lower bound, or for an own mean, is not the truth's."
+        "too much. That of a lower bound holds if its lower end does. One for an estimator's own "
+        "mean leaves out the bias. Any value between a floor and its ceiling may be true."
     )
     return assets.table("coverage", leaderboard.coverage_table(counts), caption, counts)

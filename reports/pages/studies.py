@@ -15,7 +15,10 @@ MOST_PANELS = 24
 MOST_LINES = 24
 MOST_TASKS = 100
 
-_SHIPPED = " Estimators that were not run here are drawn from the results that ship with mibench."
+_SHIPPED = (
+    " Estimators that were not run here are drawn from the results that ship with mibench, whose "
+    "copy of a data set may differ from yours."
+)
 _COLUMNS = ["panel", "line", "x", "y_name", "mean_bits", "lowest_bits", "highest_bits"]
 _COLUMNS += ["truth_bits", "truth_kind", "floor_bits", "ok", "failed"]
 
@@ -73,5 +76,7 @@ def _caption(points: pd.DataFrame, drawn: pd.DataFrame) -> str:
     )
     if points["is_staircase"].any():
         caption += " A staircase shows its last level's estimate, or its mean error over all."
+    if ((points["y"] == "error") & (points["truth_kind"] == "ceiling")).any():
+        caption += " As in Lee & Rhee's paper, this error is the distance from the ceiling."
     caption += "".join(f" {each}" for each in points["shared"].unique() if each)
     return caption + " The table has more than is drawn here." * (len(drawn) < len(points))

@@ -7,6 +7,7 @@ import pandas as pd
 
 from mibench.core.results import FAILED, Status
 from mibench.reports.labels import EXPERIMENT, is_oracle
+from mibench.reports.tables.errors import signed_error
 from mibench.reports.tables.intervals import t_margin
 
 LEAST_BIASED, MEAN_BIAS = "Least biased", "Mean |bias| (bits)"
@@ -17,7 +18,8 @@ def accuracy(results: pd.DataFrame) -> pd.DataFrame:
 
     All three describe the estimate that a job reports, across seeds, for every estimator and
     protocol. The scatter of single batches within a stream is apart, as `batch_variance_bits2`.
-    A quantity other than Shannon MI has no bias and no MSE.
+    A quantity other than Shannon MI has no bias and no MSE. A mean between the floor and the
+    ceiling has a bias of 0.
     """
     flagged = results.assign(
         failed=results["status"].isin(FAILED),
@@ -39,7 +41,7 @@ def accuracy(results: pd.DataFrame) -> pd.DataFrame:
     table["bias_margin_bits"] = t_margin(groups["estimate_bits"].std(), table["ok"])
     table = table.reset_index()
     is_shannon = table["quantity"] == "shannon_mi"
-    table["bias_bits"] = (table["estimate_bits"] - table["truth_bits"]).where(is_shannon)
+    table["bias_bits"] = signed_error(table).where(is_shannon)
     table["mse_bits2"] = table["bias_bits"] ** 2 + table["variance_bits2"]
     table.loc[table["ok"] < 2, "variance_bits2"] = np.nan
     return table
@@ -96,7 +98,8 @@ def status_counts(results: pd.DataFrame) -> pd.DataFrame:
 
 def run_times(results: pd.DataFrame) -> pd.DataFrame:
     """The median over seeds of a job's seconds, for jobs that ran to their end."""
-    whole = results[(results["status"] == "ok").groupby(results["job_key"]).transform("all")]
+    is_timed = (results["status"] == "ok") & results["seconds"].notna()
+    whole = results[is_timed.groupby(results["job_key"]).transform("all")]
     keys = [*EXPERIMENT, "estimator", "device"]
     jobs = whole.groupby([*keys, "job_key"], sort=False)["seconds"].sum()
     return jobs.groupby(keys, sort=False).median().reset_index()

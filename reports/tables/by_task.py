@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 from mibench.reports.labels import is_oracle, truth_heading
+from mibench.reports.tables.errors import signed_error
 from mibench.reports.tables.formats import MISSING
 from mibench.reports.tables.intervals import t_margin
 
@@ -28,7 +29,7 @@ def cell_statistics(rows: pd.DataFrame, measure: Literal["estimate", "error"]) -
     `is_best` marks the estimate of Shannon MI nearest the truth, or the least absolute error. An
     oracle, or an estimator with a failed seed on that level, cannot be the best.
     """
-    errors = (rows["estimate_bits"] - rows["truth_bits"]).abs()
+    errors = signed_error(rows).abs()
     marked = rows.assign(
         value=errors if measure == "error" else rows["estimate_bits"],
         is_rival=(rows["quantity"] == "shannon_mi") & ~is_oracle(rows),
@@ -37,6 +38,7 @@ def cell_statistics(rows: pd.DataFrame, measure: Literal["estimate", "error"]) -
     cells = marked.groupby([*_ROW, "estimator"], sort=False).agg(
         truth_bits=("truth_bits", "first"),
         truth_kind=("truth_kind", "first"),
+        floor_bits=("floor_bits", "first"),
         mean_bits=("value", "mean"),
         margin_bits=("value", "std"),
         ok=("value", "count"),
@@ -46,7 +48,8 @@ def cell_statistics(rows: pd.DataFrame, measure: Literal["estimate", "error"]) -
         is_rival=("is_rival", "first"),
     )
     cells["margin_bits"] = t_margin(cells["margin_bits"], cells["ok"])
-    distance = (cells["mean_bits"] - cells["truth_bits"] * (measure == "estimate")).abs().round(5)
+    distance = signed_error(cells, "mean_bits") if measure == "estimate" else cells["mean_bits"]
+    distance = distance.abs().round(5)
     is_whole = cells[["diverged", "error", "skipped"]].sum(axis=1) == 0
     distance = distance.where(cells.pop("is_rival") & is_whole)
     by_row = distance.groupby(_ROW)

@@ -9,7 +9,7 @@ from mibench.evaluations.studies.results import shipped_results
 from mibench.reports.labels import EXPERIMENT, is_oracle, protocol_text
 
 FEWEST_TASKS = 3
-SAME_PROBLEM = ["task_key", "protocol", "size"]
+SAME_PROBLEM = ["task_design_key", "protocol", "size"]
 
 
 class Contest(NamedTuple):
@@ -52,32 +52,55 @@ def contests(results: pd.DataFrame) -> Iterator[Contest]:
         for candidate in candidates:
             complete, left_out = _split_complete(candidate)
             if complete["task"].nunique() >= FEWEST_TASKS and complete["estimator"].nunique() > 1:
-                yield Contest(_title(complete), complete, left_out)
+                yield Contest(_title(complete, *_study_of(complete)), complete, left_out)
                 break
 
 
 def shipped_contests(results: pd.DataFrame) -> Iterator[Contest]:
     """The store's estimators among the built-in ones, for each study that ships its results.
 
-    Only tasks with the same key (settings, version and data), protocol and size are compared.
-    An estimator that the store has run on all of them replaces its shipped results.
+    Only tasks with the same settings, version, protocol and size are compared, on any copy of their
+    data. An estimator that the store has run on all of them replaces its shipped results. Where
+    studies share tasks, the one that the store's tasks fit best is used.
     """
     rivals = _rivals(results)
+    rivals = rivals[(rivals["status"] != "skipped").groupby(rivals["estimator"]).transform("any")]
     if rivals["task"].nunique() < FEWEST_TASKS:  # Then the shipped files need not be read.
         return
+    found = [
+        (len(contest.rows.drop_duplicates(EXPERIMENT)), -len(problems), contest)
+        for study, (_, table) in shipped_results().items()
+        for _, shipped in _rivals(table).groupby("protocol")
+        for problems in [shipped[SAME_PROBLEM].drop_duplicates()]
+        if (contest := _among(shipped, rivals.merge(problems), len(problems), study))
+    ]
+    used: set[tuple[object, ...]] = set()
+    for *_, contest in sorted(found, key=lambda each: each[:2], reverse=True):
+        if not (own := set(contest.rows[SAME_PROBLEM].itertuples(index=False))) <= used:
+            used |= own
+            yield contest
+
+
+def _among(shipped: pd.DataFrame, own: pd.DataFrame, in_study: int, study: str) -> Contest | None:
+    local, left_out = _split_complete(own)
+    if local["task"].nunique() < FEWEST_TASKS:
+        return None
+    labels = local[[*SAME_PROBLEM, "task"]].drop_duplicates()
+    others = shipped[~shipped["estimator"].isin(local["estimator"])]
+    others = others.drop(columns="task").merge(labels).assign(is_shipped=True)
+    rows, incomplete = _split_complete(pd.concat([local, others], ignore_index=True))
+    absent = sorted({*left_out, *incomplete} - set(rows["estimator"]))
+    title = _title(rows, in_study, study)
+    return Contest(title, rows, absent, study) if rows["is_shipped"].any() else None
+
+
+def _study_of(rows: pd.DataFrame) -> tuple[int, str]:
+    """The number of tasks and the name of a study that ships results for just these tasks."""
+    own = set(rows[SAME_PROBLEM].itertuples(index=False))
     for study, (_, table) in shipped_results().items():
-        for _, shipped in _rivals(table).groupby("protocol"):
-            problems = shipped[SAME_PROBLEM].drop_duplicates()
-            local, left_out = _split_complete(rivals.merge(problems))
-            if local["task"].nunique() < FEWEST_TASKS:
-                continue
-            labels = local[[*SAME_PROBLEM, "task"]].drop_duplicates()
-            others = shipped[~shipped["estimator"].isin(local["estimator"])]
-            others = others.drop(columns="task").merge(labels).assign(is_shipped=True)
-            rows, incomplete = _split_complete(pd.concat([local, others], ignore_index=True))
-            if rows["is_shipped"].any():
-                absent = sorted({*left_out, *incomplete} - set(rows["estimator"]))
-                yield Contest(_title(rows, len(problems), study), rows, absent, study)
+        if own == set(table[SAME_PROBLEM].itertuples(index=False)):
+            return len(own), study
+    return 0, ""
 
 
 def _rivals(results: pd.DataFrame) -> pd.DataFrame:

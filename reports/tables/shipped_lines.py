@@ -20,7 +20,7 @@ class Completed(NamedTuple):
 def with_shipped_lines(plot: Plot, results: pd.DataFrame) -> Completed:
     """Add the estimators that the store lacks, if the same figure ships with mibench.
 
-    Only the store's own tasks are added, and only with the same key, protocol and size.
+    Only the store's own tasks are added, and only with the same settings, protocol and size.
     """
     axes = {series.axes for series in plot.series}
     own = results[results["job_key"].isin(_job_keys(plot))]

@@ -13,22 +13,12 @@ import pandas as pd
 from scipy import stats
 
 from mibench.core.types import Array
-from mibench.core.units import to_bits
+from mibench.reports.tables.errors import relative_error
 
 ALPHA = 0.05
-MEASURE = (
-    "Relative error is |estimate − truth| / max(truth, 0.5 nats), capped at 100%. "
-    "A failed or skipped run counts as 100%."
-)
 _MOST_TASKS_EXACT = 50
 _DECIMALS = 5
 """Smaller differences are ties. Shipped estimates are rounded to one decimal more."""
-
-
-def relative_error(rows: pd.DataFrame) -> "pd.Series[float]":
-    """`MEASURE` for each row, as a fraction."""
-    scale = rows["truth_bits"].clip(lower=to_bits(0.5))
-    return ((rows["estimate_bits"] - rows["truth_bits"]).abs() / scale).fillna(1).clip(upper=1)
 
 
 def relative_errors(rows: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import pandas as pd
 from mibench.reports.labels import EXPERIMENT, protocol_text, shorten_estimators, truth_heading
 from mibench.reports.tables import leaderboard, rejections
 from mibench.reports.tables.contests import Contest, contests, shipped_contests
+from mibench.reports.tables.errors import MEASURE
 from mibench.reports.tables.published import verdict
 
 MOST_LINES = 300
@@ -31,6 +32,7 @@ def _leaderboard_text(contest: Contest) -> str:
         f"Leaderboard: {contest.title}",
         table.set_index("Estimator").rename_axis(None).to_string(),
     ]
+    lines += [leaderboard.SCORE, MEASURE]
     lines.append(f"Within: levels {leaderboard.RULE}, with a 95% Wilson interval over tasks.")
     lines += leaderboard.notes(contest)
     if contest.study:

@@ -1,5 +1,6 @@
 """The sample protocol: one fixed sample for each level."""
 
+import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
@@ -7,6 +8,7 @@ from dataclasses import fields, replace
 import numpy as np
 
 from mibench.core.dependence import Dependence
+from mibench.core.devices import current_device
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate, PointwiseEstimate
 from mibench.core.seeds import derive_rng
@@ -25,26 +27,39 @@ def run_sample(
 ) -> list[Finding]:
     def draw_samples() -> Iterator[Batch]:
         for index, level in enumerate(task.levels):
-            yield level.draw(job.size, derive_rng("data", job.task.label, job.seed, index))
+            yield draw_sample(job, level, index)
 
     levels = []
     samples = replayed_if_slow(job, task, len(task.levels), draw_samples)
     for level, sample in zip(task.levels, samples, strict=True):
         true_nats = level.pointwise_nats_of(sample)
-        began = time.perf_counter()
+        began, used = time.perf_counter(), _processor_seconds()
         try:
             estimates = _estimate(job, estimators, level, sample)
         except (Exception, SystemExit) as error:
             estimates = [Estimate.from_error(error)] * len(estimators)
         seconds = time.perf_counter() - began
+        work = _processor_seconds() - used if current_device().type == "cpu" else None
         levels.append(
             [
-                Level(level.truth, _bare(each), seconds, None, _pair_errors(each, true_nats))
+                Level(
+                    level.truth, _bare(each), seconds, None, _pair_errors(each, true_nats), 0, work
+                )
                 for each in estimates
             ]
         )
         progress(1 / len(task.levels))
     return [Finding(own) for own in zip(*levels, strict=True)]
+
+
+def draw_sample(job: Job, level: Task, index: int) -> Batch:
+    """The rows that every estimator gets for that level of the job's task, size and seed."""
+    return level.draw(job.size, derive_rng("data", job.task.label, job.seed, index))
+
+
+def _processor_seconds() -> float:
+    """With those of any program that an estimator has started and waited for."""
+    return time.process_time() + os.times().children_user + os.times().children_system
 
 
 def _estimate(

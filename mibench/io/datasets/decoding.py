@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 from mibench.core.errors import MibenchError, one_line, unknown
 from mibench.core.types import Array
-from mibench.io.datasets.pools import Pool
+from mibench.io.datasets.pools import NO_LABELS, Pool
 
 LARGEST_KEPT_SIDE = 128
 COMMON_SIDE = 64
@@ -58,13 +58,15 @@ def chosen_columns(table: Any, column: str, label_column: str) -> tuple[str, str
     images = [name for name, kind in features.items() if isinstance(kind, datasets.Image)]
     chosen = column or (images[0] if images else "features"), label_column or "label"
     for setting, name in zip(("column", "label_column"), chosen, strict=True):
-        if name not in features:
+        if name not in features and name != NO_LABELS:
             raise unknown(setting, name, features)
     return chosen
 
 
 def labels_of(table: Any, column: str) -> tuple[Array, Array, tuple[str, ...]]:
     """The rows that have a label, their class numbers, and the names of the classes."""
+    if column == NO_LABELS:
+        return np.arange(len(table)), np.zeros(len(table), int), ("0",)
     alone = table.select_columns(column)
     if missing := alone.with_format("arrow")[:][column].null_count:
         raise MibenchError(f"{column} holds {missing} missing values")

@@ -13,6 +13,9 @@ import pandas as pd
 from mibench.core.errors import MibenchError, unknown
 from mibench.core.types import Array
 
+NO_LABELS = "(none)"
+"""As a label column, it puts all examples in one class, and reads no labels."""
+
 
 @dataclass(frozen=True, eq=False)
 class Pool:
@@ -29,8 +32,9 @@ class Pool:
     names: tuple[str, ...]
 
     @classmethod
-    def from_arrays(cls, items: Array, labels: Array) -> Self:
+    def from_arrays(cls, items: Array, labels: Array | None) -> Self:
         """Check a user's arrays. Images may be (N, H, W), (N, H, W, C) or (N, C, H, W)."""
+        labels = np.zeros(items.shape[:1], int) if labels is None else labels
         labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
         if labels.ndim != 1 or items.ndim not in (1, 2, 3, 4) or len(items) != len(labels):
             raise MibenchError(

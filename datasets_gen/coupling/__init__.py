@@ -1,0 +1,1 @@
+"""Tasks with an exact MI on any pool of real examples."""
