@@ -15,7 +15,9 @@ import mibench
 from mibench.core import stages
 from mibench.core.variables import PairedData
 from mibench.estimators.auto import estimator
+from mibench.estimators.auto.models.gaussian import gaussian_candidate
 from mibench.estimators.auto.models.mixtures import JointDensity
+from mibench.estimators.auto.projections import dependent_projections
 from mibench.estimators.auto.structure import relevant_columns
 from mibench.estimators.regression.bases import splines
 from mibench.estimators.regression.problem import Problem
@@ -169,3 +171,51 @@ def test_long_work_shows_its_stage_on_a_terminal_only(is_terminal, monkeypatch, 
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
     mibench.estimate(normals(200, 3), normals(200, seed=1), QUICK)
     assert ("Estimating" in capsys.readouterr().err) == is_terminal
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "coupled:dataset=digits,attribute=texture,attributes=1,bits=1.5",
+        "gains:dataset=digits,attributes=1,bits=2",
+    ],
+)
+def test_real_images_give_most_of_an_exact_mi_and_no_more(spec):
+    task = mibench.task(spec)
+    result = mibench.estimate(*task.sample(400)[:2], "auto:max_steps=1")
+    assert 0.7 * task.truth.bits <= result.bits <= 1.2 * task.truth.bits
+    assert result.interval_bits[0] <= task.truth.bits
+    assert result.interval_covers == "lower_bound"
+
+
+def test_learnt_projections_ignore_units_and_survive_odd_columns():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 200, 1)) * 0.1 + rng.uniform(1, 4, size=(200, 1))
+    x, y = x * rng.normal(size=(200, 40)), y * rng.normal(size=(200, 40))
+    x[:, 0], x[:, 1], x[:, 2] = 1, x[:, 3], x[:, 2] > 0
+
+    def projections(x, y):
+        rng = np.random.default_rng(0)
+        return dependent_projections(Problem.of(PairedData.of(x, y), rng), rng)
+
+    found, other = projections(x, y), projections(x * 10.0 ** rng.integers(-9, 9, 40), y + 273)
+    assert found.held_out[0] > 0.5
+    assert other.held_out == pytest.approx(found.held_out, rel=1e-3)
+    assert projections(x, np.ones((200, 1))) is None
+    assert projections(x[:40].reshape(40, 1, 1, 40), rng.normal(size=(40, 1))) is None
+
+
+def test_weak_pairs_add_up_over_the_width_of_an_embedding():
+    x, y, _ = mibench.task("gaussian:dim=384,bits=20").sample(3000)
+    problem = Problem.of(PairedData.of(x, y), np.random.default_rng(0))
+    assert gaussian_candidate(problem).nats / np.log(2) == pytest.approx(20, rel=0.05)
+
+
+def test_an_easy_dependence_does_not_hide_a_fine_one_beside_it():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(1500, 3)), rng.normal(size=(1500, 2))
+    y = np.c_[x[:, 0], np.sin(4 * (x[:, 1] + x[:, 2]))] + noise * [0.5, 0.2]
+    parts = np.log2(5) / 2 + mibench.estimate(x[:, 1] + x[:, 2], y[:, 1]).bits
+    result = mibench.estimate(x, y)
+    assert result.bits > 0.8 * parts
+    assert result.interval_covers == "lower_bound" or result.interval_bits[1] > parts

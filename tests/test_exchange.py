@@ -52,7 +52,9 @@ def test_imported_estimates_equal_those_of_a_sweep(cli, study, file_format):
     table = estimated(cli, study, file_format)
     assert len(table) == 8
     assert imported(cli, study, table).status == 0
-    inside = mibench.sweep(study, study.parent / "sweep", only=f"{__name__}:correlation_of_sums")
+    inside = mibench.sweep(
+        study, study.parent / "sweep", jobs=1, only=f"{__name__}:correlation_of_sums"
+    )
     outside = mibench.load_results(study.parent / "store")
     same = ["task", "size", "seed", "level", "truth_bits", "task_key"]
     pd.testing.assert_frame_equal(outside[same], inside[same])
@@ -65,7 +67,7 @@ def test_a_file_as_a_spreadsheet_saves_it_joins_every_table(cli, study, monkeypa
     table.loc[0, "Bits"] = np.nan
     options = {"sep": ";", "decimal": ",", "encoding": "utf-8-sig", "na_rep": "NA"}
     assert imported(cli, study, table, **options).status == 0
-    mibench.sweep(study, store := study.parent / "store")
+    mibench.sweep(study, store := study.parent / "store", jobs=1)
     mine = mibench.load_results(store).query("estimator == 'ours'")
     assert sorted(mine["estimate_bits"].dropna()) == pytest.approx(sorted(table["Bits"].dropna()))
     assert mine["status"].value_counts().to_dict() == {"ok": 7, "diverged": 1}

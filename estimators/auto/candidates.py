@@ -11,7 +11,16 @@ from mibench.core.types import Array
 from mibench.estimators.intervals import standard_error
 
 Family = Literal[
-    "none", "linear", "mixture", "neighbours", "counts", "regression", "trees", "critic", "sum"
+    "none",
+    "linear",
+    "mixture",
+    "neighbours",
+    "counts",
+    "regression",
+    "trees",
+    "critic",
+    "sum",
+    "projections",
 ]
 
 EXACT = "the two variables agree as closely as these rows can show"

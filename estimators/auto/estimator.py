@@ -46,7 +46,7 @@ class Auto(Estimator):
     runs_on_streams = True
     takes_condition = True
     is_symmetric = True
-    version = 3
+    version = 4
     stream_version = 1
 
     max_steps: Count = 3000

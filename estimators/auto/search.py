@@ -1,6 +1,7 @@
 """Trying the models on all columns, on those that matter, and on their components."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,12 @@ from mibench.core.stages import report_stage
 from mibench.estimators.auto.candidates import Candidate, best_of, total
 from mibench.estimators.auto.models.densities import MOST_MIXTURE_COLUMNS
 from mibench.estimators.auto.models.gaussian import gaussian_candidate
+from mibench.estimators.auto.models.neighbours import MOST_COLUMNS
 from mibench.estimators.auto.models.portfolio import candidates, is_gaussian
+from mibench.estimators.auto.projections import dependent_projections
 from mibench.estimators.auto.residuals import Block
 from mibench.estimators.auto.structure import relevant_columns
-from mibench.estimators.regression.components import independent_components, principal_components
+from mibench.estimators.regression.components import independent_components
 from mibench.estimators.regression.problem import Columns, Problem
 
 MOST_SCREENED_CELLS = 1e7
@@ -56,6 +59,7 @@ def search(problem: Problem, max_steps: int) -> Search:
     if len(blocks) > 1:
         found.append(_by_blocks(whole, blocks))
     if relevant.width < whole.width:
+        found += _with_the_rest(whole, _joined(blocks), best_of(found))
         unscreened = candidates(whole, is_thorough=whole.has_labels)
         if is_simple and (leader := best_of(unscreened)).leads(best_of(found)):
             # The screening has missed columns, so its structure says nothing about the whole.
@@ -67,14 +71,18 @@ def search(problem: Problem, max_steps: int) -> Search:
     if not is_simple:
         report_stage("fitting models to components")
         found += _on_components(relevant)
+    is_reduced = (whole.x, whole.y) != (problem.x, problem.y)
+    is_wide = is_reduced or relevant.width > MOST_MIXTURE_COLUMNS
+    if is_wide and not problem.has_labels:
+        report_stage("learning projections")
+        found += _on_projections(problem)
     is_small = bool(blocks) and all(len(a) + len(b) <= FEW_COLUMNS for a, b in blocks)
     if max_steps and not (is_simple or is_small):
         from mibench.estimators.auto.critic.sample import critic_candidates
 
         report_stage("training a critic")
-        is_reduced = (whole.x, whole.y) != (problem.x, problem.y)
         found += critic_candidates(problem if is_reduced else relevant, max_steps, best_of(found))
-    return Search(found, is_simple, relevant.width > MOST_MIXTURE_COLUMNS)
+    return Search(found, is_simple and not is_reduced, is_wide)
 
 
 def _on_components(problem: Problem) -> Iterator[Candidate]:
@@ -88,6 +96,40 @@ def _on_components(problem: Problem) -> Iterator[Candidate]:
         if not problem.has_labels:
             found.append(gaussian_candidate(unmixed))
         yield from (each.on_view("independent components") for each in found)
+
+
+def _on_projections(problem: Problem) -> Iterator[Candidate]:
+    """The best model of the first few pairs. Later pairs may only repeat earlier ones."""
+    if (found := dependent_projections(problem, problem.rng)) is None:
+        return
+    best, lost = Candidate.independence(len(problem)), 0.0
+    for count, (held_out, fitted) in enumerate(zip(found.held_out, found.fitted, strict=True), 1):
+        x, y = problem.x.derived(found.u[:, :count]), problem.y.derived(found.v[:, :count])
+        # A model's own shortfall would count what a later pair repeats of an earlier one.
+        models = candidates(problem.on(x, y), count <= MOST_THOROUGH_BLOCKS)
+        rival = best_of(replace(each, shortfall=0.0) for each in models)
+        if not rival.leads(best):
+            break
+        # Training rows overstate the MI by as much as held-out rows understate it (Akaike, 1974).
+        added = min(held_out, float((rival.held_out - best.held_out).mean()))
+        best, lost = rival, lost + max(0.0, added) * np.clip(fitted / held_out - 1, 0, 1) / 2
+    yield replace(
+        best.on_view("learnt projections"),
+        family="projections",
+        shortfall=lost,
+        doubt=best.doubt + lost,
+        fits_well=False,
+    )
+
+
+def _with_the_rest(problem: Problem, used: Block, found: Candidate) -> Iterator[Candidate]:
+    """A strong dependence hides one in other columns that no screening test can see."""
+    sides = zip((problem.x, problem.y), used, strict=True)
+    in_x, in_y = (np.setdiff1d(np.arange(side.width), own) for side, own in sides)
+    if len(in_x) and len(in_y) and SIMPLE_WIDTH < len(in_x) + len(in_y) <= MOST_COLUMNS:
+        rest = best_of(candidates(_on_block(problem, (in_x, in_y))))
+        if rest.family != "none":
+            yield total([found, rest])
 
 
 def _screened(problem: Problem) -> Iterator[Candidate]:
@@ -124,14 +166,14 @@ def _affordable(side: Columns) -> Columns:
     """The side itself, or its principal components if it is too large to rank column by column."""
     if side.values.size <= MOST_SCREENED_CELLS and side.values.ndim != 4:
         return side
-    return side.derived(principal_components(side.standardized).values)
+    return side.derived(side.components.values)
 
 
 def _latent(side: Columns) -> Columns:
     """The principal components before a sharp drop in variance, if there is one."""
     if side.width < 4:
         return side
-    components = principal_components(side.standardized)
+    components = side.components
     widths = [components.width] * (components.width < min(side.width, 32))
     widths = widths or components.latent_widths()
     return side.derived(components.values[:, : widths[0]]) if widths else side
@@ -140,5 +182,5 @@ def _latent(side: Columns) -> Columns:
 def _unmixed(side: Columns) -> Columns:
     if side.width < 2 or side.has_ties.any():
         return side
-    sources = independent_components(principal_components(side.standardized).values, side.rng)
+    sources = independent_components(side.components.values, side.rng)
     return side if sources is None else side.derived(sources)

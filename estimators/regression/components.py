@@ -12,6 +12,9 @@ from mibench.estimators.regression.normality import passes_for_gaussian
 from mibench.estimators.scaling import scaled
 
 MOST_COMPONENTS = 256
+MOST_KEPT_WHOLE = 512
+"""Up to this many columns keep all of their components, as an ordinary embedding needs."""
+
 MOST_EXACT_SIZE = 1200
 LEAST_VARIANCE = 1e-11
 CLEAR_GAP = 2.5
@@ -48,7 +51,8 @@ def principal_components(centred: Array) -> Components:
         variances = lengths**2 / n
     else:
         variances, axes = eigh((centred.T @ centred if width <= n else centred @ centred.T) / n)
-        variances, axes = variances[::-1][:MOST_COMPONENTS], axes[:, ::-1][:, :MOST_COMPONENTS]
+        most = width if width <= min(n, MOST_KEPT_WHOLE) else MOST_COMPONENTS
+        variances, axes = variances[::-1][:most], axes[:, ::-1][:, :most]
         values = centred @ axes if width <= n else axes
     kept = variances > LEAST_VARIANCE * variances[0]
     kept[0] = True

@@ -11,6 +11,7 @@ from mibench.core.columns import class_codes, columns
 from mibench.core.types import Array
 from mibench.core.variables import PairedData, Variable
 from mibench.estimators.ranks import random_ranks
+from mibench.estimators.regression.components import Components, principal_components
 from mibench.estimators.scaling import scaled
 from mibench.estimators.splits import shared_groups, split
 
@@ -59,6 +60,10 @@ class Columns:
     @cached_property
     def standardized(self) -> Array:
         return scaled(self.values)
+
+    @cached_property
+    def components(self) -> Components:
+        return principal_components(self.standardized)
 
     @cached_property
     def ranks(self) -> Array:

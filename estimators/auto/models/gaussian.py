@@ -49,7 +49,7 @@ def gaussian_candidate(problem: Problem) -> Candidate:
         # The check can only lower a value.
         if model.unchecked_nats > best_merit and (merit := model.trial_merit()) > best_merit:
             best, best_merit = model, merit
-    candidate = best.candidate()
+    candidate = best.candidate(widest=[each for each in models if each.name == best.name][-1])
     if best.name == "Gaussian" or candidate.nats < 2:
         return candidate
     loss = min(_loss_from_ranking(problem), 0.15 * candidate.nats)
@@ -144,15 +144,15 @@ class _Model:
         cut = floored(self.paired[rows], len(self.x)).mean() - checked.values.mean()
         return float(self.unchecked_nats - cut - checked.overshoot)
 
-    def candidate(self) -> Candidate:
+    def candidate(self, widest: "_Model") -> Candidate:
         n = len(self.x)
         rows, checked = self._checked(n, max(TRIAL_SIZE[1], int(MOST_CHECKED_PAIRS / n)))
         unexplained = 1 - self.on_all_rows.correlations**2
         held_out = float(self.paired.mean())
         lost = training_shortfall(-np.log(unexplained[: self.rank]).sum() / 2, held_out)
         shortfall = min(lost, max(0.0, held_out) / 2)  # Beyond that, the fit is mostly noise.
-        if self._has_gaussian_tails():  # Weak pairs, which no fit can locate, still add up.
-            unbiased, error = _without_bias(unexplained, self.x.shape[1], self.y.shape[1], n)
+        for model in filter(_Model._has_gaussian_tails, (self, widest)):
+            unbiased, error = model._without_bias()  # Weak pairs, which no fit can locate, add up.
             if unbiased - 2.5 * error > held_out + shortfall:
                 shortfall = unbiased - held_out
         # Where the marginal check removed much, the Gaussian's learning curve says little.
@@ -167,6 +167,17 @@ class _Model:
             max(shortfall, lost) / 2 + checked.distrusted,
             (MISFIT,) * bool(is_misfit) + (EXACT,) * bool(self.correlations[0] >= self.largest),
         )
+
+    def _without_bias(self) -> tuple[float, float]:
+        """The Gaussian MI of all pairs less its exact bias (Wishart's law), and its least error."""
+        (n, p), q = self.x.shape, self.y.shape[1]
+
+        def log_determinant_bias(width: int) -> float:
+            return float(digamma((n - np.arange(1, width + 1)) / 2).sum())
+
+        bias = log_determinant_bias(p) + log_determinant_bias(q) - log_determinant_bias(p + q)
+        nats = float(-np.log1p(-(self.on_all_rows.correlations**2)).sum() - bias) / 2
+        return nats, math.sqrt(p * q / 2) / (n - (p + q) / 2)
 
     def _has_gaussian_tails(self) -> bool:
         lengths = [(side**2).sum(axis=1).var() / (2 * side.shape[1]) for side in (self.x, self.y)]
@@ -235,13 +246,3 @@ def _ranks(pair_nats: Array, rows: int, latent_widths: list[int]) -> list[int]:
     best = int(np.cumsum(pair_nats - 2 / rows).argmax()) + 1
     steepest = np.argsort(np.diff(np.log(pair_nats[:best] + 0.02)))[:2] + 1
     return sorted({best, *steepest.tolist(), *(min(best, each) for each in latent_widths)})
-
-
-def _without_bias(unexplained: Array, p: int, q: int, n: int) -> tuple[float, float]:
-    """The Gaussian MI of all pairs less its exact bias (by Wishart's law), and its least error."""
-
-    def log_determinant_bias(width: int) -> float:
-        return float(digamma((n - np.arange(1, width + 1)) / 2).sum())
-
-    bias = log_determinant_bias(p) + log_determinant_bias(q) - log_determinant_bias(p + q)
-    return float(-np.log(unexplained).sum() - bias) / 2, math.sqrt(p * q / 2) / (n - (p + q) / 2)
