@@ -65,7 +65,8 @@ def export_samples(study: Study, folder: Path, file_format: FileFormat) -> int:
         batch = draw_sample(*sample)
         sides = {"x": batch.x, "y": batch.y, "given": batch.given}
         arrays = {name: side.numpy() for name, side in sides.items() if side is not None}
-        _write(path := folder / f"{sample.stem}.{file_format}", arrays)
+        path = folder / f"{sample.stem}.{file_format}"
+        _write(path, {name: values.reshape(len(values), -1) for name, values in arrays.items()})
         row = {"file": path.name, "rows": sample.job.size, "seed": sample.job.seed}
         for name, values in arrays.items():
             row[f"{name}_shape"] = "x".join(map(str, values.shape[1:])) or "1"
@@ -105,13 +106,13 @@ def _write(path: Path, arrays: dict[str, Array]) -> None:
         if path.suffix == ".mat":
             from scipy.io import savemat
 
-            return savemat(file, arrays, oned_as="column")  # type: ignore[arg-type]
+            return savemat(file, arrays)  # type: ignore[arg-type]
         import pyarrow.csv
 
         columns = {
             f"{name}_{number}": column
             for name, values in arrays.items()
-            for number, column in enumerate(values.reshape(len(values), -1).T.copy(), start=1)
+            for number, column in enumerate(values.T.copy(), start=1)
         }
         pyarrow.csv.write_csv(pyarrow.table(columns), file)
 

@@ -213,8 +213,9 @@ def test_weak_pairs_add_up_over_the_width_of_an_embedding():
 
 def test_an_easy_dependence_does_not_hide_a_fine_one_beside_it():
     rng = np.random.default_rng(0)
-    x, noise = rng.normal(size=(1500, 3)), rng.normal(size=(1500, 2))
-    y = np.c_[x[:, 0], np.sin(4 * (x[:, 1] + x[:, 2]))] + noise * [0.5, 0.2]
+    x = rng.normal(size=(2000, 3))
+    y = np.c_[x[:, 0] + 0.5 * rng.normal(size=2000), np.sin(8 * x[:, 1:].sum(axis=1) / 2**0.5)]
+    y[:, 1] += 0.2 * rng.normal(size=2000)
     parts = np.log2(5) / 2 + mibench.estimate(x[:, 1] + x[:, 2], y[:, 1]).bits
     result = mibench.estimate(x, y)
     assert result.bits > 0.8 * parts
