@@ -7,7 +7,7 @@ interface. Other submodules are internal.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from mibench.api import estimate, load_results, report, sweep, task
+from mibench.api import advise, estimate, load_results, report, sweep, task
 from mibench.confidence_api import compare_scores, fit_scorer, load_scorer, saliency
 from mibench.core.errors import MibenchError, UnsupportedError
 from mibench.questions_api import (
@@ -37,6 +37,7 @@ __all__ = [
     "MibenchError",
     "Result",
     "UnsupportedError",
+    "advise",
     "compare_scores",
     "estimate",
     "fit_scorer",

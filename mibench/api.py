@@ -67,6 +67,37 @@ def estimate(
         return estimate_one(x, y, RowOptions(given, groups, time, block), request, drop_missing)
 
 
+def advise(
+    x: Any,
+    y: Any = None,
+    *,
+    label: Any = None,
+    estimators: str | Sequence[str] = (),
+    budget: float = 110,
+    seed: int = 0,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """Try estimators on your own rows, paired anew so that their MI is known.
+
+    The table has a row for each estimator that finished, best first: its mean error, and what it
+    reads at each true MI, in bits. `attrs["verdict"]` says which to use, and `plot` draws it.
+
+    Args:
+        x, y: As in `estimate`. The true MIs reach 1.5 times `auto`'s estimate for them. Without
+            `y`, x is paired with itself.
+        label: In place of `y`, each row's class. Classes then carry the dependence.
+        estimators: Specs to try in place of the usual ones.
+        budget: The seconds after which the trials end.
+    """
+    from mibench.analysis.advice.trials import try_estimators
+    from mibench.core.devices import using_device
+    from mibench.reports.terminal.advice import as_json, as_table
+
+    specs = [estimators] if isinstance(estimators, str) else estimators
+    with using_device(device):
+        return as_table(as_json(try_estimators(x, y, label, specs, budget, seed, device)))
+
+
 def task(spec: str, **settings: Any) -> Task:
     """The task that a spec describes. Settings may also be given as keywords.
 

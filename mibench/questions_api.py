@@ -295,18 +295,26 @@ def probe(
 def plot(
     answer: Any, y: Any = None, *, file: str | PathLike[str] | None = None, labels: Labels = "auto"
 ) -> Figure:
-    """The picture of an answer, or of where the dependence of two columns lies.
+    """The picture of an answer, or of two variables.
+
+    Of two single columns, it shows where their dependence lies. Of wider variables, it shows
+    `auto`'s estimate against the number of rows.
 
     Args:
-        answer: What `rank`, `pairwise`, `strongest_pairs`, `lags` or `probe` returned; a fitted
-            `MISelector`; or, with `y`, one column.
+        answer: What `rank`, `pairwise`, `strongest_pairs`, `lags`, `probe` or `advise` returned;
+            a fitted `MISelector`; or, with `y`, a variable.
         file: A .png, .pdf or .svg file in which to save it.
-        labels: For two columns, as in `estimate`.
+        labels: For two variables, as in `estimate`.
     """
+    from mibench.analysis.answer import Request
+    from mibench.analysis.context import RowOptions
+    from mibench.analysis.questions.estimating import growth_curve
     from mibench.analysis.questions.pair_map import pair_map
     from mibench.core.files import picture_path
     from mibench.reports.figures.questions import picture
 
     path = None if file is None else picture_path(file)
     shown = getattr(answer, "selection_", answer) if y is None else pair_map(answer, y, labels)
+    if shown is None and y is not None:
+        shown = growth_curve(answer, y, RowOptions(), Request.of("auto", labels, 0, 0, True))
     return picture(shown, path)

@@ -276,9 +276,8 @@ def test_every_picture_names_its_variables(tmp_path):
     figure = mibench.plot(sky, target, file=tmp_path / "pair.svg")
     assert {"sky", "wet", "dry", "waves"} <= set(texts(figure).split())
     assert (tmp_path / "pair.svg").stat().st_size
-    for wrong in ((table,), (table, target)):
-        with pytest.raises(mibench.MibenchError, match=r"two columns|one column against one"):
-            mibench.plot(*wrong)
+    with pytest.raises(mibench.MibenchError, match="two variables"):
+        mibench.plot(table)
 
 
 def test_the_picture_of_a_pair_shows_where_its_rows_crowd():

@@ -8,6 +8,10 @@ from sklearn.metrics import mutual_info_score
 
 import mibench
 from mibench.analysis.advice.deadlines import TimedWorker
+from mibench.analysis.advice.designs import by_components
+from mibench.analysis.answer import Request
+from mibench.analysis.context import RowOptions
+from mibench.analysis.questions.estimating import growth_curve
 from mibench.datasets_gen.pairing.planting import Planting
 from mibench.estimators import ESTIMATORS
 from mibench.evaluations.planning.study import load_study
@@ -58,6 +62,63 @@ def test_advice_ranks_and_stops_what_is_too_slow(cli, tmp_path, monkeypatch):
     assert "out of time" in rows["slow"]["reason"]
 
 
+def test_coupling_a_users_rows_gives_the_stated_mi_with_few_repeats():
+    x, y = np.random.default_rng(0).normal(size=(2, 3000, 2)) @ [[1, 0.8], [0, 0.6]]
+    design = by_components(x, y + 1e6, 0.6, rng := np.random.default_rng(1))
+    assert design.truths_nats == pytest.approx([0, 0.3, 0.6, 0.9])
+    for nats in design.truths_nats:
+        a, b = design.pair(nats, rng)
+        rho = np.corrcoef(design.x[a].sum(axis=1), design.y[b].sum(axis=1))[0, 1]
+        assert -np.log(1 - rho**2) / 2 == pytest.approx(nats, abs=0.07)
+        assert len(set(a)) > 0.97 * len(a)
+    assert "can carry only" in by_components(x[:300], y, 9, rng).facts["carrier"]
+    with pytest.raises(mibench.MibenchError, match="needs 80 distinct rows"):
+        by_components(x, y[:, :1].round(), 1, rng)
+
+
+def test_advice_on_two_files_needs_no_labels_and_reaches_beyond_the_estimate(cli, tmp_path):
+    x, y, _ = mibench.task("gaussian:dim=2,bits=1").sample(1000)
+    order = np.random.default_rng(0).permutation(1000)[:900]
+    np.savez(tmp_path / "a.npz", features=x, ids=np.arange(1000))
+    np.savez(tmp_path / "b.npz", features=y[order], ids=order)
+    files = tmp_path / "a.npz", "--y-file", tmp_path / "b.npz", "--x=features", "--y=features"
+    result = cli("advise", *files, "--estimator=cca", "--json", "--plot", tmp_path / "a.png")
+    advice = json.loads(result.out)
+    assert advice["estimate_bits"] == pytest.approx(mibench.estimate(x, y, "cca").bits, abs=0.1)
+    assert advice["truth_bits"][-1] == pytest.approx(1.5 * advice["estimate_bits"])
+    assert advice["estimators"][0]["estimate_bits"] == pytest.approx(advice["truth_bits"], abs=0.2)
+    assert "share 900" in advice["warnings"][0]
+    assert (tmp_path / "a.png").exists()
+
+
+def test_two_tables_are_matched_by_their_ids_or_refused(cli, tmp_path):
+    x, y, _ = mibench.task("gaussian:dim=1,bits=1").sample(300)
+    table = pd.DataFrame({"who": [f"p{i}" for i in range(300)], "a": x[:, 0], "b": y[:, 0]})
+    table.loc[5, "b"] = np.nan
+    table[["who", "a"]].to_csv(first := tmp_path / "a.csv", index=False)
+    table[["who", "b"]][:0:-1].to_csv(second := tmp_path / "b.csv", index=False)
+    command = "estimate", first, "--y-file", second, "--x=a", "--y=b", "--drop-missing", "--json"
+    both = table[1:].dropna()
+    assert json.loads(cli(*command, "--id=who").out)["estimate_bits"] == pytest.approx(
+        mibench.estimate(both["a"], both["b"]).bits
+    )
+    assert "300 and 299 rows; match them by --id" in cli(*command).err
+    table.assign(who="p1").to_csv(second, index=False)
+    assert "needs a value of who of its own" in cli(*command, "--id=who").err
+
+
+def test_the_curve_of_an_estimate_ends_at_it_and_shows_its_bias(cli, tmp_path):
+    x, y, _ = mibench.task("gaussian:dim=4,bits=4").sample(1600)
+    curve = growth_curve(x, y, RowOptions(), Request.of("ksg", "auto", 0, 0, True))
+    assert list(curve.index) == [200, 400, 800, 1600]
+    assert curve["bits"].is_monotonic_increasing
+    assert curve["bits"][1600] == mibench.estimate(x, y, "ksg").bits
+    np.savez(tmp_path / "a.npz", x=x, y=y, who=np.arange(1600) // 4)
+    options = "--x=x", "--y=y", "--groups=who", "--estimator=cca", "--plot", tmp_path / "a.svg"
+    assert cli("estimate", tmp_path / "a.npz", *options).status == 0
+    assert "Rows used" in (tmp_path / "a.svg").read_text()
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -99,4 +160,4 @@ def test_a_plug_in_joins_the_leaderboard(cli, tmp_path, monkeypatch):
 
     monkeypatch.setattr("mibench.reports.pages.page.MOST_PANELS", 0)
     assert cli("report", tmp_path).status == 0
-    assert "CCA leads, with 100%" in (tmp_path / "report/index.html").read_text()
+    assert "CCA leads, with a score of 9" in (tmp_path / "report/index.html").read_text()

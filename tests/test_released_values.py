@@ -31,6 +31,8 @@ LAWS = [
     "gaussian:cubic=true",
     "mixture",
     "digits:sources=2",
+    "coupled:dataset=diabetes,attribute=direction,attributes=1",
+    "gains:dataset=diabetes",
     "digits:sources=1,encoder=realnvp,layer=block2",
 ]
 POINTWISE = [f"pmi:{SMALL},method={method}" for method in ("js", "classifier", "density_ratio")]

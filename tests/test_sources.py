@@ -47,7 +47,7 @@ def test_missing_embeddings_are_built_on_the_chosen_device(cli, monkeypatch):
 
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
     monkeypatch.setattr("mibench.core.devices._gpu_problem", lambda device: None)
-    monkeypatch.setattr(corpus, "read_corpus", lambda source: corpus.Corpus([], np.empty(0)))
+    monkeypatch.setattr(corpus, "read_corpus", lambda source: corpus.Corpus([], *np.empty((2, 0))))
     monkeypatch.setattr(Embedder, "embed", embed)
     run = ["run", "--task=imdb_bert", "--estimator=cca", "--samples=9"]
     assert "embedding on cuda" in cli(*run).err

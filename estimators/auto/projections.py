@@ -113,7 +113,7 @@ def _first_guess(moments: _Moments, sides: tuple[Features, Features]) -> list[_W
     ]
     white = solve_triangular(roots[0], moments.cross, lower=True)
     white = solve_triangular(roots[1], white.T, lower=True).T
-    left, right = np.ones(len(white)), np.ones(white.shape[1])
+    left, right = np.ones(len(roots[0])), np.ones(len(roots[1]))
     for _ in range(POWER_STEPS):  # The power method.
         right = _unit(white.T @ (left := _unit(white @ right)))
     return [
@@ -176,5 +176,5 @@ def _gaussian_nats(u: Array, v: Array) -> Array:
 
 
 def _unit(weights: Array, gram: Array | None = None) -> Array:
-    square = weights @ (weights if gram is None else gram @ weights)
+    square = float(weights @ (weights if gram is None else gram @ weights))
     return np.asarray(weights / np.sqrt(max(square, 1e-300)))

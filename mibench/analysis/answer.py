@@ -9,7 +9,7 @@ from mibench.analysis.cautions import cautions
 from mibench.analysis.context import RowContext
 from mibench.analysis.kinds import Labels, count_levels
 from mibench.analysis.notes import Cause, Note
-from mibench.analysis.prepare import Prepared, prepare
+from mibench.analysis.prepare import prepare
 from mibench.analysis.result import Result
 from mibench.core.errors import DivergedError, MibenchError, unknown
 from mibench.core.estimator import Estimator
@@ -97,7 +97,7 @@ def answer(x: Variable, y: Variable, context: RowContext, request: Request) -> A
     nothing = Estimate(0.0, p_value=1.0 if request.permutations else None)
     if constant := [side.name for side in data.sides if side.is_constant]:
         estimate, notes = nothing, [Cause.CONSTANT.note(name=constant[0]), *notes]
-    elif (estimate := _estimate(prepared, request)).status == "ok" and prepared.is_drift:
+    elif (estimate := estimate_prepared(data, request)).status == "ok" and prepared.is_drift:
         notes = [Cause.DRIFT.note(bits=estimate.bits), *notes]
         ends = 0.0, max(0.0, estimate.nats or 0.0)
         estimate = replace(nothing, interval_nats=ends, interval_covers="own_mean")
@@ -150,8 +150,8 @@ def _test(data: PairedData, weighed: WeighedEstimate | None, request: Request) -
     return permutation_test(request.estimator, data, request.permutations, rng, stops_early=early)
 
 
-def _estimate(prepared: Prepared, request: Request) -> Estimate:
-    data, estimator = prepared.data, request.estimator
+def estimate_prepared(data: PairedData, request: Request) -> Estimate:
+    estimator = request.estimator
     if estimator.is_symmetric:
         data = in_standard_order(data)
     try:

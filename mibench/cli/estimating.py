@@ -7,16 +7,18 @@ import time
 from argparse import Namespace
 
 import mibench
+from mibench.analysis.answer import Request
+from mibench.analysis.context import RowOptions
+from mibench.analysis.questions.estimating import growth_curve
+from mibench.analysis.result import Result
 from mibench.cli.output import as_json
-from mibench.cli.reading import read_columns, wanted_columns
-from mibench.core.errors import MibenchError
+from mibench.cli.reading import FileColumns, read_columns, wanted_columns
+from mibench.core.devices import using_device
 from mibench.core.files import picture_path
 
 
 def estimate(options: Namespace) -> int:
     picture = picture_path(options.plot) if options.plot else None
-    if picture and options.given:
-        raise MibenchError("--plot draws two columns without a condition, so leave out --given")
     data = read_columns(options, *wanted_columns(options))
     began = time.perf_counter()
     with contextlib.redirect_stdout(sys.stderr):
@@ -47,5 +49,17 @@ def estimate(options: Namespace) -> int:
     }
     print(json.dumps(record, indent=2) if options.json else result)
     if picture:
-        mibench.plot(data["x"], data["y"], file=picture, labels=options.labels)
+        with contextlib.redirect_stdout(sys.stderr), using_device(options.device):
+            mibench.plot(_shown(options, data, result), file=picture)
     return 0
+
+
+def _shown(options: Namespace, data: FileColumns, result: Result) -> object:
+    """Where two single columns depend, or else the estimate against the number of rows."""
+    from mibench.analysis.questions.pair_map import pair_map
+
+    if not options.given and (found := pair_map(data["x"], data["y"], options.labels)):
+        return found
+    rows = RowOptions(data.get("given"), data.get("groups"), data.get("time"), options.block)
+    request = Request.of(options.estimator, options.labels, 0, options.seed, interval=True)
+    return growth_curve(data["x"], data["y"], rows, request, result)

@@ -20,7 +20,7 @@ from mibench.datasets_gen.text import IMDB_MODEL
 BAD_INPUT = 2
 INTERRUPTED = 130
 
-_INPUT_ARGUMENTS = ("file", "study", "dataset")
+_INPUT_ARGUMENTS = ("file", "y_file", "study", "dataset")
 """No command writes over a file that one of these arguments names."""
 
 _RESULTS_HELP = "the --out folder of a sweep, or a study whose results ship with mibench"
@@ -117,7 +117,7 @@ def _parser() -> argparse.ArgumentParser:
     compare = command("compare", "comparing:compare", "Compare results with Lee & Rhee's runs.")
     compare.add_argument("folder", metavar="DIR", help=_RESULTS_HELP)
 
-    embed = command("embed", "embedding:embed", "Embed labelled texts, for a pairing task.")
+    embed = command("embed", "embedding:embed", "Embed texts, for a task or an estimate.")
     _add_embed_arguments(embed)
 
     estimate = command("estimate", "estimating:estimate", "Estimate MI between a file's columns.")
@@ -213,6 +213,8 @@ def _add_embed_arguments(parser: argparse.ArgumentParser) -> None:
     add("--rows", type=int, metavar="N", help="a random subset, with the classes in proportion")
     for option, default in (("split", "train"), ("column", "text"), ("label", "label")):
         add(f"--{option}", default=default, metavar="NAME", help="default: %(default)s")
+    add("--no-labels", action="store_true", help="the texts have no labels")
+    add("--id", metavar="COLUMN", help="to keep as the array ids; default: the rows' numbers")
     question_arguments.add_file_arguments(parser)
 
 

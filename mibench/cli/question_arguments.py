@@ -13,7 +13,9 @@ _TABLE_FORMATS = "CSV, TSV, XLSX, JSONL, Parquet, Feather, NPY, NPZ or MAT; - fo
 def add_estimate_arguments(parser: ArgumentParser) -> None:
     _add_columns(parser, "--x", required=True)
     _add_columns(parser, "--y", required=True)
-    _add_shared_arguments(parser, DEFAULT_ESTIMATOR, picture="where two columns depend")
+    _add_second_file(parser)
+    picture = "the estimate against the number of rows, or where two single columns depend"
+    _add_shared_arguments(parser, DEFAULT_ESTIMATOR, picture)
     _add_test_arguments(parser)
     _add_dependence_arguments(parser)
 
@@ -56,11 +58,20 @@ def add_lags_arguments(parser: ArgumentParser) -> None:
 
 def add_advise_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--label", required=True, metavar="COLUMN", help="each row's class")
     _add_columns(parser, "--x", hint="the features; default: all other columns")
-    add("--budget", type=float, default=180, metavar="SECONDS", help="default: %(default)s")
+    _add_columns(parser, "--y", hint="the other variable; default: x again")
+    _add_second_file(parser)
+    add("--label", metavar="COLUMN", help="each row's class, to pair rows by class; not with --y")
+    add("--plot", metavar="FILE", help="draw what each estimator recovers, as PNG, PDF or SVG")
+    add("--budget", type=float, default=110, metavar="SECONDS", help="default: %(default)s")
     add("--estimator", action="append", metavar="SPEC", help="an estimator to try; repeatable")
     _add_reading_arguments(parser)
+
+
+def _add_second_file(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--y-file", metavar="FILE", help="read --y from this file")
+    add("--id", metavar="COLUMN", help="matches the two files' rows; default: ids, or their order")
 
 
 def _add_columns(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mibench.core.errors import MibenchError
+from mibench.io.tables.joining import read_two_files
 from mibench.io.tables.options import Reading, parse_lines
 from mibench.io.tables.reading import read_file
 from mibench.io.tables.selection import Wanted
@@ -52,6 +53,8 @@ def read_columns(
     """
     if options.first_year is not None and not 1000 <= options.first_year <= 9900:
         raise MibenchError(f"--first-year takes a year of four digits, not {options.first_year}")
+    if getattr(options, "id", None) and not options.y_file:
+        raise MibenchError("--id matches the rows of two files, and needs --y-file")
     reading = Reading(
         encoding=options.encoding,
         decimal=options.decimal,
@@ -71,7 +74,11 @@ def read_columns(
     logger, collector = logging.getLogger("mibench.io"), _WarningCollector()
     logger.addHandler(collector)
     try:
-        columns = FileColumns(read_file(Path(options.file), wanted, reading))
+        if second := getattr(options, "y_file", None):
+            paths = Path(options.file), Path(second)
+            columns = FileColumns(read_two_files(paths, wanted, reading, options.id))
+        else:
+            columns = FileColumns(read_file(Path(options.file), wanted, reading))
     finally:
         logger.removeHandler(collector)
     columns.warnings = list(dict.fromkeys(collector.messages))

@@ -20,6 +20,7 @@ from mibench.core.files import write_whole
 from mibench.reports.figures.layout import legend_below, new_figure
 from mibench.reports.figures.pair_map import pair_figure
 from mibench.reports.figures.style import PALETTE, figure_style, plain
+from mibench.reports.figures.trust import advice_figure, growth_figure
 from mibench.reports.labels import QUANTITY_NAMES
 
 MOST_BARS = 30
@@ -40,11 +41,13 @@ def picture(answer: object, path: Path | None) -> Figure:
         "strongest_pairs": strongest_figure,
         "lags": lags_figure,
         "probe": layers_figure,
+        "growth": growth_figure,
+        "advise": advice_figure,
     }.get(question, pair_figure if isinstance(answer, PairMap) else None)
     if draw is None:
         raise MibenchError(
-            "plot takes two columns, a fitted MISelector, or the table that rank, pairwise, "
-            "strongest_pairs, lags or probe returned"
+            "plot takes two variables, a fitted MISelector, or the table that rank, pairwise, "
+            "strongest_pairs, lags, probe or advise returned"
         )
     with figure_style():
         try:

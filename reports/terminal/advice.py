@@ -6,21 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mibench.analysis.advice.trials import LEVELS, Trial, Tried
+from mibench.analysis.advice.trials import Trial, Tried
 from mibench.core.units import to_bits
 from mibench.reports.tables.leaderboard import tolerance_bits
 
 
 def as_json(tried: Tried) -> dict[str, Any]:
-    planting, trials = tried
-    truths = to_bits(planting.nats()) * np.sort(LEVELS)
+    design, trials, own_bits = tried
+    truths = np.array(list(map(to_bits, design.truths_nats)))
     rows = [_row(trial, truths) for trial in trials]
     ranked = sorted((row for row in rows if row["status"] == "ok"), key=lambda r: r["error_bits"])
     return {
-        "rows": len(planting.rows),
-        "columns": planting.rows[0].size,
-        "classes": int(planting.codes.max() + 1),
-        "agreement": planting.agreement,
+        **design.facts,
+        "columns": design.x[0].size,
+        "estimate_bits": own_bits,
         "truth_bits": truths.tolist(),
         "best": ranked[0]["estimator"] if ranked else None,
         "verdict": _verdict(ranked, truths),
@@ -28,30 +27,36 @@ def as_json(tried: Tried) -> dict[str, Any]:
     }
 
 
-def as_text(advice: dict[str, Any]) -> str:
+def as_table(advice: dict[Any, Any]) -> pd.DataFrame:
+    """A row for each estimator that finished, best first. The other facts are in its `attrs`."""
+    names = [f"at {bits:.2f}" for bits in advice["truth_bits"]]
+    finished = [row for row in advice["estimators"] if row["status"] == "ok"]
+    table = pd.DataFrame(
+        [[r["error_bits"], *r["estimate_bits"], r["seconds"], r["rounds"]] for r in finished],
+        [row["estimator"] for row in finished],
+        ["error_bits", *names, "seconds", "rounds"],
+    )
+    table.attrs.update(advice.items(), question="advise")
+    return table
+
+
+def as_text(advice: dict[Any, Any]) -> str:
     truths = [f"{bits:.2f}" for bits in advice["truth_bits"]]
     setting = (
-        f"Your {advice['rows']:,} rows of {advice['columns']:,} columns were paired with each "
-        f"other, so that they share {', '.join(truths[:-1])} or {truths[-1]} bits. The pairing is "
-        f"by {advice['classes']} predicted classes, which match {advice['agreement']:.0%} of "
-        "held-out labels. Stronger dependence, or another kind, may rank the estimators otherwise."
+        f"{advice['rows']:,} of your rows were paired anew, so that they share "
+        f"{', '.join(truths[:-1])} or {truths[-1]} bits. The pairing is by {advice['carrier']}. "
+        "Stronger dependence, or another kind, may rank the estimators otherwise."
     )
-    cells = {
-        row["estimator"]: {
-            "mean error": row["error_bits"],
-            **dict(zip((f"at {bits}" for bits in truths), row["estimate_bits"], strict=False)),
-            "seconds": row["seconds"],
-            "rounds": row["rounds"],
-        }
-        for row in advice["estimators"]
-        if row["status"] == "ok"
-    }
-    table = pd.DataFrame.from_dict(cells, orient="index").to_string(float_format="{:z.2f}".format)
+    if advice["estimate_bits"] is not None:
+        setting = f"As you paired them, auto finds {advice['estimate_bits']:.2f} bits. {setting}"
+    cells = as_table(advice).rename(columns={"error_bits": "mean error"})
+    table = cells.to_string(float_format="{:z.2f}".format)
     notes = [
         f"{row['estimator']}: {row['reason']}" for row in advice["estimators"] if row["reason"]
     ]
     blocks = [textwrap.fill(advice["verdict"], 100), textwrap.fill(setting, 100)]
-    blocks += [f"{table}\nEstimates and errors are in bits; seconds are for one."] * bool(cells)
+    if len(cells):
+        blocks.append(f"{table}\nEstimates and errors are in bits; seconds are for one estimate.")
     return "\n\n".join([*blocks, "\n".join(notes)]).rstrip()
 
 
@@ -62,11 +67,10 @@ def _row(trial: Trial, truths: Any) -> dict[str, Any]:
     if not trial.rounds:
         return row | {"status": "skipped", "reason": "out of time; raise --budget"}
     bits = np.array([[each.bits for each in own.estimates] for own in trial.rounds], float)
-    bits = bits[:, np.argsort(LEVELS)]
     return row | {
         "error_bits": float(np.abs(bits - truths).mean()),
         "estimate_bits": bits.mean(axis=0).tolist(),
-        "seconds": float(np.mean([own.seconds for own in trial.rounds])) / len(LEVELS),
+        "seconds": float(np.mean([own.seconds for own in trial.rounds])) / len(truths),
         "rounds": len(trial.rounds),
         "reason": trial.failure and f"a later round failed: {trial.failure.reason}",
     }

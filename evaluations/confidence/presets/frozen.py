@@ -36,7 +36,7 @@ class FrozenBackbone:
         """The source's examples. For a language model, `read` gives texts in place of pixels."""
         if isinstance(self._embedder, ImageEmbedder):
             return load_images(source, self._side or self._embedder.usual_side())
-        texts, labels = read_corpus(source)
+        texts, labels, _ = read_corpus(source)
         classes = Pool.from_arrays(np.arange(len(labels)), labels)
         checksum = digest(texts, labels.tolist())
         return Images(

@@ -17,13 +17,14 @@ from mibench.estimators import ESTIMATORS
 from mibench.evaluations.execution.engines.plugin_transfer import Registered, adopt, registered
 from mibench.evaluations.execution.engines.worker import Worker, crash_error
 
-_rows: Array
+Rows = tuple[Array, Array]
+_rows: Rows
 
 
 class TimedWorker:
-    """Pairs `rows` with themselves in other orders."""
+    """It holds the rows of x and of y, and is told which of them to pair."""
 
-    def __init__(self, rows: Array, device: str) -> None:
+    def __init__(self, rows: Rows, device: str) -> None:
         self._rows, self._device = rows, device
         self._worker: Worker | None = None
 
@@ -35,7 +36,7 @@ class TimedWorker:
         return self._worker
 
     def estimate(
-        self, spec: str, partners: Array, seed: int, seconds: float
+        self, spec: str, partners: Rows, seed: int, seconds: float
     ) -> tuple[Estimate, float] | None:
         """With the time that it took; or None if that is too long."""
         worker = self.start()
@@ -57,18 +58,17 @@ class TimedWorker:
             self._worker = None
 
 
-def _prepare(rows: Array, plugins: Registered) -> None:
+def _prepare(rows: Rows, plugins: Registered) -> None:
     global _rows
     _rows = rows
     adopt(plugins)
 
 
-def _estimate(spec: str, partners: Array, seed: int, device: str) -> Estimate:
+def _estimate(spec: str, partners: Rows, seed: int, device: str) -> Estimate:
     try:
         with using_device(device), contextlib.redirect_stdout(sys.stderr):
             estimator = build(ESTIMATORS, *parse_spec(spec))
-            return estimator.estimate(
-                PairedData.of(_rows.copy(), _rows[partners]), derive_rng("advice", seed)
-            )
+            data = PairedData.of(_rows[0][partners[0]], _rows[1][partners[1]])
+            return estimator.estimate(data, derive_rng("advice", seed))
     except (Exception, SystemExit) as error:
         return Estimate.from_error(error)

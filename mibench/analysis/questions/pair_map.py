@@ -42,12 +42,13 @@ class PairMap(NamedTuple):
     ratios: Array
 
 
-def pair_map(x: Any, y: Any, labels: Labels = "auto") -> PairMap:
+def pair_map(x: Any, y: Any, labels: Labels = "auto") -> PairMap | None:
+    """None unless x and y are single columns."""
     inputs = AlignedInputs(RowOptions(block=1), x=x, y=y)
     tables = [to_table(*each) for each in zip(inputs.tables, "xy", strict=True)]
     a, b = (to_variable(*each, allows_missing=True) for each in zip(tables, "xy", strict=True))
     if a.width > 1 or b.width > 1:
-        raise MibenchError(f"the picture is of one column against one, not {a.width} and {b.width}")
+        return None
     prepared = prepare(a, b, inputs.context(len(a), len(b)), labels, numbers_too=True)
     sides, binned, bins = prepared.data.sides, [], []
     for side, table in zip(sides, tables, strict=True):

@@ -47,7 +47,7 @@ def read_file(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
             data[role] = _without_ids(table, named_in_full(wanted[role], list(table.columns)))
     if reading.keeps_missing and not reading.drop_missing:
         return data
-    return _without_missing(data, reading.drop_missing)
+    return without_missing(data, reading.drop_missing)
 
 
 def _read_text(path: Path, wanted: Wanted, reading: Reading) -> dict[str, Any]:
@@ -93,7 +93,7 @@ def _without_ids(table: pd.DataFrame, named: set[str]) -> pd.DataFrame:
     return table
 
 
-def _without_missing(data: dict[str, Any], drop: bool) -> dict[str, Any]:
+def without_missing(data: dict[str, Any], drop: bool) -> dict[str, Any]:
     gaps = [table.isna() for table in data.values() if isinstance(table, pd.DataFrame)]
     if not (gaps := [gap for gap in gaps if gap.to_numpy().any()]):
         return data
