@@ -73,7 +73,7 @@ def advise(
     *,
     label: Any = None,
     estimators: str | Sequence[str] = (),
-    budget: float = 110,
+    budget: float = 100,
     seed: int = 0,
     device: str = "auto",
 ) -> pd.DataFrame:

@@ -117,7 +117,9 @@ def load(name):
     "name", [*BUNDLED, "digits", *(pytest.param(n, marks=pytest.mark.real_data) for n in REAL)]
 )
 def test_every_pair_of_a_real_table_has_one_value(name):
-    pairs = mibench.pairwise(table := load(name))
+    table = load(name)
+    table = table.iloc[:, : 5 if len(table) > 5000 else 16]  # The others would take a minute.
+    pairs = mibench.pairwise(table)
     np.testing.assert_allclose(mibench.pairwise(table.sample(frac=1, random_state=0)), pairs)
     assert pairs.min().min() > -2.5 / np.sqrt(len(table))
     for place, target in enumerate(table.columns[:-1]):

@@ -63,7 +63,7 @@ def add_advise_arguments(parser: ArgumentParser) -> None:
     _add_second_file(parser)
     add("--label", metavar="COLUMN", help="each row's class, to pair rows by class; not with --y")
     add("--plot", metavar="FILE", help="draw what each estimator recovers, as PNG, PDF or SVG")
-    add("--budget", type=float, default=110, metavar="SECONDS", help="default: %(default)s")
+    add("--budget", type=float, default=100, metavar="SECONDS", help="default: %(default)s")
     add("--estimator", action="append", metavar="SPEC", help="an estimator to try; repeatable")
     _add_reading_arguments(parser)
 

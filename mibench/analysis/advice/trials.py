@@ -105,7 +105,8 @@ def _run_trials(
 ) -> list[Trial]:
     """Every estimator gets a round before any gets a second.
 
-    A first round may take two thirds of the time that is left, and the last estimator's all of it.
+    A first round may take two thirds of the time that is left. The last estimator may take all
+    of it, and so may `auto`, whose value the user most wants to have checked.
 
     Args:
         deadline: On the clock of `time.monotonic`.
@@ -118,7 +119,7 @@ def _run_trials(
                 continue
             logger.info("Round %d of %s", repeat + 1, trial.spec)
             worker.start()
-            share = 1 if repeat or trial is trials[-1] else 2 / 3
+            share = 1 if repeat or trial is trials[-1] or trial.spec == "auto" else 2 / 3
             seconds = share * (deadline - time.monotonic())
             _play(trial, design, worker, seed + repeat, seconds)
     return trials
