@@ -42,9 +42,8 @@ def photographs():
     x, y, _ = mibench.task("coupled:dataset=cifar10,bits=3,variant=130").sample(5000)
     began = time.process_time()
     bits = mibench.estimate(x, y).bits
-    print(
-        f"{bits:.2f} of 3 bits, in {time.process_time() - began:.0f} s and {peak_gigabytes():.1f} GB"
-    )
+    seconds = time.process_time() - began
+    print(f"{bits:.2f} of 3 bits, in {seconds:.0f} s and {peak_gigabytes():.1f} GB")
 
 
 if __name__ == "__main__":

@@ -76,14 +76,16 @@ def export_samples(study: Study, folder: Path, file_format: FileFormat) -> int:
     return len(rows)
 
 
-def import_estimates(study: Study, path: Path, name: str, store: Store) -> list[Job]:
+def import_estimates(
+    study: Study, path: Path, name: str, store: Store, decimal: str | None
+) -> list[Job]:
     """Store a record for each of the study's jobs, or none at all. Returns those jobs."""
     if not name.replace("-", "_").isidentifier():
         raise MibenchError(f"{name!r} is no estimator name: use letters, digits, _ and -")
     if name in ESTIMATORS.builtins:
         raise MibenchError(f"{name!r} is a built-in estimator; choose a name such as my_{name}")
     samples = {sample.stem: sample for job in study.jobs for sample in _samples(job)}
-    found = _read_estimates(path, samples.keys())
+    found = _read_estimates(path, samples.keys(), decimal)
     # Other values under the same name are kept apart, as another version of a plug-in is.
     estimator = Component(name, name, {}, f"imported+{digest(found['nats'].tolist())}")
     records = []
@@ -117,13 +119,14 @@ def _write(path: Path, arrays: dict[str, Array]) -> None:
         pyarrow.csv.write_csv(pyarrow.table(columns), file)
 
 
-def _read_estimates(path: Path, stems: Iterable[str]) -> pd.DataFrame:
+def _read_estimates(path: Path, stems: Iterable[str], decimal: str | None) -> pd.DataFrame:
     """`nats` and `seconds` for each stem, in their order."""
-    reading = Reading(keeps_missing=True, by_column=("estimates",))
+    reading = Reading(decimal=decimal, keeps_missing=True, by_column=("estimates",))
     table = read_file(path, {"estimates": ["*"]}, reading)["estimates"]
     for column, reason in table.attrs.get(UNREADABLE, {}).items():
         if str(column).lower() in ("nats", "bits", "seconds"):
-            raise MibenchError(f"nothing was imported from {path}; {reason.partition(';')[0]}")
+            cause = reason if "--decimal" in reason else reason.partition(";")[0]
+            raise MibenchError(f"nothing was imported from {path}; {cause}")
     table.columns = [str(column).lower() for column in table.columns]
     units = [column for column in table.columns if column in ("nats", "bits")]
     if "file" not in table or len(units) != 1:
@@ -150,7 +153,7 @@ def _level(task: Task, nats: float, seconds: float) -> Level:
     estimate = Estimate(nats)
     if not math.isfinite(nats):
         estimate = Estimate.failed("diverged", "the imported file has no finite value")
-    return Level(task.truth, estimate, seconds if math.isfinite(seconds) else None)
+    return Level(task.truth, estimate, seconds if 0 <= seconds < math.inf else None)
 
 
 def _some(names: "pd.Index[str]") -> str:

@@ -102,7 +102,16 @@ def test_two_tables_are_matched_by_their_ids_or_refused(cli, tmp_path):
     assert json.loads(cli(*command, "--id=who").out)["estimate_bits"] == pytest.approx(
         mibench.estimate(both["a"], both["b"]).bits
     )
-    assert "300 and 299 rows; match them by --id" in cli(*command).err
+    assert "300 and 299 rows on different lines" in cli(*command).err
+    table[["a"]].assign(c=1).mask(table["who"] == "p2", axis=0).to_csv(first, index=False)
+    table[["b"]].assign(c=1).fillna(0).mask(table["who"] == "p9", axis=0).to_csv(
+        second, index=False
+    )
+    assert "perhaps since some are empty" in cli(*command).err
+    table.rename(columns={"who": "ID"}).to_csv(first, index=False)
+    table.rename(columns={"who": "id"})[::-1].to_csv(second, index=False)
+    assert json.loads(cli(*command).out)["estimate_bits"] > 0.8
+    table.to_csv(first, index=False)
     table.assign(who="p1").to_csv(second, index=False)
     assert "needs a value of who of its own" in cli(*command, "--id=who").err
 

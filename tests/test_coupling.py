@@ -103,7 +103,7 @@ def test_no_bits_give_independent_rows_and_a_sample_repeats_no_example(name):
 def test_coupled_rows_are_the_users_own_from_memory_or_from_any_file(tmp_path):
     table = load_breast_cancer(as_frame=True).data
     np.savez(tmp_path / "rows.npz", features=table)
-    messy = pd.concat([table, table[:1] * np.nan]).assign(ward="north")
+    messy = pd.concat([table, table[:1] * np.nan]).assign(ward="north", ticket=[*range(569), "A/5"])
     messy.to_csv(tmp_path / "rows.csv", index=False, sep=";", decimal=",")
     table.to_parquet(tmp_path / "rows.parquet")
     sources = [{"features": table}, *(tmp_path / f"rows.{s}" for s in ("npz", "csv", "parquet"))]
@@ -119,6 +119,20 @@ def test_a_folder_of_images_needs_no_classes(tmp_path):
     for number, image in enumerate(load_digits().images[:50]):
         Image.fromarray((15 * image).astype(np.uint8)).save(tmp_path / f"{number}.png")
     assert mibench.task("gains", dataset=tmp_path).sample(5).x.shape == (5, 1, 8, 8)
+
+
+def test_a_sample_that_is_larger_than_its_pool_invents_no_dependence():
+    task = mibench.task("gains:dataset=diabetes,bits=0")
+    assert abs(mibench.estimate(*task.sample(1500)[:2], "ksg", interval=False).bits) < 0.1
+    assert task.sample_warnings(450)
+
+
+def test_odd_numbers_in_a_pool_are_used_or_named():
+    rows = np.c_[np.random.default_rng(0).normal(size=(300, 3)), np.full(300, 1.7e9)]
+    assert len(mibench.task("coupled", dataset={"features": rows.astype(">f8")}).sample(9).x) == 9
+    for features in (rows * 1e25, rows[:0]):
+        with pytest.raises(mibench.MibenchError, match="needs examples, with values under"):
+            mibench.task("gains", dataset={"features": features}).sample(9)
 
 
 def test_variants_differ_and_repeat():

@@ -89,7 +89,7 @@ def test_the_conclusion_names_the_least_biased_and_counts_the_failures(store):
     assert list(caveats(results)) == ["1 of 5 levels diverged or met an error."]
     many = pd.concat([results.assign(task=name) for name in "abcd"], ignore_index=True)
     for estimators, claim in (
-        ([HOSTILE, "lucky"], "On 4 tasks, stream of 3 steps, lucky leads, with 50% of its levels"),
+        ([HOSTILE, "lucky"], "On 4 tasks, stream of 3 steps, lucky leads, with a score of 50.0"),
         ([HOSTILE], f"On 4 tasks, stream of 3 steps, {HOSTILE} is off by 1.50 bits on average."),
         (["lucky"], "No estimator of Shannon MI has a value at every level"),
     ):

@@ -53,6 +53,8 @@ def test_an_estimate_between_floor_and_ceiling_has_no_error():
         "c": 0,
         "d": 1,
     }
+    seeds = results(estimator="a", seed=[0, 1], estimate_bits=[6.5, 9.5], **CEILING)
+    assert accuracy(seeds)["mse_bits2"].tolist() == [0]
     for measure in ("estimate", "error"):
         assert cell_statistics(rows, measure)["is_best"].tolist() == [False, True, True, False]
 

@@ -34,6 +34,8 @@ def frame(estimates, **columns):
     ]
     common = {"protocol": "sample", "size": 100, "level": 0, "quantity": "shannon_mi"}
     common |= {"truth_bits": TRUTH, "truth_kind": "exact", "seconds": 1.0}
+    common |= {"floor_bits": np.nan, "processor_seconds": np.nan, "task_design_key": "key"}
+    common |= {"device": "cpu", "processor": "x86_64 znver3", "mibench_version": "1.0"}
     return pd.DataFrame(rows).assign(**common | columns)
 
 
@@ -149,7 +151,8 @@ def test_a_contest_names_who_is_left_out_and_pools_no_protocols_or_quantities():
     assert set(sample.rows["estimator"]) == {"a", "b"}
     assert (set(sample.rows["protocol"]), set(stream.rows["protocol"])) == ({"sample"}, {"stream"})
     assert leaderboard.notes(sample) == [
-        "Not ranked, because they were not run on every task: partial."
+        "Not ranked, because they were not run on every task: partial.",
+        "These results are from mibench 1.0 on x86_64 znver3.",
     ]
 
 

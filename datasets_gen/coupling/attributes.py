@@ -27,7 +27,8 @@ def fit_attributes(
     A vector's columns are first standardised, since a table has a unit for each.
     """
     mean, spread = examples.mean(0), examples.std(0)
-    scale = spread.where(spread > 0, 1) if examples.ndim == 2 else spread.mean()
+    varies = examples.amax(0) > examples.amin(0)
+    scale = spread.where(varies, torch.inf) if examples.ndim == 2 else spread.mean()
     standard = (examples - mean) / scale
     raw = _KINDS[name](standard, count, rng)
     values = raw(standard).double()

@@ -73,12 +73,14 @@ class OnPools(Staircase):
         return self._sides[0].encoder_checksum()
 
     def sample_warnings(self, n: int) -> tuple[str, ...]:
-        """An example repeats only once its whole group has been drawn."""
+        """If the pool is large enough, an example repeats only once its group is used up."""
         from scipy.stats import binom
 
         shares = []
         for groups in self._groups:
             size, draws = sum(map(len, groups)) / len(groups), np.arange(n + 1)
+            if n > size * len(groups):
+                return repeats_warning(-np.expm1(-n / (size * len(groups))))
             in_other_rows = np.clip(2 * (draws - size), 0, draws)
             shares.append(binom.pmf(draws, n, 1 / len(groups)) @ in_other_rows * len(groups) / n)
         return repeats_warning(max(shares))

@@ -71,7 +71,7 @@ class Coupled(OnPools):
         if (bins := cells.bin_count(fewest, self.attributes)) < 2:
             raise MibenchError(
                 f"attributes={self.attributes} needs {cells.FEWEST_IN_A_CELL * 2**self.attributes} "
-                f"distinct examples, and the data set has {fewest}"
+                f"distinct examples, and the data set has {fewest} in float32"
             )
         values = torch.cat(list(map(self._fitted(side), side.in_chunks()))).numpy()
         return [distinct[side][rows] for rows in cells.cut(values[distinct[side]], bins)]

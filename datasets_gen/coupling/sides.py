@@ -21,6 +21,8 @@ from mibench.datasets_gen.sources.locations import Source
 CPU = torch.device("cpu")
 ROWS_AT_ONCE = 500
 MOST_FITTED_ROWS = 3000
+LARGEST_VALUE = 1e15
+"""So that sums of squares stay within the range of float32."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,10 @@ class Side:
     def items(self) -> Array:
         """All examples, or their features."""
         self.data_checksum()
-        return self.source.load().items if self.encoder == "none" else self._encoded.all_features()
+        items = self.source.load().items if self.encoder == "none" else self._encoded.all_features()
+        if not items.size or max(items.max(), -float(items.min())) > LARGEST_VALUE:
+            raise MibenchError(f"the data set needs examples, with values under {LARGEST_VALUE:g}")
+        return items.astype(items.dtype.newbyteorder("="), copy=False)
 
     def examples(self, groups: list[Array], device: torch.device) -> Examples:
         """Those rows of the pool, in groups, each of which is put in a fixed random order."""

@@ -38,7 +38,10 @@ class Examples:
         """As `draw` for a row of classes, but an example repeats only once its class is used up.
 
         Each class gives consecutive examples from a random start, so their order must be random.
+        More draws than examples are made with replacement, or X and Y would repeat in step.
         """
+        if len(classes) > len(self._items):
+            return self.draw(classes, generator)
         starts = torch.randint(
             2**62, self._counts.shape, generator=generator, device=classes.device
         )

@@ -1,6 +1,7 @@
 """Finding a data set: under `MIBENCH_DATA`, at a path, or on the Hugging Face Hub."""
 
 import functools
+import logging
 import os
 import zipfile
 from collections.abc import Mapping
@@ -18,6 +19,8 @@ from mibench.datasets_gen.sources.cache import cache_folder, cached, make_privat
 from mibench.io.archives import read_arrays
 from mibench.io.datasets.arrays import pool_from_arrays, pool_to_arrays, read_labelled_arrays
 from mibench.io.datasets.pools import NO_LABELS, Pool
+
+logger = logging.getLogger(__name__)
 
 HUB_IDS = {
     "mnist": "ylecun/mnist",
@@ -104,9 +107,9 @@ def keep_in_cache(data: Any, column: str = "", label_column: str = "") -> Path:
 
         pool = decode(data, column, label_column)
     else:
+        form = '{"features": ..., "labels": ...}' if has_labels else '{"features": ...}'
         raise MibenchError(
-            "dataset is a name, a path, one split of a Hugging Face data set, or "
-            '{"features": ..., "labels": ...}'
+            f"dataset is a name, a path, one split of a Hugging Face data set, or {form}"
         )
     path = cache_folder() / "own" / f"{digest(pool.checksum, pool.names, pool.items.shape)}.pool"
     cached(path, lambda: pool_to_arrays(pool))
@@ -129,9 +132,14 @@ def _load(source: Source, origin: str, state: tuple[object, ...], cache: Path) -
 
 def _table_of_numbers(path: Path, columns: str) -> Pool:
     """The complete rows of a table's numeric columns, or of those that `columns` matches."""
+    from mibench.io.tables.options import UNREADABLE
     from mibench.io.tables.reading import Reading, read_file
 
-    table = read_file(path, {"dataset": [columns or "*"]}, Reading(keeps_missing=True))["dataset"]
+    reading = Reading(keeps_missing=True, by_column=("dataset",))
+    table = read_file(path, {"dataset": [columns or "*"]}, reading)["dataset"]
+    for name, reason in table.attrs.get(UNREADABLE, {}).items():
+        logger.warning("left out %s", reason.partition(";")[0])
+        table = table.drop(columns=name)
     if (numbers := table.select_dtypes("number").dropna()).empty:
         raise MibenchError(f"{path} has no complete row of numbers")
     return Pool.from_arrays(numbers.to_numpy(float), None)

@@ -34,7 +34,9 @@ def embed(options: Namespace) -> int:
         corpus = corpus.subset(whole_number(options.rows, "--rows", least=1))
     features = embedder.embed(corpus.texts, device)
     labels = {} if options.no_labels else {"labels": corpus.labels}
-    write_arrays(out, {"features": features, IDS: corpus.ids, **labels})
+    write_arrays(
+        out, {options.id or IDS: corpus.ids, IDS: corpus.ids, "features": features, **labels}
+    )
     print(f"{out}: {len(features)} texts, with {features.shape[1]} features each")
     task = "pairing" if labels else "coupled"
     print(f"As a task: {shlex.quote(f'{task}:dataset={out}')}")

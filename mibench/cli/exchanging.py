@@ -29,9 +29,14 @@ def export(options: Namespace) -> int:
 
 def import_(options: Namespace) -> int:
     study, store = exchange.sample_study(options.study, options.preset), Store(options.out)
-    jobs = exchange.import_estimates(study, Path(options.file).expanduser(), options.name, store)
+    file = Path(options.file).expanduser()
+    jobs = exchange.import_estimates(study, file, options.name, store, options.decimal)
     # Every job is stored, so the sweep only adds what a report needs, such as names and floors.
-    records = run_sweep(study._replace(jobs=jobs), store, choose_engine("local", "auto", 1))
-    print(summary_text(to_frame(records, store)))
+    own = to_frame(
+        run_sweep(study._replace(jobs=jobs), store, choose_engine("local", "auto", 1)), store
+    )
+    whole = to_frame(store.records(), store)
+    print(summary_text(whole[whole["task_key"].isin(own["task_key"])]))
+    print(f"Imported {len(own)} estimates, of which {own['estimate_bits'].isna().sum()} failed.")
     print(next_command(options))
     return 0

@@ -197,6 +197,7 @@ def _add_exchange_arguments(
     add("--format", default="npz", choices=["npz", "csv", "mat"], help="default: %(default)s")
     add = import_.add_argument
     add("file", metavar="FILE.csv", help="samples.csv with a column nats or bits, and any seconds")
+    add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where the file is ambiguous")
     add("--name", required=True, help="the estimator's name in tables and figures")
     add("--out", required=True, metavar="DIR", help="a new store, or one to add to")
 

@@ -71,7 +71,7 @@ def add_advise_arguments(parser: ArgumentParser) -> None:
 def _add_second_file(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--y-file", metavar="FILE", help="read --y from this file")
-    add("--id", metavar="COLUMN", help="matches the two files' rows; default: ids, or their order")
+    add("--id", metavar="COLUMN", help="matches the two files' rows; default: ids, id, or order")
 
 
 def _add_columns(

@@ -18,11 +18,12 @@ def accuracy(results: pd.DataFrame) -> pd.DataFrame:
 
     All three describe the estimate that a job reports, across seeds, for every estimator and
     protocol. The scatter of single batches within a stream is apart, as `batch_variance_bits2`.
-    A quantity other than Shannon MI has no bias and no MSE. A mean between the floor and the
-    ceiling has a bias of 0.
+    A quantity other than Shannon MI has no bias and no MSE. A value between the floor and the
+    ceiling has no error, so there the MSE can be below bias² + variance.
     """
     flagged = results.assign(
         failed=results["status"].isin(FAILED),
+        squared_error=signed_error(results) ** 2,
         batch_variance=results["batch_sd_bits"] ** 2,
         is_oracle=is_oracle(results),
     )
@@ -33,6 +34,7 @@ def accuracy(results: pd.DataFrame) -> pd.DataFrame:
         floor_bits=("floor_bits", "first"),
         estimate_bits=("estimate_bits", "mean"),
         batch_variance_bits2=("batch_variance", "mean"),
+        mse_bits2=("squared_error", "mean"),
         ok=("estimate_bits", "count"),
         failed=("failed", "sum"),
     )
@@ -42,7 +44,7 @@ def accuracy(results: pd.DataFrame) -> pd.DataFrame:
     table = table.reset_index()
     is_shannon = table["quantity"] == "shannon_mi"
     table["bias_bits"] = signed_error(table).where(is_shannon)
-    table["mse_bits2"] = table["bias_bits"] ** 2 + table["variance_bits2"]
+    table["mse_bits2"] = table.pop("mse_bits2").where(is_shannon)
     table.loc[table["ok"] < 2, "variance_bits2"] = np.nan
     return table
 

@@ -89,6 +89,8 @@ def _among(shipped: pd.DataFrame, own: pd.DataFrame, in_study: int, study: str) 
     others = shipped[~shipped["estimator"].isin(local["estimator"])]
     others = others.drop(columns="task").merge(labels).assign(is_shipped=True)
     rows, incomplete = _split_complete(pd.concat([local, others], ignore_index=True))
+    floors = rows.groupby([*SAME_PROBLEM, "level"])["floor_bits"].transform("first")
+    rows = rows.assign(floor_bits=floors)  # All are judged by one floor.
     absent = sorted({*left_out, *incomplete} - set(rows["estimator"]))
     title = _title(rows, in_study, study)
     return Contest(title, rows, absent, study) if rows["is_shipped"].any() else None

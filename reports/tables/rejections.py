@@ -3,6 +3,7 @@
 import pandas as pd
 
 from mibench.reports.labels import EXPERIMENT
+from mibench.reports.tables.errors import signed_error
 from mibench.reports.tables.intervals import wilson
 
 LEVEL = 0.05
@@ -18,7 +19,7 @@ def rejections(results: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """A row for each value of `keys` that has tests: its error, false-positive rate and power."""
     tested = results[results["p_value"].notna()]
     tested = tested.assign(
-        error_bits=(tested["estimate_bits"] - tested["truth_bits"]).abs(),
+        error_bits=signed_error(tested).abs(),
         false_positives=(tested["p_value"] <= LEVEL).astype(float).where(tested["truth_bits"] == 0),
         power=(tested["p_value"] <= LEVEL).astype(float).where(tested["truth_bits"] > 0),
     )

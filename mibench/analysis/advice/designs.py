@@ -70,7 +70,10 @@ def by_components(x: Array, y: Array, aim_nats: float, rng: np.random.Generator)
     count = next((n for n in counts if room[n] >= highest), max(room, key=room.__getitem__))
     if room[count] <= 0:
         needed = 4 * cells.FEWEST_IN_A_CELL
-        raise MibenchError(f"advice needs {needed} distinct rows on each side, not {fewest}")
+        raise MibenchError(
+            f"advice needs {needed} distinct rows on each side, not {fewest}; "
+            "give classes as label, and not as y"
+        )
     bins, size = cells.bin_count(fewest, count), round(DRAWN_SHARE * fewest)
     pools = [_in_cells(side, count, bins, rng) for side in sides]
 
