@@ -31,7 +31,7 @@ FileFormat = Literal["npz", "csv", "mat"]
 INDEX = "samples.csv"
 
 
-class Sample(NamedTuple):
+class JobLevel(NamedTuple):
     """One level of a job, whatever its estimator."""
 
     job: Job
@@ -97,8 +97,8 @@ def import_estimates(
     return [record.job for record in records]
 
 
-def _samples(job: Job) -> list[Sample]:
-    return [Sample(job, level, place) for place, level in enumerate(task_of(job.task).levels)]
+def _samples(job: Job) -> list[JobLevel]:
+    return [JobLevel(job, level, place) for place, level in enumerate(task_of(job.task).levels)]
 
 
 def _write(path: Path, arrays: dict[str, Array]) -> None:

@@ -25,7 +25,7 @@ DRAWN_SHARE = 0.8
 LEAST_AIM_NATS = to_nats(0.5)
 
 
-class Design(NamedTuple):
+class Pairings(NamedTuple):
     """Rows of x and of y, and ways to pair them.
 
     Attributes:
@@ -41,13 +41,13 @@ class Design(NamedTuple):
     facts: dict[str, Any]
 
 
-def by_classes(planting: Planting) -> Design:
+def by_classes(planting: Planting) -> Pairings:
     """Each row is paired with another of its class, for none, half or all of the rows."""
     rows, most, classes = planting.rows, planting.nats(), int(planting.codes.max() + 1)
     carrier = (
         f"{classes} predicted classes, which match {planting.agreement:.0%} of held-out labels"
     )
-    return Design(
+    return Pairings(
         rows,
         rows,
         [0.0, most / 2, most],
@@ -61,7 +61,7 @@ def by_classes(planting: Planting) -> Design:
     )
 
 
-def by_components(x: Array, y: Array, aim_nats: float, rng: np.random.Generator) -> Design:
+def by_components(x: Array, y: Array, aim_nats: float, rng: np.random.Generator) -> Pairings:
     """Coupled cells of leading components, at 0, 0.5, 1 and 1.5 times `aim_nats` if they fit."""
     sides = [_distinct(side) for side in (x, y)]
     fewest, highest = min(map(len, sides)), 1.5 * max(aim_nats, LEAST_AIM_NATS)
@@ -90,7 +90,7 @@ def by_components(x: Array, y: Array, aim_nats: float, rng: np.random.Generator)
     if highest > room[count]:
         carrier += f", in which these rows can carry only {to_bits(room[count]):.2g} bits"
     truths = np.linspace(0, min(highest, room[count]), 4).tolist()
-    return Design(sides[0], sides[1], truths, pair, {"rows": size, "carrier": carrier})
+    return Pairings(sides[0], sides[1], truths, pair, {"rows": size, "carrier": carrier})
 
 
 def _distinct(rows: Array) -> Array:

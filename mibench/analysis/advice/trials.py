@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mibench.analysis.advice.deadlines import TimedWorker
-from mibench.analysis.advice.designs import Design, by_classes, by_components
+from mibench.analysis.advice.designs import Pairings, by_classes, by_components
 from mibench.analysis.answer import Request
 from mibench.analysis.context import AlignedInputs, RowOptions
 from mibench.analysis.conversion import to_variable
@@ -56,7 +56,7 @@ class Trial:
 class Tried(NamedTuple):
     """`estimate_bits` is that of the user's own pairing of x and y, if there is one."""
 
-    design: Design
+    design: Pairings
     trials: list[Trial]
     estimate_bits: float | None
 
@@ -101,7 +101,7 @@ def try_estimators(
 
 
 def _run_trials(
-    design: Design, specs: Sequence[str], deadline: float, seed: int, device: str
+    design: Pairings, specs: Sequence[str], deadline: float, seed: int, device: str
 ) -> list[Trial]:
     """Every estimator gets a round before any gets a second.
 
@@ -125,7 +125,7 @@ def _run_trials(
     return trials
 
 
-def _play(trial: Trial, design: Design, worker: TimedWorker, seed: int, limit: float) -> None:
+def _play(trial: Trial, design: Pairings, worker: TimedWorker, seed: int, limit: float) -> None:
     estimates, spent = [], 0.0
     for index, nats in enumerate(reversed(design.truths_nats)):  # The slowest to learn first.
         partners = design.pair(nats, derive_rng("planting", seed, index))
