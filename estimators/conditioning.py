@@ -1,6 +1,5 @@
 """What the estimators of conditional MI share, unless they work with neighbours or counts."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import get_args
@@ -12,10 +11,8 @@ from mibench.core.estimator import Estimator
 from mibench.core.results import Covered, Estimate
 from mibench.core.types import Array
 from mibench.core.variables import Condition, PairedData
-from mibench.estimators.scaling import scaled
 from mibench.estimators.splits import rows_by_class
 
-LEAST_RESIDUAL_VARIANCE = 1e-12
 MOST_SEPARATE_CLASSES = 50
 FEWEST_ROWS_TO_LEARN = 150
 """What a class of the condition needs for a trained model of its own."""
@@ -81,23 +78,3 @@ def _weighted_mean(estimates: list[Estimate], weights: Array) -> Estimate:
         else None,
         interval_covers=weakest,
     )
-
-
-def partial_correlations(x: Array, y: Array, given: Array | None) -> tuple[Array, tuple[int, ...]]:
-    """The canonical correlations of x and y, once their linear regressions on `given` are removed.
-
-    The second result holds the ranks of x, y and `given`.
-    """
-    x, y, rank = scaled(x, whiten=True), scaled(y, whiten=True), 0
-    if given is not None:
-        basis = scaled(given, whiten=True) / math.sqrt(len(x))
-        x, y, rank = _white_residuals(x, basis), _white_residuals(y, basis), basis.shape[1]
-    return np.linalg.svd(x.T @ y / len(x), compute_uv=False), (x.shape[1], y.shape[1], rank)
-
-
-def _white_residuals(white: Array, basis: Array) -> Array:
-    """Directions that the orthonormal `basis` determines are dropped."""
-    residuals = white - basis @ (basis.T @ white)
-    variances, axes = np.linalg.eigh(residuals.T @ residuals / len(white))
-    kept = variances > LEAST_RESIDUAL_VARIANCE
-    return np.asarray(residuals @ (axes[:, kept] / np.sqrt(variances[kept])))

@@ -16,9 +16,9 @@ from mibench.core import stages
 from mibench.core.variables import PairedData
 from mibench.estimators.auto import estimator
 from mibench.estimators.auto.models.gaussian import gaussian_candidate
-from mibench.estimators.auto.models.mixtures import JointDensity
 from mibench.estimators.auto.projections import dependent_projections
 from mibench.estimators.auto.structure import relevant_columns
+from mibench.estimators.mixtures import JointDensity
 from mibench.estimators.regression.bases import splines
 from mibench.estimators.regression.problem import Problem
 
@@ -182,10 +182,10 @@ def test_long_work_shows_its_stage_on_a_terminal_only(is_terminal, monkeypatch, 
 )
 def test_real_images_give_most_of_an_exact_mi_and_no_more(spec):
     task = mibench.task(spec)
-    result = mibench.estimate(*task.sample(400)[:2], "auto:max_steps=1")
-    assert 0.7 * task.truth.bits <= result.bits <= 1.2 * task.truth.bits
-    assert result.interval_bits[0] <= task.truth.bits
-    assert result.interval_covers == "lower_bound"
+    results = [mibench.estimate(*task.sample(400, s)[:2], "auto:max_steps=1") for s in (0, 1)]
+    assert 0.7 <= np.mean([each.bits for each in results]) / task.truth.bits <= 1.2
+    assert all(each.interval_bits[0] <= task.truth.bits for each in results)
+    assert all(each.interval_covers == "lower_bound" for each in results)
 
 
 def test_learnt_projections_ignore_units_and_survive_odd_columns():
@@ -220,3 +220,19 @@ def test_an_easy_dependence_does_not_hide_a_fine_one_beside_it():
     result = mibench.estimate(x, y)
     assert result.bits > 0.8 * parts
     assert result.interval_covers == "lower_bound" or result.interval_bits[1] > parts
+
+
+def test_its_own_test_finds_one_folded_column_among_many():
+    x = normals(600, 80)
+    result = mibench.estimate(x, np.abs(x[:, 9]) + 0.3 * normals(600, seed=1), permutations=99)
+    assert (result.p_value, result.null) == (0.01, "held-out scores")
+    unrelated = mibench.estimate(x[:100, :3], normals(100, seed=2), QUICK, permutations=19)
+    assert unrelated.p_value > 0.05
+    assert unrelated.null == "19 permutations of the rows"
+
+
+def test_a_linear_model_that_fits_closes_the_interval():
+    task = mibench.task("gaussian:dim=30,bits=6,rotate=true")
+    result = mibench.estimate(*task.sample(1000)[:2], QUICK)
+    assert_right(result, task.truth.nats)
+    assert result.interval_covers == "truth"

@@ -10,8 +10,8 @@ from scipy.stats import multivariate_normal, poisson
 import mibench
 from mibench.estimators.generative.canonical import fit_canonical
 from mibench.estimators.generative.flow import Flow
-from mibench.estimators.generative.mixtures import MixtureDensity
 from mibench.estimators.generative.normal_scores import NormalScores
+from mibench.estimators.mixtures import JointDensity
 
 QUICK = ["gmm:max_components=2", "flow:width=16,max_steps=5", "minde:width=16,max_steps=5"]
 each_estimator = pytest.mark.parametrize("estimator", QUICK)
@@ -156,12 +156,11 @@ def test_normal_scores_increase_by_their_jacobian(seed, n, freedom):
 
 def test_a_mixtures_marginal_agrees_with_scipy():
     factors, rows = normals(2, 3, 3), normals(5, 2, seed=1)
-    mixture = MixtureDensity(
-        np.array([1, 3]), normals(2, 3, seed=2), factors @ factors.swapaxes(1, 2)
-    )
+    parts = np.array([1, 3]), normals(2, 3, seed=2), factors @ factors.swapaxes(1, 2)
+    mixture = JointDensity(*parts)
     expected = sum(
         count / 4 * multivariate_normal(mean[1:], covariance[1:, 1:]).pdf(rows)
-        for count, mean, covariance in zip(*mixture, strict=True)
+        for count, mean, covariance in zip(*parts, strict=True)
     )
     assert mixture.marginal(slice(1, None)).log_density(rows) == pytest.approx(np.log(expected))
 

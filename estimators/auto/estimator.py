@@ -46,7 +46,7 @@ class Auto(Estimator):
     runs_on_streams = True
     takes_condition = True
     is_symmetric = True
-    version = 4
+    version = 5
     stream_version = 1
 
     max_steps: Count = 3000
@@ -56,7 +56,7 @@ class Auto(Estimator):
         return "truth"
 
     def detectors(self, data: PairedData) -> tuple[Estimator, ...]:
-        """Those of `adaptive`, since its own search is too slow to repeat for each permutation."""
+        """Those of `adaptive`. Its own search is too slow to repeat, but has a test of its own."""
         return Adaptive().detectors(data)
 
     def estimate(

@@ -1,10 +1,11 @@
 """From the models' answers to one estimate, its interval, and what that interval may claim."""
 
+import math
 from dataclasses import replace
 
 from scipy.special import ndtri, stdtr, stdtrit
 
-from mibench.core.results import Estimate
+from mibench.core.results import Estimate, HeldOutEstimate
 from mibench.core.units import to_bits
 from mibench.estimators.auto.candidates import EXACT, Candidate, best_of
 from mibench.estimators.auto.search import Search
@@ -47,7 +48,12 @@ def verdict(problem: Problem, search: Search) -> Estimate:
     high = max(_upper_end(best, problem), *(each.nats for each in shown))
     high = max(nats, min(high + UPPER_END_ALLOWANCE[search.is_simple] * nats, most))
     nats, low, high = float(nats), float(low), float(high)
-    estimate = Estimate(nats, (low, high), method=best.method, interval_covers="truth")
+    # Bonferroni's correction, since the same rows chose among the models and the columns.
+    tried = len(search.candidates) * problem.x.width * problem.y.width
+    chance = min(1.0, tried * min(_chance(each, problem) for each in shown))
+    estimate = HeldOutEstimate(
+        nats, (low, high), method=best.method, interval_covers="truth", chance=chance
+    )
     if most - nats <= _tolerance(FLAT_CURVE, nats):  # The labels leave no room for much more.
         is_settled = best.family == "counts" or high >= most
         return estimate if is_settled else replace(estimate, interval_nats=(low, most))
@@ -67,7 +73,9 @@ def _reasons_to_leave_open(best: Candidate, shown: list[Candidate], search: Sear
         each.family != best.family and best.nats - each.nats <= _tolerance(AGREEMENT, best.nats)
         for each in shown
     )
-    return reasons or [UNCONFIRMED] * (not (search.is_simple or best.fits_well or is_confirmed))
+    if not (reasons or search.is_simple or best.fits_well or is_confirmed):
+        return [UNCONFIRMED]
+    return reasons
 
 
 def _no_dependence(problem: Problem, search: Search) -> Estimate:
@@ -75,7 +83,8 @@ def _no_dependence(problem: Problem, search: Search) -> Estimate:
     high = max(high, 2 * LEAST_EVIDENCE / _units(problem))
     is_table = problem.x.is_labels and problem.y.is_labels
     missed = "among rare classes" if is_table else "that lies in fine detail"
-    missed += ", or in a combination of many columns" * (problem.width > 2)
+    if problem.width > 2:
+        missed += ", or in a combination of many columns"
     return Estimate(
         0.0,
         (0.0, high),
@@ -89,15 +98,26 @@ def _no_dependence(problem: Problem, search: Search) -> Estimate:
 
 def _shows_dependence(candidate: Candidate, problem: Problem) -> bool:
     """By a threshold that is strict enough for the best of many models."""
+    if not _has_odds(candidate, problem):
+        return _chance(candidate, problem) < FALSE_ALARMS
+    needed = LEAST_EVIDENCE + (SEARCH_PENALTY if problem.width > 2 else 0)
+    return _chance(candidate, problem) < math.exp(-needed)
+
+
+def _has_odds(candidate: Candidate, problem: Problem) -> bool:
+    return candidate.is_likelihood and _units(problem) >= FEWEST_UNITS_FOR_ODDS
+
+
+def _chance(candidate: Candidate, problem: Problem) -> float:
+    """The p-value of one model: the inverse of its held-out likelihood ratio, or a t test's."""
     mean = float(candidate.held_out.mean()) - candidate.overshoot
     if mean <= 0:
-        return False
-    chance = stdtr(_units(problem) - 1, -mean / max(_error(candidate, problem), 1e-12))
-    if not candidate.is_likelihood or _units(problem) < FEWEST_UNITS_FOR_ODDS:
-        return bool(chance < FALSE_ALARMS)
+        return 1.0
+    by_t = float(stdtr(_units(problem) - 1, -mean / max(_error(candidate, problem), 1e-12)))
+    if not _has_odds(candidate, problem):
+        return by_t
     # A weak dependence has a log-likelihood ratio of 2z². A few lucky rows have a higher one.
-    evidence = min(mean * len(problem), 2 * ndtri(chance) ** 2)
-    return bool(evidence > LEAST_EVIDENCE + SEARCH_PENALTY * (problem.width > 2))
+    return math.exp(-min(mean * len(problem), 2 * ndtri(by_t) ** 2))
 
 
 def _lower_end(best: Candidate, problem: Problem) -> float:

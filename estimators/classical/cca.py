@@ -11,8 +11,9 @@ from mibench.core.results import Estimate
 from mibench.core.types import Array
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
+from mibench.estimators.canonical import partial_correlations
 from mibench.estimators.classical.chance import chance_between_groups, chance_warnings
-from mibench.estimators.conditioning import over_classes, partial_correlations
+from mibench.estimators.conditioning import over_classes
 from mibench.estimators.splits import take
 
 MOST_COLUMNS = 5000

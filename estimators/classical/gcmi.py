@@ -14,9 +14,10 @@ from mibench.core.types import Array
 from mibench.core.units import to_bits
 from mibench.core.variables import PairedData
 from mibench.estimators import intervals
+from mibench.estimators.canonical import partial_correlations
 from mibench.estimators.classical.cca import LEAST_UNEXPLAINED, MOST_COLUMNS, fewest_rows_per_class
 from mibench.estimators.classical.discrete import Discrete
-from mibench.estimators.conditioning import over_classes, partial_correlations
+from mibench.estimators.conditioning import over_classes
 from mibench.estimators.ranks import normal_scores
 from mibench.estimators.scaling import scaled
 from mibench.estimators.splits import take

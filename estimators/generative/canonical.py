@@ -5,18 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mibench.core.types import Array
-
-LEAST_VARIANCE = 1e-10
-"""Relative to the largest. It limits a pair of coordinates to 11.5 nats."""
+from mibench.estimators.canonical import LEAST_VARIANCE, canonical_pairs
 
 
 class CanonicalGaussian(NamedTuple):
-    """The coordinates u = (x − x_mean) @ x_axes and v = (y − y_mean) @ y_axes are each N(0, I).
-
-    Attributes:
-        correlations: Those of uᵢ with vᵢ. All other pairs are independent.
-        y_rotation: An orthogonal matrix, such that v @ y_rotation lies along y's own columns.
-    """
+    """The `CanonicalPairs` of x − x_mean and y − y_mean."""
 
     x_mean: Array
     y_mean: Array
@@ -37,9 +30,8 @@ def fit_canonical(train: tuple[Array, Array], validation: tuple[Array, Array]) -
     """Find canonical directions on the training rows, and keep those that validation confirms."""
     x_mean, y_mean = (side.mean(axis=0) for side in train)
     x, y = train[0] - x_mean, train[1] - y_mean
-    white_x, white_y = _whitening(x), _whitening(y)
-    left, _, right = np.linalg.svd(white_x @ (x.T @ y / len(x)) @ white_y)
-    x_axes, y_axes = white_x @ left, white_y @ right.T
+    rows = np.hstack([x, y])
+    x_axes, y_axes, _, right = canonical_pairs(rows.T @ rows / len(rows), x.shape[1])
     u, v = (validation[0] - x_mean) @ x_axes, (validation[1] - y_mean) @ y_axes
 
     # The rank with the best Bayesian information criterion on the validation rows.
@@ -53,13 +45,6 @@ def fit_canonical(train: tuple[Array, Array], validation: tuple[Array, Array]) -
         u, v = np.vstack([u, x @ x_axes]), np.vstack([v, y @ y_axes])
     x_axes, y_axes = x_axes / _spread(u), y_axes / _spread(v)
     return CanonicalGaussian(x_mean, y_mean, x_axes, y_axes, _correlations(u, v)[:rank], right)
-
-
-def _whitening(centred: Array) -> Array:
-    """The symmetric inverse square root of the covariance."""
-    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
-    floor = LEAST_VARIANCE * (variances[-1] or 1)
-    return np.asarray(axes / np.sqrt(variances.clip(floor)) @ axes.T)
 
 
 def _spread(coordinates: Array) -> Array:

@@ -10,9 +10,16 @@ from mibench.core.columns import Classes, is_labels
 from mibench.core.errors import DivergedError
 from mibench.core.types import Array
 from mibench.estimators.generative.canonical import fit_canonical
-from mibench.estimators.generative.mixtures import RIDGE, MixtureDensity, most_components
+from mibench.estimators.generative.mixtures import (
+    RIDGE,
+    most_components,
+    most_likely,
+    regularized,
+    without_cross_covariance,
+)
 from mibench.estimators.generative.normal_scores import NormalScores
 from mibench.estimators.generative.reduction import require_few_classes
+from mibench.estimators.mixtures import JointDensity
 
 Rows = tuple[Array, Array]
 """Measurements, and then either more measurements or labels."""
@@ -24,7 +31,7 @@ PATIENCE = 2
 class JointMixture(NamedTuple):
     """A mixture over the columns of both variables."""
 
-    mixture: MixtureDensity
+    mixture: JointDensity
 
     def log_likelihood(self, x: Array, y: Array) -> Array:
         return self.mixture.log_density(np.hstack([x, y]))
@@ -45,7 +52,7 @@ class ClassMixture(NamedTuple):
     A class that training never saw is taken to be independent of x.
     """
 
-    mixture: MixtureDensity
+    mixture: JointDensity
     classes: Classes
     owners: Array
 
@@ -61,7 +68,7 @@ class ClassMixture(NamedTuple):
 
     def _log_densities(self, x: Array, y: Array) -> tuple[Array, Array]:
         """log q(x|y) and log q(x)."""
-        terms, codes = self.mixture.log_terms(x), self.classes.lookup(y)
+        terms, codes = self.mixture.log_terms(x).T, self.classes.lookup(y)
         marginal = logsumexp(terms, axis=1)
         joint = logsumexp(np.where(self.owners == codes[:, None], terms, -np.inf), axis=1)
         return np.where(codes >= 0, joint - self.classes.log_prior[codes], marginal), marginal
@@ -139,16 +146,14 @@ def _joint_mixtures(
     """The candidates of one size after another."""
     rows, x_width = np.hstack(train), train[0].shape[1]
     covariance = fit_canonical(train, validation).covariance() + RIDGE * np.eye(rows.shape[1])
-    yield iter(
-        [JointMixture(MixtureDensity(np.ones(1), rows.mean(axis=0)[None], covariance[None]))]
-    )
+    yield iter([JointMixture(JointDensity(np.ones(1), rows.mean(axis=0)[None], covariance[None]))])
     for size in sizes[1:]:
         if size > most_components(rows):
             return
         yield (
             JointMixture(variant)
-            for mixture in MixtureDensity.fitted(rows, size, rng).regularized()
-            for variant in (mixture, mixture.without_cross_covariance(x_width))
+            for mixture in regularized(most_likely(rows, size, rng))
+            for variant in (mixture, without_cross_covariance(mixture, x_width))
         )
 
 
@@ -159,13 +164,15 @@ def _class_mixtures(
     x, classes = train[0], Classes(train[1])
     require_few_classes(len(classes))
     members = [x[classes.codes == code] for code in range(len(classes))]
-    parts = [MixtureDensity.fitted(rows, 1, rng) for rows in members]
+    parts = [most_likely(rows, 1, rng) for rows in members]
     for size in sizes:
         growing = [code for code, rows in enumerate(members) if size <= most_components(rows)]
         if not growing:
             return
         for code in growing:
-            parts[code] = MixtureDensity.fitted(members[code], size, rng)
-        owners = np.repeat(np.arange(len(parts)), [len(part.counts) for part in parts])
-        whole = MixtureDensity(*map(np.concatenate, zip(*parts, strict=True)))
-        yield (ClassMixture(mixture, classes, owners) for mixture in whole.regularized())
+            parts[code] = most_likely(members[code], size, rng)
+        owners = np.repeat(np.arange(len(parts)), [len(part.weights) for part in parts])
+        fields = ((part.weights, part.means, part.covariances) for part in parts)
+        weights, means, covariances = map(np.concatenate, zip(*fields, strict=True))
+        whole = JointDensity(weights, means, covariances)
+        yield (ClassMixture(mixture, classes, owners) for mixture in regularized(whole))

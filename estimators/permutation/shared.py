@@ -74,7 +74,8 @@ class SharedNulls:
             if all(side.counts.max() > len(side) * COARSE_SHARE for side in (x, y)):
                 p_value = min(tail, max(p_value, bounded_p_value(estimate)))
         distance = (nats - null[:, 0].mean()) / (null[:, 0].std() + 1e-12)
-        return Significance(p_value, "permutations of the rows", null[:, 0], float(distance), ())
+        name = f"{len(null):,} permutations of the rows"
+        return Significance(p_value, name, null[:, 0], float(distance), ())
 
     def _shared(self, x: Variable, y: Variable, done: int, size: int) -> Array:
         with self._lock:

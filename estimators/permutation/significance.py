@@ -4,9 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from mibench.core.errors import UnsupportedError
 from mibench.core.estimator import Estimator
+from mibench.core.results import Estimate, HeldOutEstimate
 from mibench.core.stages import report_stage
 from mibench.core.threads import in_threads
 from mibench.core.types import Array
@@ -17,6 +19,9 @@ from mibench.estimators.permutation.seasons import with_time_effects_alone
 HANDICAP = 1.0
 """In standard deviations. The statistics other than the main one are lowered by this."""
 
+HELD_OUT_SHARE = 0.05
+"""The p-value of held-out scores is divided by this, so that it hardly adds to the level."""
+
 MOST_PERMUTATIONS = 1_000_000
 FIRST_STAGE = 19
 ENOUGH_EXCEEDANCES = 10
@@ -26,7 +31,7 @@ class Significance(NamedTuple):
     """The outcome of a permutation test.
 
     Attributes:
-        null: How the rows were reordered.
+        null: What the p-value rests on, such as the number and kind of the permutations.
         null_nats: The first detector's value on each of those samples.
         distance: How many standard deviations the main statistic lies above its null values.
     """
@@ -45,13 +50,23 @@ def permutation_test(
     rng: np.random.Generator,
     *,
     stops_early: bool = False,
+    estimate: Estimate | None = None,
 ) -> Significance:
     """Test whether x and y are independent, given any condition.
 
     Args:
         stops_early: End once ten samples have reached the data's statistic, since the p-value
             is then clearly not among the smallest (Besag and Clifford, 1991).
+        estimate: The estimator's, on these data. Any test of its own counts for independent rows.
     """
+    is_plain = not data.given and data.groups is None and data.dependence.times is None
+    if is_plain and isinstance(estimate, HeldOutEstimate):
+        own, least = estimate.chance / HELD_OUT_SHARE, 1 / (permutations + 1)
+        by_scores = Significance(max(own, least), "held-out scores", np.empty(0), -ndtri(own), ())
+        if own <= least:
+            return by_scores
+        test = permutation_test(estimator, data, permutations, rng, stops_early=stops_early)
+        return by_scores if own < test.p_value else test
     detectors = estimator.detectors(data)
     detectors[0].expect_many_estimates()
     null = NullDistribution.of(data, rng)
@@ -87,7 +102,8 @@ def permutation_test(
         if (excess := levels.mean() - null_nats.mean()) > 0:
             scatter = levels.std(ddof=1) * rng.standard_t(len(levels) - 1, len(null_nats))
             null_nats = null_nats + excess + scatter.clip(-excess)
-    return Significance(p_value, null.arrangement.name, null_nats, float(distance), warnings)
+    name = f"{len(null_nats):,} {null.arrangement.name}"
+    return Significance(p_value, name, null_nats, float(distance), warnings)
 
 
 def q_values(p_values: Array, tests: int | None = None) -> Array:

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from mibench.core.columns import class_codes, columns
 from mibench.core.types import Array
 from mibench.core.variables import PairedData, Variable
-from mibench.estimators.ranks import random_ranks
+from mibench.estimators.ranks import normal_scores, random_ranks
 from mibench.estimators.regression.components import Components, principal_components
 from mibench.estimators.scaling import scaled
 from mibench.estimators.splits import shared_groups, split
@@ -78,13 +78,7 @@ class Columns:
 
     @cached_property
     def scores(self) -> Array:
-        """Normal scores. Tied values share the mean of theirs."""
-        n = len(self.values)
-        scores: Array = ndtri((np.arange(n) + 0.5) / n)[self.ranks]
-        for index in np.flatnonzero(self.has_ties):
-            codes = class_codes(columns(self.values)[:, index])
-            scores[:, index] = (np.bincount(codes, scores[:, index]) / np.bincount(codes))[codes]
-        return scores
+        return normal_scores(columns(self.values))
 
     @cached_property
     def has_ties(self) -> Array:

@@ -106,7 +106,7 @@ def answer(x: Variable, y: Variable, context: RowContext, request: Request) -> A
         if isinstance(estimate, WeighedEstimate) and data.dependence.times is None:
             weighed = estimate
         if request.permutations and estimate.status == "ok":
-            test = _test(data, weighed, request)
+            test = _test(data, estimate if prepared.is_contained else None, weighed, request)
             estimate = replace(estimate, p_value=test.p_value).with_warnings(*test.warnings)
     covers = estimate.interval_covers or estimator.interval_covers
     has_claim = request.interval and covers != "own_mean" and estimate.interval_nats is not None
@@ -127,7 +127,7 @@ def answer(x: Variable, y: Variable, context: RowContext, request: Request) -> A
         reason=estimate.reason,
         warnings=tuple(map(str, notes)),
         p_value=estimate.p_value,
-        null=test and f"{len(test.null_nats):,} {test.null}",
+        null=test and test.null,
         measure="conditional_mi" if data.given else "mi",
         estimator=request.spec,
         method=estimate.method or request.spec.partition(":")[0],
@@ -143,11 +143,15 @@ def answer(x: Variable, y: Variable, context: RowContext, request: Request) -> A
     return Answer(result, tuple(notes), test, weighed, entropy)
 
 
-def _test(data: PairedData, weighed: WeighedEstimate | None, request: Request) -> Significance:
+def _test(
+    data: PairedData, estimate: Estimate | None, weighed: WeighedEstimate | None, request: Request
+) -> Significance:
     if weighed and request.nulls:
         return request.nulls.test(without_copies(data), weighed)
     rng, early = request.rng("test"), request.stops_early
-    return permutation_test(request.estimator, data, request.permutations, rng, stops_early=early)
+    return permutation_test(
+        request.estimator, data, request.permutations, rng, stops_early=early, estimate=estimate
+    )
 
 
 def estimate_prepared(data: PairedData, request: Request) -> Estimate:

@@ -31,7 +31,7 @@ class Result(Estimate):
         interval_covers: What that is an interval for: the `truth`; a `lower_bound`, so that only
             its lower end holds for the truth; or the estimator's `own_mean`, without its bias.
         p_value: That of a permutation test of independence, if one was asked for.
-        null: The number and kind of the permutations.
+        null: What the p-value rests on, such as the number and kind of the permutations.
         measure: `mi`, `conditional_mi` or `transfer_entropy`.
         estimator: The estimator's spec.
         method: The method that answered, which `auto` chooses for each data set.

@@ -66,7 +66,7 @@ def survey(
             found["entropy_share"] = min(1.0, max(0.0, result.nats / entropy))
         if weighed:
             found["p_bound"] = bounded_p_value(weighed)
-        if test:  # The test is one-sided, and so is its band.
+        if test and len(test.null_nats):  # The test is one-sided, and so is its band.
             found |= zip(BAND, map(to_bits, np.quantile(test.null_nats, [0, 0.95])), strict=True)
         return {**found, "notes": notes, "result": result if request.interval else None}
 

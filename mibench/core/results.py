@@ -94,6 +94,17 @@ class WeighedEstimate(Estimate):
 
 
 @dataclass(frozen=True)
+class HeldOutEstimate(Estimate):
+    """An estimate whose held-out scores are also a test of independence.
+
+    Attributes:
+        chance: About the most probability with which independent rows would score as well.
+    """
+
+    chance: float = field(kw_only=True)
+
+
+@dataclass(frozen=True)
 class PointwiseEstimate(Estimate):
     """An estimate that is the mean of a value for each row."""
 

@@ -11,6 +11,7 @@ from torch.nn.functional import normalize
 
 from mibench.core.seeds import seeded_torch
 from mibench.estimators.auto.critic.bound import Embedded
+from mibench.estimators.canonical import canonical_pairs
 
 MOST_PAIRS = 64
 MOST_COLUMNS = 256
@@ -59,18 +60,19 @@ def candidates(
 
 def canonical_variates(x: Tensor, y: Tensor, train: Tensor, validation: Tensor) -> Variates:
     """The pairs that stand out from chance on the training rows, or on the validation rows."""
-    a, b = _whitened(x, train), _whitened(y, train)
-    left, _, right = torch.linalg.svd((a[train].T @ b[train]).cpu(), full_matrices=False)
+    rows = torch.cat([x[train], y[train]], dim=1).double()
+    pairs = canonical_pairs(rows.T.cov(correction=0).cpu().numpy(), x.shape[1])
+    count = min(MOST_PAIRS, len(pairs.correlations))
     known = torch.cat([train, validation])
     u, v = (
-        _standardized(side @ axes[:, :MOST_PAIRS].to(side), known)
-        for side, axes in ((a, left), (b, right.T))
+        _standardized(side.double() @ rows.new_tensor(axes[:, :count]), known)
+        for side, axes in ((x, pairs.x_axes), (y, pairs.y_axes))
     )
     fitted, checked = (_fisher_z(u[rows], v[rows]) for rows in (train, validation))
     error = 1 / math.sqrt(max(1, len(validation) - 3))
     rho = fitted.clamp(checked - LEEWAY * error, checked + LEEWAY * error).tanh()
     # The largest sample correlation of independent sides, for many rows (Wachter, 1980).
-    p, q = (min(0.5, side.shape[1] / len(train)) for side in (a, b))
+    p, q = (min(0.5, side.shape[1] / len(train)) for side in (x, y))
     chance = math.sqrt(p * (1 - q)) + math.sqrt(q * (1 - p))
     kept = ((fitted.tanh() > chance) & (checked > -error) & (rho > 0)) | (checked > 3 * error)
     largest = math.sqrt(1 - LEAST_UNEXPLAINED)
@@ -104,14 +106,6 @@ def _screened(x: Tensor, y: Tensor) -> list[Tensor]:
         values, places = best.topk(min(len(best), MOST_PAIRS, max(1, len(x) // 16)))
         chosen.append(places[values > chance])
     return chosen if len(chosen[0]) else []
-
-
-def _whitened(side: Tensor, train: Tensor) -> Tensor:
-    centred = side.double() - side[train].double().mean(0)
-    variances, axes = torch.linalg.eigh(centred[train].T @ centred[train] / len(train))
-    kept = variances > 1e-10 * variances[-1]
-    whitened: Tensor = centred @ (axes[:, kept] / variances[kept].sqrt())
-    return whitened
 
 
 def _standardized(variates: Tensor, known: Tensor) -> Tensor:

@@ -10,8 +10,8 @@ from scipy.special import gammaln, stdtrit
 from mibench.core.types import Array
 from mibench.estimators.auto.candidates import Candidate, floored
 from mibench.estimators.auto.models.marginals import check_ratios, log_mean_ratios
-from mibench.estimators.auto.models.mixtures import JointDensity, fit_gaussians, fit_student
 from mibench.estimators.intervals import standard_error
+from mibench.estimators.mixtures import JointDensity, fit_gaussians, fit_student
 from mibench.estimators.regression.components import is_surely_gaussian
 from mibench.estimators.regression.normality import negentropy
 from mibench.estimators.regression.problem import Problem
@@ -148,7 +148,7 @@ def _cross_fitted(
         shortfall,
         checked.overshoot,
         doubt,
-        (MISFIT,) * bool(is_misfit),
+        (MISFIT,) if is_misfit else (),
         # A mixture can pass by drawing components that suit the rows, so that only a t is tested.
         fits_well=len(first.weights) == 1
         and is_surely_gaussian(first.as_standard_normal(rows, problem.rng), problem.rng),

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import digamma
@@ -12,7 +11,13 @@ from scipy.special import digamma
 from mibench.core.types import Array
 from mibench.estimators.auto.candidates import EXACT, Candidate, floored, training_shortfall
 from mibench.estimators.auto.models.marginals import CheckedRatios, check_ratios, log_mean_ratios
-from mibench.estimators.regression.components import Components, principal_components
+from mibench.estimators.canonical import CanonicalPairs, canonical_pairs
+from mibench.estimators.regression.components import (
+    MOST_TESTED_COLUMNS,
+    Components,
+    is_surely_gaussian,
+    principal_components,
+)
 from mibench.estimators.regression.normality import negentropy
 from mibench.estimators.regression.problem import Columns, Problem
 
@@ -27,6 +32,9 @@ TRIAL_SIZE = (400, 1500)
 
 MOST_CHECKED_PAIRS = 8e6
 ROWS_PER_COMPONENT = 3
+SURE = 2.5
+"""In standard errors."""
+
 MISFIT = "the dependence is too strong to verify with this many rows, and is not Gaussian"
 
 
@@ -75,29 +83,10 @@ def _loss_from_ranking(problem: Problem) -> float:
     drawn = problem.rng.standard_normal(scores.shape) @ (axes * np.sqrt(variances.clip(0))).T
 
     def nats(rows: Array) -> float:
-        correlations = _canonical(np.cov(rows.T), x.width).correlations
+        correlations = canonical_pairs(np.cov(rows.T), x.width).correlations
         return float(-np.log((1 - correlations**2).clip(4 / n**2)).sum() / 2)
 
     return max(0.0, nats(drawn) - nats(x.derived(drawn).scores))
-
-
-class _Canonical(NamedTuple):
-    """Canonical correlation analysis: the projections of both sides, and their correlations."""
-
-    x_axes: Array
-    y_axes: Array
-    correlations: Array
-
-
-def _canonical(covariance: Array, width: int) -> _Canonical:
-    """From the joint covariance, whose first `width` columns are those of x."""
-    roots = []
-    for block in (covariance[:width, :width], covariance[width:, width:]):
-        roots.append(np.linalg.inv(np.linalg.cholesky(block + 1e-13 * np.eye(len(block)))))
-    cross = roots[0] @ covariance[:width, width:] @ roots[1].T
-    left, correlations, right = np.linalg.svd(cross, full_matrices=False)
-    kept = slice(MOST_PAIRS)
-    return _Canonical(roots[0].T @ left[:, kept], roots[1].T @ right[kept].T, correlations)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,8 +103,8 @@ class _Model:
     problem: Problem
     x: Array
     y: Array
-    on_all_rows: _Canonical
-    by_fold: list[_Canonical]
+    on_all_rows: CanonicalPairs
+    by_fold: list[CanonicalPairs]
     u: Array
     v: Array
     correlations: Array
@@ -136,7 +125,7 @@ class _Model:
         return float(floored(self.paired, len(self.x)).mean()) - self.rank / len(self.x)
 
     def in_sample_variates(self) -> tuple[Array, Array]:
-        x_axes, y_axes, _ = self.on_all_rows
+        x_axes, y_axes, *_ = self.on_all_rows
         return self.x @ x_axes[:, : self.rank], self.y @ y_axes[:, : self.rank]
 
     def trial_merit(self) -> float:
@@ -153,20 +142,33 @@ class _Model:
         shortfall = min(lost, max(0.0, held_out) / 2)  # Beyond that, the fit is mostly noise.
         for model in filter(_Model._has_gaussian_tails, (self, widest)):
             unbiased, error = model._without_bias()  # Weak pairs, which no fit can locate, add up.
-            if unbiased - 2.5 * error > held_out + shortfall:
+            if unbiased - SURE * error > held_out + shortfall:
                 shortfall = unbiased - held_out
         # Where the marginal check removed much, the Gaussian's learning curve says little.
         shortfall *= np.clip(checked.values.mean() / max(held_out, 1e-9), 0, 1)
+        doubt = max(shortfall, lost) / 2
+        if fits_well := widest._is_whole_law():  # Then the bias is known, however slow the fit.
+            unbiased, error = widest._without_bias()
+            doubt = max(0.0, unbiased + SURE * error - checked.values.mean() - shortfall)
         is_misfit = checked.overshoot + checked.distrusted > 0.1 * checked.values.mean() + 0.05
+        caveats = {MISFIT: is_misfit, EXACT: self.correlations[0] >= self.largest}
         return Candidate(
             self.name,
             "linear",
             checked.values[rows.argsort()] - self.rank / n,  # Those rows chose the correlations.
             shortfall + self.rank / n,
             checked.overshoot,
-            max(shortfall, lost) / 2 + checked.distrusted,
-            (MISFIT,) * bool(is_misfit) + (EXACT,) * bool(self.correlations[0] >= self.largest),
+            doubt + checked.distrusted,
+            tuple(text for text, applies in caveats.items() if applies),
+            fits_well=fits_well,
         )
+
+    def _is_whole_law(self) -> bool:
+        """Whether it has all the columns, and both they and its pairs pass for Gaussian."""
+        if self.x.shape[1] + self.y.shape[1] < self.problem.width or not self._has_gaussian_tails():
+            return False
+        pairs = [side[:, : MOST_TESTED_COLUMNS // 2] for side in self.in_sample_variates()]
+        return is_surely_gaussian(np.hstack(pairs), self.problem.rng)
 
     def _without_bias(self) -> tuple[float, float]:
         """The Gaussian MI of all pairs less its exact bias (Wishart's law), and its least error."""
@@ -225,16 +227,17 @@ def _models(
     for p, q in sorted({(min(a, x_most), min(b, y_most)) for a, b in widths}):
         places = np.r_[:p, x_most : x_most + q]
         kept = np.ix_(places, places)
-        fits = [_canonical(covariance[kept], p) for covariance in by_fold]
+        fits = [canonical_pairs(covariance[kept], p) for covariance in by_fold]
         a, b = x.values[:, :p], y.values[:, :q]
-        u, v = np.empty((2, len(problem), min(p, q, MOST_PAIRS)))
+        count = min(p, q, MOST_PAIRS)
+        u, v = np.empty((2, len(problem), count))
         for (_, test), fit in zip(problem.folds, fits, strict=True):
-            u[test], v[test] = a[test] @ fit.x_axes, b[test] @ fit.y_axes
+            u[test], v[test] = a[test] @ fit.x_axes[:, :count], b[test] @ fit.y_axes[:, :count]
         scales = [np.sqrt((side**2).mean(axis=0)).clip(1e-12) for side in (u, v)]
         u, v = u / scales[0], v / scales[1]
-        fits = [fit._replace(x_axes=fit.x_axes / scales[0]) for fit in fits]
+        fits = [fit._replace(x_axes=fit.x_axes[:, :count] / scales[0]) for fit in fits]
         rho = (u * v).mean(axis=0).clip(0, largest)
-        on_all_rows = _canonical(whole[kept] / len(problem), p)
+        on_all_rows = canonical_pairs(whole[kept] / len(problem), p)
         on_all_rows.correlations.clip(max=largest, out=on_all_rows.correlations)
         model = _Model(name, problem, a, b, on_all_rows, fits, u, v, rho, largest)
         for rank in _ranks(-np.log1p(-(rho**2)) / 2, len(problem), [*x_latent, *y_latent]):

@@ -18,7 +18,9 @@ MOST_COLUMNS = 6
 NEIGHBOURS = (16, 4, 1)
 """Four times as many neighbours see what a quarter of the rows would: a learning curve."""
 
-SIGNIFICANT_RISE = 2.0
+SIGNIFICANT_RISE = 3.0
+"""In standard errors, which are too small, since the terms of neighbouring rows are correlated."""
+
 UNSEEN_BIAS = 0.025
 """The bias that no number of neighbours reveals, as a share of the value, up to 1 nat."""
 
@@ -27,7 +29,7 @@ UNRESOLVED = "the dependence has finer detail than this many rows can show"
 
 
 def neighbour_candidate(problem: Problem) -> Candidate:
-    """KSG, or Ross's estimator if y is labels, with as many neighbours as blur nothing."""
+    """KSG, or Ross's estimator if y is labels, with the largest k that loses nothing."""
     x, n = _space(problem.x), len(problem)
     if problem.y.is_labels:
         y, width = Space(n, (), codes := problem.y.values[:, 0]), problem.x.width
@@ -48,12 +50,13 @@ def neighbour_candidate(problem: Problem) -> Candidate:
         if abs(gain) >= SIGNIFICANT_RISE * error:
             values, rise = finer, max(gain, 0.0)
         else:  # The finest scale is too noisy to help, unless it is clearly different.
-            values, rise = (values + finer) / 2 if rise or k > 1 else values, rise and max(gain, 0)
+            values = (values + finer) / 2 if rise or k > 1 else values
+            rise = max(gain, 0.0) if rise else 0.0
     # The bias falls as k^(2/d) where the density is smooth, and as k^(1/d) at its edges.
     shortfall = rise / (4 ** (2 / max(2, width)) - 1) / 2
     bias = UNSEEN_BIAS * min(1.0, max(0.0, float(values.mean())))
     doubt = max(3 * shortfall, gain / 2) + bias
-    caveats = (UNRESOLVED,) * bool(rise > max(0.15, 0.12 * values.mean()))
+    caveats = (UNRESOLVED,) if rise > max(0.15, 0.12 * values.mean()) else ()
     name = "nearest neighbours"
     return Candidate(name, "neighbours", values, shortfall, bias, doubt, caveats, False)
 

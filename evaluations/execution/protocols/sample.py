@@ -73,7 +73,8 @@ def _estimate(
         if estimate.status != "ok":
             return estimate
         if job.permutations:
-            test = permutation_test(estimator, data, job.permutations, derive_rng("test", job.seed))
+            rng = derive_rng("test", job.seed)
+            test = permutation_test(estimator, data, job.permutations, rng, estimate=estimate)
             estimate = replace(estimate, p_value=test.p_value).with_warnings(*test.warnings)
         return estimate.with_warnings(*level.sample_warnings(len(data)))
 

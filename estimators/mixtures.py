@@ -20,7 +20,11 @@ STUDENT_ITERATIONS = 25
 
 @dataclass(frozen=True, eq=False)
 class JointDensity:
-    """K components, each a Student's t with `dof` degrees of freedom, or Gaussian at infinity."""
+    """K components, each a Student's t with `dof` degrees of freedom, or Gaussian at infinity.
+
+    Attributes:
+        weights: In any unit, such as rows.
+    """
 
     weights: Array
     means: Array
@@ -36,7 +40,13 @@ class JointDensity:
         return np.linalg.inv(np.linalg.cholesky(self.covariances)).transpose(0, 2, 1)
 
     def log_density(self, rows: Array) -> Array:
-        return _log_sum(self._log_joint((self._whitened(rows) ** 2).sum(axis=2)))
+        return _log_sum(self.log_terms(rows))
+
+    def log_terms(self, rows: Array) -> Array:
+        """(K, N) values of log p(component, row)."""
+        parts = zip(self.means, self._whiteners, strict=True)
+        white = ((rows - mean) @ whitener for mean, whitener in parts)
+        return self._log_joint(np.array([np.einsum("ij,ij->i", each, each) for each in white]))
 
     def log_density_of_all_pairs(self, x: Array, y: Array) -> Array:
         """(rows of y, rows of x), for a mixture over the columns of x and then those of y."""
@@ -50,7 +60,7 @@ class JointDensity:
 
     def as_standard_normal(self, rows: Array, rng: np.random.Generator) -> Array:
         """Draw each row's component and scale, and undo them. A right model gives N(0, I)."""
-        whitened = self._whitened(rows)
+        whitened = (rows - self.means[:, None]) @ self._whiteners
         distances = (whitened**2).sum(axis=2)
         drawn = (self._log_joint(distances) + rng.gumbel(size=distances.shape)).argmax(axis=0)
         own = drawn, np.arange(len(rows))
@@ -59,13 +69,11 @@ class JointDensity:
         precisions = rng.gamma((self.dof + rows.shape[1]) / 2, 2 / (self.dof + distances[own]))
         return np.asarray(whitened[own] * np.sqrt(precisions)[:, None])
 
-    def _whitened(self, rows: Array) -> Array:
-        return np.asarray((rows - self.means[:, None]) @ self._whiteners)
-
     def _log_joint(self, distances: Array) -> Array:
         """(K, N) values of log p(component, row), from squared Mahalanobis distances."""
         d, dof = self.means.shape[1], self.dof
-        heights = np.log(self.weights) + np.log(self._whiteners.diagonal(0, 1, 2)).sum(axis=1)
+        heights = np.log(self.weights / self.weights.sum())
+        heights += np.log(self._whiteners.diagonal(0, 1, 2)).sum(axis=1)
         if dof == math.inf:
             return np.asarray((heights - d * math.log(2 * math.pi) / 2)[:, None] - distances / 2)
         heights += gammaln((dof + d) / 2) - gammaln(dof / 2) - d * math.log(dof * math.pi) / 2
@@ -121,7 +129,7 @@ def fit_gaussians(
         if abs(likelihood - last) < LEAST_IMPROVEMENT * max(1, d / 4):
             break
         last = likelihood
-    return JointDensity(sizes / sizes.sum(), means, covariances)
+    return JointDensity(sizes, means, covariances)
 
 
 def _nearest_seed(rows: Array, count: int, rng: np.random.Generator) -> Array:
