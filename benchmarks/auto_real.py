@@ -48,9 +48,7 @@ def photographs():
         began = time.process_time()
         bits = mibench.estimate(x, y).bits
         seconds = time.process_time() - began
-        print(
-            f"{rows} rows: {bits:.2f} of 3 bits, {seconds:.0f} s, {peak_gigabytes():.1f} GB"
-        )
+        print(f"{rows} rows: {bits:.2f} of 3 bits, {seconds:.0f} s, {peak_gigabytes():.1f} GB")
 
 
 def shuffled_digits(share, rng):

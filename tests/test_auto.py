@@ -236,3 +236,12 @@ def test_a_linear_model_that_fits_closes_the_interval():
     result = mibench.estimate(*task.sample(1000)[:2], QUICK)
     assert_right(result, task.truth.nats)
     assert result.interval_covers == "truth"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_projections_end_when_one_side_has_no_features_left(seed):
+    x, y, _ = mibench.task("random:seed=13").sample(2000, 13)  # 84 columns against one.
+    rng = np.random.default_rng(seed)
+    found = dependent_projections(Problem.of(PairedData.of(x, y), rng), rng)
+    assert np.isfinite([found.u, found.v]).all()
+    assert found.held_out[0] > 1

@@ -14,6 +14,7 @@ from scipy.special import ndtri
 
 from mibench.core.types import Array
 from mibench.estimators.auto.features import Features
+from mibench.estimators.canonical import LEAST_VARIANCE
 from mibench.estimators.intervals import standard_error
 from mibench.estimators.regression.problem import Problem
 
@@ -171,10 +172,12 @@ def _projected(
 
 
 def _gaussian_nats(u: Array, v: Array) -> Array:
-    correlations = (u * v).sum(0) / np.sqrt((u**2).sum(0) * (v**2).sum(0))
+    correlations = (u * v).sum(0) / np.sqrt((u**2).sum(0) * (v**2).sum(0)).clip(LEAST_NOISE)
     return np.asarray(-np.log((1 - correlations**2).clip(LEAST_NOISE)) / 2)
 
 
 def _unit(weights: Array, gram: Array | None = None) -> Array:
+    """Scaled to unit variance; or 0 if earlier pairs have left only rounding errors of it."""
     square = float(weights @ (weights if gram is None else gram @ weights))
-    return np.asarray(weights / np.sqrt(max(square, 1e-300)))
+    has_variance = square > LEAST_VARIANCE * (weights @ weights)
+    return np.asarray(weights / np.sqrt(square)) if has_variance else np.zeros_like(weights)

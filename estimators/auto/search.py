@@ -111,8 +111,8 @@ def _on_projections(problem: Problem) -> Iterator[Candidate]:
         if not rival.leads(best):
             break
         # Training rows overstate the MI by as much as held-out rows understate it (Akaike, 1974).
-        added = min(held_out, float((rival.held_out - best.held_out).mean()))
-        best, lost = rival, lost + max(0.0, added) * np.clip(fitted / held_out - 1, 0, 1) / 2
+        added = np.clip((rival.held_out - best.held_out).mean() / max(held_out, 1e-9), 0, 1)
+        best, lost = rival, lost + added * min(max(fitted - held_out, 0), held_out) / 2
     yield replace(
         best.on_view("learnt projections"),
         family="projections",

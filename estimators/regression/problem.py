@@ -91,7 +91,8 @@ class Columns:
         """The class of each row, if the columns are labels or repeat as labels do."""
         if self.is_labels:
             return np.asarray(self.values[:, 0])
-        if not self.has_ties.all():
+        sums = np.unique(columns(self.values).sum(axis=1))  # A quick lower bound on the classes.
+        if len(sums) * ROWS_PER_CLASS > len(self.values) or not self.has_ties.all():
             return None
         codes = class_codes(self.values)
         return codes if (codes.max() + 1) * ROWS_PER_CLASS <= len(codes) else None

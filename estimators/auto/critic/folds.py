@@ -76,10 +76,15 @@ class PreparedVariable(NamedTuple):
 
 
 class Design(NamedTuple):
-    """The networks to try: `added` to the Gaussian critic, `alone`, or on the `summaries`."""
+    """The networks to try: `added` to the Gaussian critic, `alone`, or on the `summaries`.
+
+    Attributes:
+        to_beat: As in `EarlyStopping`.
+    """
 
     kinds: tuple[str, ...]
     max_steps: int
+    to_beat: float = -math.inf
 
     @classmethod
     def for_sides(cls, x: PreparedVariable, y: PreparedVariable, max_steps: int) -> Self:
@@ -187,7 +192,7 @@ def _fit_network(
 
     stopping = EarlyStopping(
         max_steps, STEPS_PER_CHECK, PATIENCE, 0.3, LEAST_PROGRESS, checks_untrained=False
-    )
+    )._replace(to_beat=design.to_beat)
     return embed, fit(averaged, step, lambda: _infonce(embed, validation), stopping).has_converged
 
 

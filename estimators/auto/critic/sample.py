@@ -49,6 +49,10 @@ def _cross_fitted(problem: Problem, max_steps: int, to_beat: Candidate) -> list[
         train, validation = rest[parts[0]], rest[parts[1]]
         if min(map(len, (train, validation, test))) < 2:
             return []
+        if not folds and to_beat.family == "projections":  # Networks are slow on such wide data.
+            # InfoNCE is at most the logarithm of the number of rows, and slow to get near that.
+            reach = min(to_beat.held_out[validation].mean(), np.log(len(validation)) / 2)
+            design = design._replace(to_beat=float(reach))
         folds.append(fold := fit_fold(x, y, train, validation, design, rng))
         readings.append((fold.bound, scores := fold.terms(test)))
         held_out[test] = values = fold.bound.values(scores)
@@ -58,7 +62,8 @@ def _cross_fitted(problem: Problem, max_steps: int, to_beat: Candidate) -> list[
         ahead = values - to_beat.held_out[test]
         if not fold.design.kinds or ahead.mean() + to_beat.overshoot < 0.5 * standard_error(ahead):
             return []
-        design = fold.design  # Later folds fit the kind of network that won the first.
+        # Later folds fit the kind of network that won the first.
+        design = fold.design._replace(to_beat=-np.inf)
         # The learning curve matters only where nothing else leaves the upper end open.
         is_open = not fold.has_settled or ceiling_nats(readings) is not None
         if not is_open and len(half := _half(train, rng, groups)) > 1:

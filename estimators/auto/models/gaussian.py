@@ -144,8 +144,8 @@ class _Model:
             unbiased, error = model._without_bias()  # Weak pairs, which no fit can locate, add up.
             if unbiased - SURE * error > held_out + shortfall:
                 shortfall = unbiased - held_out
-        # Where the marginal check removed much, the Gaussian's learning curve says little.
-        shortfall *= np.clip(checked.values.mean() / max(held_out, 1e-9), 0, 1)
+        # A Gaussian that the marginal check has cut down would only be cut more with more rows.
+        shortfall = max(0.0, shortfall - max(0.0, held_out - checked.values.mean()))
         doubt = max(shortfall, lost) / 2
         if fits_well := widest._is_whole_law():  # Then the bias is known, however slow the fit.
             unbiased, error = widest._without_bias()

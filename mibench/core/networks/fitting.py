@@ -26,6 +26,8 @@ class EarlyStopping(NamedTuple):
             that improved, since a long training improves slowly.
         least_improvement: A smaller gain in the score does not count as one.
         checks_untrained: Whether the model as it starts is a candidate too.
+        to_beat: From half its patience on, training also stops if the score would still be under
+            this, after twice the gain of the later half of the training so far.
     """
 
     max_steps: int
@@ -34,6 +36,7 @@ class EarlyStopping(NamedTuple):
     patience_share: float = 0.0
     least_improvement: float = 1e-4
     checks_untrained: bool = True
+    to_beat: float = -math.inf
 
 
 class Fit(NamedTuple):
@@ -66,6 +69,7 @@ def fit(
 
     best = checked_score() if stopping.checks_untrained else -math.inf
     best_state, improved_at, has_converged = copy.deepcopy(model.state_dict()), 0, False
+    bests = [best]
     for check, done in enumerate(range(0, stopping.max_steps, stopping.steps_per_check), start=1):
         numbers = range(done + 1, min(done + stopping.steps_per_check, stopping.max_steps) + 1)
         model.train()
@@ -77,7 +81,11 @@ def fit(
             improved_at = check
         if score > best:
             best, best_state = score, copy.deepcopy(model.state_dict())
-        if check - improved_at >= max(stopping.patience, stopping.patience_share * improved_at):
+        bests.append(best)
+        hope = best + 2 * (best - bests[check // 2])
+        is_beaten = 2 * check >= stopping.patience and hope < stopping.to_beat
+        patience = max(stopping.patience, stopping.patience_share * improved_at)
+        if is_beaten or check - improved_at >= patience:
             has_converged = True
             break
     model.load_state_dict(best_state)
