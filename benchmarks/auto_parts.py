@@ -21,7 +21,6 @@ SEEDS = range(80)
 PARTS = {
     "A Gaussian": "Gaussian(?! copula| mixture)",
     "A Gaussian copula": "Gaussian copula",
-    "Student's t": "Student t(?! copula)",
     "A t copula": "Student t copula",
     "Mixtures": "mixture(?! of ranks)",
     "Mixtures of ranks": "mixture of ranks",

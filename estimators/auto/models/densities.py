@@ -31,39 +31,26 @@ Fitter = Callable[[Array], JointDensity]
 
 
 def student_candidates(problem: Problem, to_beat: Candidate) -> Iterator[Candidate]:
-    """Student's t and its copula, for columns whose extremes come together."""
-    x, y, n = problem.x, problem.y, len(problem)
+    """Student's t copula, for columns whose extremes come together."""
+    n, train = len(problem), problem.folds[0][0][:MOST_FITTED_ROWS]
     if problem.width > min(MOST_STUDENT_COLUMNS, n // 5):
         return
-    ranks, raw = np.hstack([x.ranks, y.ranks]), np.hstack([x.standardized, y.standardized])
-
-    jitter = problem.rng.uniform(-1, 1, ranks.shape)
-
-    def on_ranks(dof: float) -> tuple[Array, float]:
-        """Scores with t marginals, and the log-likelihood that those account for."""
+    ranks = np.hstack([problem.x.ranks, problem.y.ranks])
+    jitter = JITTER * problem.rng.uniform(-1, 1, ranks.shape)
+    best: tuple[float, float, Array, JointDensity] | None = None
+    for dof in DEGREES_OF_FREEDOM:
         scores = stdtrit(dof, (np.arange(n) + 0.5) / n)
         height = gammaln((dof + 1) / 2) - gammaln(dof / 2) - math.log(dof * math.pi) / 2
         marginal = height - (dof + 1) / 2 * np.log1p(scores**2 / dof).mean()
-        jittered = scores[ranks] + JITTER * jitter * np.gradient(scores)[ranks]
-        return jittered, problem.width * marginal
-
-    train = problem.folds[0][0]
-    scales = {"Student t": lambda _: (raw, 0.0), "Student t copula": on_ranks}
-    if x.has_ties.any() and y.has_ties.any():  # Tied values have no density.
-        del scales["Student t"]
-    for name, scale in scales.items():
-        best: tuple[float, float, Array] | None = None
-        for dof in DEGREES_OF_FREEDOM:
-            rows, marginal = scale(dof)
-            fitted = fit_student(rows[train[:MOST_FITTED_ROWS]], dof)
-            likelihood = fitted.log_density(rows).mean() - marginal
-            if best and likelihood < best[0]:
-                break
-            best = likelihood, dof, rows
-        if best and best[1] < DEGREES_OF_FREEDOM[0]:
-            fitter = functools.partial(fit_student, dof=best[1])
-            first = fitter(best[2][train[:MOST_FITTED_ROWS]])
-            yield from _cross_fitted(name, problem, best[2], fitter, first, to_beat)
+        rows = scores[ranks] + jitter * np.gradient(scores)[ranks]
+        fitted = fit_student(rows[train], dof)
+        likelihood = fitted.log_density(rows).mean() - problem.width * marginal
+        if best and likelihood < best[0]:
+            break
+        best = likelihood, dof, rows, fitted
+    if best and best[1] < DEGREES_OF_FREEDOM[0]:
+        fitter = functools.partial(fit_student, dof=best[1])
+        yield from _cross_fitted("Student t copula", problem, best[2], fitter, best[3], to_beat)
 
 
 def mixture_candidates(problem: Problem, to_beat: Candidate) -> Iterator[Candidate]:
