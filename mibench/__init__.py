@@ -12,6 +12,7 @@ from mibench.confidence_api import compare_scores, fit_scorer, load_scorer, sali
 from mibench.core.errors import MibenchError, UnsupportedError
 from mibench.questions_api import (
     lags,
+    network,
     pairwise,
     plot,
     probe,
@@ -44,6 +45,7 @@ __all__ = [
     "lags",
     "load_results",
     "load_scorer",
+    "network",
     "pairwise",
     "plot",
     "probe",

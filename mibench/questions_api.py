@@ -1,4 +1,4 @@
-"""Rankings, tables of pairs, time series and probes. Each function imports what it needs.
+"""Rankings, tables of pairs, series, networks and probes. Each function imports what it needs.
 
 They share the options of `mibench.estimate`. Missing values in a table or a series are left out
 pair by pair. A DataFrame's warnings are logged, and kept in its `attrs["warnings"]`.
@@ -226,6 +226,43 @@ def transfer_entropy(
         return transfer(pair, request, lag)
 
 
+def network(
+    table: Any,
+    lags: Lag | Iterable[Lag] | None = None,
+    estimator: Any = FAST_ESTIMATOR,
+    *,
+    level: float = 0.05,
+    labels: Labels = "auto",
+    groups: Any = None,
+    time: Any = None,
+    block: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> pd.DataFrame:
+    """Which of up to 200 columns depend on each other directly, and not only through others.
+
+    Args:
+        lags: For series, the delays to try, as in `lags`. An edge then runs from a source's past to
+            a target's present. Without lags, edges have no direction.
+        estimator: It measures the edges that were found, and has no part in the search.
+        level: The chance that the network has any false edge.
+        groups, time: For series, as in `transfer_entropy`.
+
+    Returns:
+        A row for each edge, strongest first, with its `source`, `target` and any `lag`; `bits`, its
+        MI given the columns in `given`; its own `p_value`; and the `rows` used. `attrs["nodes"]`
+        lists all columns that took part.
+    """
+    from mibench.analysis.answer import Request
+    from mibench.analysis.context import RowOptions
+    from mibench.analysis.questions.networks import find_network
+    from mibench.core.devices import using_device
+
+    request = Request.of(estimator, labels, 0, seed)
+    with using_device(device):
+        return find_network(table, lags, level, RowOptions(None, groups, time, block), request)
+
+
 def probe(
     model: nn.Module,
     data: Any,
@@ -301,8 +338,8 @@ def plot(
     `auto`'s estimate against the number of rows.
 
     Args:
-        answer: What `rank`, `pairwise`, `strongest_pairs`, `lags`, `probe` or `advise` returned;
-            a fitted `MISelector`; or, with `y`, a variable.
+        answer: What `rank`, `pairwise`, `strongest_pairs`, `lags`, `network`, `probe` or `advise`
+            returned; a fitted `MISelector`; or, with `y`, a variable.
         file: A .png, .pdf or .svg file in which to save it.
         labels: For two variables, as in `estimate`.
     """

@@ -232,4 +232,4 @@ def _variance_inflation(data: PairedData) -> float:
         return 1.0
     products = (data.x.codes - data.x.codes.mean()) * (data.y.codes - data.y.codes.mean())
     plain = standard_error(products)
-    return (standard_error(products, data.groups) / plain) ** 2 if plain else 1.0
+    return max(1.0, standard_error(products, data.groups) / plain) ** 2 if plain else 1.0

@@ -65,15 +65,17 @@ class NullDistribution:
         if groups is not None and (can_adjust or not data.given):
             arrangement = arrangements.whole_groups(groups, "exchanges of whole groups")
             data = data.take(arrangement.rows)
-            return cls(data, arrangement, moved, _regression(data, data.sides[moved], rng))
+            return cls(
+                data, arrangement, moved, regression_on_condition(data, data.sides[moved], rng)
+            )
         if groups is not None:  # Labels must stay among rows with about their condition.
             data = data.take(np.argsort(groups, kind="stable"))
             return cls._shifted(
-                data, _cells(data, _regression(data, data.sides[moved], rng)), moved
+                data, _cells(data, regression_on_condition(data, data.sides[moved], rng)), moved
             )
         if dependence.times is not None:
             return cls._of_series(data, moved, rng)
-        fit = _regression(data, side, rng) if data.given and data.given.width else None
+        fit = regression_on_condition(data, side, rng) if data.given and data.given.width else None
         name = "permutations of the rows"
         if data.given:
             within = "among neighbours in" if data.given.width else "within the classes of"
@@ -88,7 +90,11 @@ class NullDistribution:
         cells = [np.zeros(len(data), int) if trials is None else trials]
         if side.is_labels:
             cells.append(phases(codes := class_codes(side.values), data.dependence))
-            fit = _regression(data, side, rng) if data.given and data.given.width else None
+            fit = (
+                regression_on_condition(data, side, rng)
+                if data.given and data.given.width
+                else None
+            )
             if follows(codes, alike := _cells(data, fit)):
                 cells.append(alike)
         elif follows(quartiles(side.columns[:, 0]), _classes(data)):
@@ -141,7 +147,7 @@ def _residuals_in_time(
         rest = [without_time_effects(column, basis, rng) for column in given.measurements.T]
         causes = [*map(quartiles, rest), *given.labels.T]
         is_explained = any(follows(quartiles(part), cause) for part in parts for cause in causes)
-        if is_explained and (fit := _regression(data, side, rng)):
+        if is_explained and (fit := regression_on_condition(data, side, rng)):
             parts = [
                 without_time_effects(column, basis, rng, np.c_[given.measurements, means]) / spreads
                 for column, means, spreads in zip(table.T, fit.means.T, fit.spreads.T, strict=True)
@@ -176,11 +182,13 @@ def _targets(side: Variable) -> Array:
     return np.asarray(1.0 * (codes[:, None] == common))
 
 
-def _regression(data: PairedData, side: Variable, rng: np.random.Generator) -> Adjusted | None:
-    """Of `side` on the condition, if there is one and the rows are enough."""
+def regression_on_condition(
+    data: PairedData, side: Variable, rng: np.random.Generator, is_quick: bool = False
+) -> Adjusted | None:
+    """None without a condition, or with too few rows."""
     if not data.given or len(data) < FEWEST_ROWS:
         return None
     groups = shared_groups(data.groups)
     groups = groups if groups is not None and groups.max() >= FOLDS else None
     pair = PairedData.of(data.given.with_indicators, _targets(side), groups)
-    return adjusted(Problem.of(pair, rng))
+    return adjusted(Problem.of(pair, rng), is_quick)

@@ -48,17 +48,17 @@ def polynomial_count(width: int, degree: int) -> int:
     return math.comb(width + degree, degree) - 1
 
 
-def bases_for(x: Columns) -> Iterator[tuple[str, Array]]:
+def bases_for(x: Columns, most_functions: int = MOST_FUNCTIONS) -> Iterator[tuple[str, Array]]:
     """The bases that suit this many columns and rows, each with the name of its regression."""
     n = len(x.values)
-    most = min(MOST_FUNCTIONS, n // 3)
+    most = min(most_functions, n // 3)
     for columns in (x.standardized, x.scores):
         is_wide = x.width > MOST_FUNCTIONS
         components = principal_components(columns) if is_wide else None
         linear = components.values * np.sqrt(components.variances) if components else columns
         yield "linear regression", linear
         for degree in (2, 3, 5):
-            if polynomial_count(x.width, degree) <= min(MOST_FUNCTIONS, n // 2):
+            if polynomial_count(x.width, degree) <= min(most_functions, n // 2):
                 yield "polynomial regression", polynomials(columns.clip(-12, 12), degree)
     # Ranks suit skewed columns, but they are too coarse for a nearly exact relation.
     for pieces, columns in (

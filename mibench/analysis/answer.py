@@ -22,7 +22,8 @@ from mibench.estimators.conditioning import require_condition_support
 from mibench.estimators.label_entropy import label_entropy
 from mibench.estimators.neighbours.groups import without_copies
 from mibench.estimators.ordering import in_standard_order
-from mibench.estimators.permutation.shared import SharedNulls
+from mibench.estimators.permutation.residuals import residual_pair
+from mibench.estimators.permutation.shared import LEAST_P_VALUE, SharedNulls
 from mibench.estimators.permutation.significance import (
     MOST_PERMUTATIONS,
     Significance,
@@ -141,6 +142,24 @@ def answer(x: Variable, y: Variable, context: RowContext, request: Request) -> A
     is_y_labels = data.y.is_labels or (request.labels == "auto" and count_levels(data.y) > 0)
     entropy = label_entropy(data.y.codes).nats if is_y_labels and not data.given else None
     return Answer(result, tuple(notes), test, weighed, entropy)
+
+
+def residual_p_value(x: Variable, y: Variable, context: RowContext, request: Request) -> float:
+    """For a search among many pairs of single columns, which needs very small p-values quickly.
+
+    The request is one for many pairs, by `adaptive`. Groups in the context are not allowed for.
+    """
+    prepared, rng = prepare(x, y, context, request.labels, True), request.rng("residuals")
+    if prepared.is_drift or any(side.is_constant for side in prepared.data.sides):
+        return 1.0
+    data = without_copies(prepared.data)
+    pair, by_correlation = residual_pair(
+        in_standard_order(data) if data.dependence.times is None else data, rng
+    )
+    estimate = request.estimator.estimate(pair, rng, interval=False)
+    assert isinstance(estimate, WeighedEstimate)
+    p_value = min(by_correlation, _test(pair, estimate, estimate, request).p_value)
+    return float(np.clip(2 * p_value, LEAST_P_VALUE, 1))
 
 
 def _test(

@@ -132,6 +132,9 @@ def _parser() -> argparse.ArgumentParser:
     lags = command("lags", "questions:lags", "Estimate MI or transfer entropy at each time lag.")
     question_arguments.add_lags_arguments(lags)
 
+    network = command("network", "questions:network", "Find what depends directly on what.")
+    question_arguments.add_network_arguments(network)
+
     advise = command("advise", "advising:advise", "Rank estimators on data like a file's.")
     question_arguments.add_advise_arguments(advise)
 
@@ -145,7 +148,7 @@ def _parser() -> argparse.ArgumentParser:
         "estimators", nargs="*", metavar="MODULE:NAME", help="or a SPEC; default: all"
     )
 
-    questions = estimate, rank, pairwise, lags, advise
+    questions = estimate, rank, pairwise, lags, network, advise
     for single in (run, *questions, confidence):
         single.add_argument(
             "--seed", type=int, default=0, metavar="N", help="of all random choices; default: 0"

@@ -56,6 +56,16 @@ def add_lags_arguments(parser: ArgumentParser) -> None:
     _add_dependence_arguments(parser)
 
 
+def add_network_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    _add_columns(parser, "--x", "--columns", hint="default: all columns")
+    add("--lags", metavar="LIST", help="for directed edges between series, such as 1..5 or 6h,2D")
+    add("--level", type=float, default=0.05, metavar="P", help="of any false edge; default: 0.05")
+    _add_shared_arguments(parser, FAST_ESTIMATOR, picture="the graph", has_condition=False)
+    _add_labels(parser)
+    _add_dependence_arguments(parser)
+
+
 def add_advise_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     _add_columns(parser, "--x", hint="the features; default: all other columns")
@@ -80,9 +90,12 @@ def _add_columns(
     parser.add_argument(*flags, required=required, action="append", metavar="COLUMNS", help=hint)
 
 
-def _add_shared_arguments(parser: ArgumentParser, estimator: str, picture: str) -> None:
+def _add_shared_arguments(
+    parser: ArgumentParser, estimator: str, picture: str, has_condition: bool = True
+) -> None:
     add = parser.add_argument
-    _add_columns(parser, "--given", hint="condition on these columns")
+    if has_condition:
+        _add_columns(parser, "--given", hint="condition on these columns")
     add(
         "--estimator",
         default=estimator,
@@ -93,10 +106,15 @@ def _add_shared_arguments(parser: ArgumentParser, estimator: str, picture: str) 
     _add_reading_arguments(parser)
 
 
-def _add_test_arguments(parser: ArgumentParser, default: int | None = 0) -> None:
+def _add_labels(parser: ArgumentParser) -> None:
     add = parser.add_argument
     sides = ["auto", "x", "y", "both", "none"]
     add("--labels", default="auto", choices=sides, help="which variables are class labels")
+
+
+def _add_test_arguments(parser: ArgumentParser, default: int | None = 0) -> None:
+    _add_labels(parser)
+    add = parser.add_argument
     add("--permutations", type=int, default=default, metavar="N", help="for p-values; try 199")
 
 

@@ -1,4 +1,4 @@
-"""`mibench rank`, `mibench pairwise` and `mibench lags`."""
+"""`mibench rank`, `mibench pairwise`, `mibench lags` and `mibench network`."""
 
 import contextlib
 import json
@@ -87,10 +87,23 @@ def lags(options: Namespace) -> int:
             **_shared(data, options),
         )
 
-    options.drop_missing = (
-        False  # A missing value must keep its step, or later lags would be wrong.
-    )
+    options.drop_missing = False  # A row must keep its step, or later lags would be wrong.
     return _run(options, answer, text.lags_text, _records)
+
+
+def network(options: Namespace) -> int:
+    def answer(data: dict[str, Any]) -> pd.DataFrame:
+        shared = _shared(data, options) | {"level": options.level, "labels": options.labels}
+        del shared["given"]
+        steps = _lag_list(options.lags) if options.lags else None
+        return mibench.network(_without_other_roles(data), steps, options.estimator, **shared)
+
+    def as_json(table: pd.DataFrame) -> dict[str, Any]:
+        about = {key: table.attrs[key] for key in ("nodes", "level", "tests")}
+        return {**about, "results": _nullable(table).to_dict("records")}
+
+    options.drop_missing = options.drop_missing and not options.lags
+    return _run(options, answer, text.network_text, as_json, by_column=("x",))
 
 
 def _run(

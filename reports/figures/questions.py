@@ -1,7 +1,7 @@
 """Pictures of answers about users' data: ranked bars, a heat map, and curves by lag or layer."""
 
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +18,15 @@ from mibench.analysis.survey import FALSE_DISCOVERY_RATE, INTERVAL
 from mibench.core.errors import MibenchError
 from mibench.core.files import write_whole
 from mibench.reports.figures.layout import legend_below, new_figure
+from mibench.reports.figures.network import network_figure
 from mibench.reports.figures.pair_map import pair_figure
-from mibench.reports.figures.style import PALETTE, figure_style, plain
+from mibench.reports.figures.style import PALETTE, figure_style, plain, short_names
 from mibench.reports.figures.trust import advice_figure, growth_figure
 from mibench.reports.labels import QUANTITY_NAMES
 
 MOST_BARS = 30
 MOST_ANNOTATED = 14
 MOST_NAMED = 60
-LONGEST_NAME = 30
 
 _FOUND, _NOT_FOUND, _UNTESTED = PALETTE[0], "0.72", PALETTE[1]
 _DISCOVERY = f"Significant (q ≤ {FALSE_DISCOVERY_RATE})"
@@ -40,6 +40,7 @@ def picture(answer: object, path: Path | None) -> Figure:
         "pairwise": pairs_figure,
         "strongest_pairs": strongest_figure,
         "lags": lags_figure,
+        "network": network_figure,
         "probe": layers_figure,
         "growth": growth_figure,
         "advise": advice_figure,
@@ -47,7 +48,7 @@ def picture(answer: object, path: Path | None) -> Figure:
     if draw is None:
         raise MibenchError(
             "plot takes two variables, a fitted MISelector, or the table that rank, pairwise, "
-            "strongest_pairs, lags, probe or advise returned"
+            "strongest_pairs, lags, network, probe or advise returned"
         )
     with figure_style():
         try:
@@ -64,11 +65,11 @@ def ranking_figure(table: pd.DataFrame) -> Figure:
     """A ranking, or a selection, which has no `q_value`."""
     measure = "Information" if "q_value" in table else "Added information"
     label = f"{measure} about {plain(table.attrs['target'], 50)} (bits)"
-    return _bars(table, _names(table.index), label, f"{len(table):,} columns")
+    return _bars(table, short_names(table.index), label, f"{len(table):,} columns")
 
 
 def strongest_figure(table: pd.DataFrame) -> Figure:
-    names = map(" – ".join, zip(_names(table["a"]), _names(table["b"]), strict=True))
+    names = map(" – ".join, zip(short_names(table["a"]), short_names(table["b"]), strict=True))
     return _bars(table, list(names), "MI (bits)", f"{table.attrs['pairs']:,} pairs", True)
 
 
@@ -108,7 +109,7 @@ def _is_significant(table: pd.DataFrame) -> "pd.Series[bool]":
 def pairs_figure(table: pd.DataFrame) -> Figure:
     height, width = np.clip(2.2 + 0.42 * np.array(table.shape), 4, 11).tolist()
     figure, is_bits = new_figure(width + 1, height), table.attrs["scale"] == "bits"
-    rows, columns = (_names(each) if len(each) <= MOST_NAMED else False for each in table.axes)
+    rows, columns = (short_names(each) if len(each) <= MOST_NAMED else False for each in table.axes)
     axes = sns.heatmap(
         table.to_numpy(),
         ax=figure.subplots(),
@@ -158,7 +159,9 @@ def layers_figure(table: pd.DataFrame) -> Figure:
     axes.vlines(places, table["interval_low_bits"], table["interval_high_bits"], color=_FOUND)
     axes.plot(places, table["bits"], "o-", color=_FOUND)
     axes.axhline(0, color="black", lw=0.8)
-    axes.set_xticks(places, _names(table.index), rotation=35, ha="right", rotation_mode="anchor")
+    axes.set_xticks(
+        places, short_names(table.index), rotation=35, ha="right", rotation_mode="anchor"
+    )
     axes.set(
         ylabel=f"{QUANTITY_NAMES[table.attrs['quantity']]} (bits)",
         title=plain(
@@ -166,13 +169,3 @@ def layers_figure(table: pd.DataFrame) -> Figure:
         ),
     )
     return figure
-
-
-def _names(labels: Iterable[object]) -> list[str]:
-    """Long names lose their middle, since their ends tell them apart."""
-    half = LONGEST_NAME // 2
-    names = (str(label) for label in labels)
-    short = (
-        f"{name[:half]}…{name[-half:]}" if len(name) > LONGEST_NAME else name for name in names
-    )
-    return [plain(name, LONGEST_NAME + 1) for name in short]

@@ -146,3 +146,11 @@ def tick_plainly(axis: Axis, most: int = 10) -> None:
     axis.set_ticks(ticks[:: math.ceil(len(ticks) / most) or 1])
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
+
+
+def short_names(labels: Iterable[object], longest: int = 30) -> list[str]:
+    """Long names lose their middle, since their ends tell them apart."""
+    half = longest // 2
+    names = (str(label) for label in labels)
+    short = (f"{name[:half]}…{name[-half:]}" if len(name) > longest else name for name in names)
+    return [plain(name, longest + 1) for name in short]

@@ -1,4 +1,4 @@
-"""Rankings, tables of pairs and lag curves as plain text."""
+"""Rankings, tables of pairs, lag curves and networks as plain text."""
 
 import math
 from typing import Any
@@ -36,6 +36,16 @@ def lags_text(table: pd.DataFrame) -> str:
     rows = table.reset_index()
     text = _rows_text(rows, "lag " + rows["lag"].astype(str), with_index=False)
     return f"{table.attrs['title']}\n{text}"
+
+
+def network_text(table: pd.DataFrame) -> str:
+    about = table.attrs
+    title = f"Edges among {len(about['nodes'])} columns: {len(table) or 'none'}"
+    title += f", with lags in steps of {about['step']}" if "step" in about and len(table) else ""
+    if table.empty:
+        return f"{title} at a level of {about['level']:g}."
+    rows = _rows_text(table.replace({"given": {"": "–"}}), table["source"], with_index=False)
+    return f"{title}. The chance of any false one is at most {100 * about['level']:g}%.\n{rows}"
 
 
 def _rows_text(table: pd.DataFrame, names: "pd.Series[Any]", with_index: bool = True) -> str:

@@ -40,26 +40,26 @@ SPARE_SHARE, SPARE_PAIRS = 0.5, 200
 """The screen orders pairs only roughly, so this many more than were asked for are estimated."""
 
 
-class _TablePairs:
+class TablePairs:
     """A table's columns, and what is known about its rows."""
 
     def __init__(self, data: Any, options: RowOptions) -> None:
         inputs = AlignedInputs(options, table=data)
         self.table = ColumnTable(inputs.tables[0], "the table")
         self.context = inputs.context(self.table.rows)
-        self._left_out: list[str] = []
+        self.left_out: list[str] = []
 
     def usable(self, index: int) -> Variable | None:
         try:
             return self.table.variable(index)
         except MibenchError as error:
-            self._left_out.append(f"{self.table.labels[index]} was left out: {error}")
+            self.left_out.append(f"{self.table.labels[index]} was left out: {error}")
             return None
 
     def answers(self, pairs: Sequence[Sequence[int]], request: Request) -> pd.DataFrame:
         if not len(pairs):
             raise MibenchError(
-                self._left_out[0] if self._left_out else "no two columns vary in 4 or more rows"
+                self.left_out[0] if self.left_out else "no two columns vary in 4 or more rows"
             )
         variables = {index: self.table.variable(index) for index in np.unique(pairs)}
 
@@ -77,10 +77,10 @@ class _TablePairs:
 
         causes = [cause for cause in Cause if cause not in (Cause.NEGATIVE, Cause.DROPPED_ROWS)]
         warnings, rows = (
-            [*map(str, self.context.notes), *self._left_out[:MOST_NOTES]],
+            [*map(str, self.context.notes), *self.left_out[:MOST_NOTES]],
             self.table.rows,
         )
-        if (more := len(self._left_out) - MOST_NOTES) > 0:
+        if (more := len(self.left_out) - MOST_NOTES) > 0:
             warnings.append(f"{more:,} more columns were left out")
         warnings += summary(answers, name, causes)
         if (least := answers["rows"][answers["bits"].notna()].min()) < rows:
@@ -94,7 +94,7 @@ class _TablePairs:
 def all_pairs(data: Any, options: RowOptions, scale: Scale, request: Request) -> pd.DataFrame:
     if scale not in get_args(Scale):
         raise unknown("scale", str(scale), get_args(Scale))
-    source = _TablePairs(data, options)
+    source = TablePairs(data, options)
     table = source.table
     if not 2 <= (count := len(table)) <= MOST_PAIRED_COLUMNS:
         raise MibenchError(
@@ -121,7 +121,7 @@ def strongest(
     data: Any, top: int, options: RowOptions, request: Request, device: str
 ) -> pd.DataFrame:
     check_limit("top", top := whole_number(top, "top", least=1), MOST_TOP_PAIRS)
-    source = _TablePairs(data, options)
+    source = TablePairs(data, options)
     table = source.table
     if not 2 <= (count := len(table)) <= MOST_SCREENED_COLUMNS:
         raise MibenchError(

@@ -27,10 +27,72 @@ from mibench.io.clocks import Clock, whole_steps
 MOST_HISTORY = 1000
 
 
-class SeriesPair:
-    """A source and a target series, in the order of their trials and times.
+class Timeline:
+    """The rows of some series in the order of their trials and times.
 
     Without times, the rows of each trial are its consecutive steps.
+
+    Attributes:
+        order: The user's numbers of the rows.
+    """
+
+    def __init__(self, context: RowContext, rows: int) -> None:
+        trials = np.zeros(rows, int) if context.groups is None else context.groups
+        clock = context.clock or Clock(pd.Series(trials).groupby(trials).cumcount().to_numpy(float))
+        if (trials < 0).any() or np.isnan(clock.steps).any():
+            lacking = "groups" if (trials < 0).any() else "time"
+            raise MibenchError(f"{lacking} lacks a value, which each row of a series needs")
+        self.order = order = np.lexsort((clock.steps, trials))
+        self._trials, self._steps = trials[order], whole_steps(clock.steps[order], trials[order])
+        self.clock, self._context = clock._replace(steps=clock.steps[order]), context
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def context(self, rows: Array) -> RowContext:
+        """That of these rows, without a condition."""
+        groups = None if self._context.groups is None else self._trials[rows]
+        clock = self.clock._replace(steps=self.clock.steps[rows])
+        return RowContext(None, groups, clock, self._context.block)
+
+    def steps_of_all(self, lags: Any) -> list[int]:
+        is_list = isinstance(lags, Iterable) and not isinstance(lags, str)
+        if not (steps := list(dict.fromkeys(map(self.steps_of, lags if is_list else [lags])))):
+            raise MibenchError("lags is empty")
+        return steps
+
+    def steps_of(self, lag: Any) -> int:
+        """A lag is a whole number of steps, or a span of time."""
+        if isinstance(lag, str | timedelta | np.timedelta64):
+            lag = self.clock.steps_in(lag)
+        if not isinstance(lag, numbers.Real) or abs(lag) == np.inf or lag % 1:
+            raise MibenchError(
+                f"lags are whole numbers, or spans of time such as '3h', not {lag!r}"
+            )
+        longest = pd.Series(self._steps).groupby(self._trials).agg(np.ptp).max() + 1
+        if abs(steps := int(cast(int, lag))) >= longest:
+            raise MibenchError(
+                f"lag {lag} reaches beyond the longest series or trial, of {longest} steps"
+            )
+        return steps
+
+    def earlier(self, lags: Iterable[int]) -> dict[int, Array]:
+        """For each lag, and for 0, the rows that many steps before those that have them all."""
+        found = {}
+        for lag in {0, *lags}:
+            rows = self._steps.searchsorted(self._steps - lag).clip(max=len(self) - 1)
+            exists = (self._steps[rows] == self._steps - lag) & (self._trials[rows] == self._trials)
+            found[lag] = np.where(exists, rows, -1)
+        if not (is_whole := np.min(list(found.values()), axis=0) >= 0).any():
+            raise MibenchError(
+                f"no series or trial is longer than the {max(map(abs, found))} steps of its "
+                "history without a gap; to count rows as steps, give their numbers as time"
+            )
+        return {lag: rows[is_whole] for lag, rows in found.items()}
+
+
+class SeriesPair(Timeline):
+    """A source and a target series.
 
     Args:
         history, source_history: How many past steps of the target and of the source are used.
@@ -52,42 +114,15 @@ class SeriesPair:
             to_variable(inputs.tables[0], "source", True),
             to_variable(inputs.tables[1], "target", True),
         )
-        context = inputs.context(len(x), len(y))
-        self.title = f"from {title_of(x)} to {title_of(y, context.given)}"
-        trials = np.zeros(len(x), int) if context.groups is None else context.groups
-        clock = context.clock or Clock(pd.Series(trials).groupby(trials).cumcount().to_numpy(float))
-        if (trials < 0).any() or np.isnan(clock.steps).any():
-            lacking = "groups" if (trials < 0).any() else "time"
-            raise MibenchError(f"{lacking} lacks a value, which each row of a series needs")
-        order = np.lexsort((clock.steps, trials))
-        series = [each.take(order) for each in (x, y, context.given) if each is not None]
-        # With a history, all lags of a series share its scale, as the published methods have it.
-        self._source, self._target, *self._given = map(_standardized, series) if history else series
-        self._trials, self._steps = trials[order], whole_steps(clock.steps[order], trials[order])
-        self.clock, self.notes = clock._replace(steps=clock.steps[order]), context.notes
-        self.theiler = count_of_rows(theiler, "theiler", least=0)
-        groups = None if context.groups is None else self._trials
-        self._context = RowContext(
-            None, groups, self.clock, context.block, self.theiler, bool(history)
+        super().__init__(context := inputs.context(len(x), len(y)), len(x))
+        self.title, self.notes = (
+            f"from {title_of(x)} to {title_of(y, context.given)}",
+            context.notes,
         )
-
-    def __len__(self) -> int:
-        return len(self._steps)
-
-    def steps_of(self, lag: Any) -> int:
-        """A lag is a whole number of steps, or a span of time."""
-        if isinstance(lag, str | timedelta | np.timedelta64):
-            lag = self.clock.steps_in(lag)
-        if not isinstance(lag, numbers.Real) or abs(lag) == np.inf or lag % 1:
-            raise MibenchError(
-                f"lags are whole numbers, or spans of time such as '3h', not {lag!r}"
-            )
-        longest = pd.Series(self._steps).groupby(self._trials).agg(np.ptp).max() + 1
-        if abs(steps := int(cast(int, lag))) >= longest:
-            raise MibenchError(
-                f"lag {lag} reaches beyond the longest series or trial, of {longest} steps"
-            )
-        return steps
+        series = [each.take(self.order) for each in (x, y, context.given) if each is not None]
+        # With a history, all lags of a series share its scale, as the published methods have it.
+        self._source, self._target, *self._given = map(standardized, series) if history else series
+        self.theiler = count_of_rows(theiler, "theiler", least=0)
 
     def at(self, lag: int) -> Pair:
         """Pair the target with the source `lag` steps earlier, given the target's history.
@@ -96,31 +131,20 @@ class SeriesPair:
         past lies outside their series are left out.
         """
         past, reach = range(1, self.history + 1), range(lag, lag + self._source_history)
-        earlier = {step: self._earlier(step) for step in {0, *past, *reach}}
-        if not len(rows := np.flatnonzero(np.min(list(earlier.values()), axis=0) >= 0)):
-            raise MibenchError(
-                f"no series or trial is longer than the {max(map(abs, earlier))} steps of its "
-                "history without a gap; to count rows as steps, give their numbers as time"
-            )
-        parts = [self._target.take(earlier[step][rows]) for step in past]
-        parts += [each.take(earlier[step][rows]) for each in self._given for step in past or [0]]
-        x = joined([self._source.take(earlier[step][rows]) for step in reach], "source")
+        earlier = self.earlier([*past, *reach])
+        parts = [self._target.take(earlier[step]) for step in past]
+        parts += [each.take(earlier[step]) for each in self._given for step in past or [0]]
+        x = joined([self._source.take(earlier[step]) for step in reach], "source")
         context = replace(
-            self._context,
+            self.context(earlier[0]),
             given=joined(parts, "given") if parts else None,
-            groups=None if self._context.groups is None else self._trials[rows],
-            clock=self.clock._replace(steps=self.clock.steps[rows]),
+            theiler=self.theiler,
+            is_standardized=bool(self.history),
         )
-        return x, self._target.take(rows), context
-
-    def _earlier(self, lag: int) -> Array:
-        """For each row, the row `lag` steps earlier in its trial, or −1 if there is none."""
-        rows = self._steps.searchsorted(self._steps - lag).clip(max=len(self) - 1)
-        exists = (self._steps[rows] == self._steps - lag) & (self._trials[rows] == self._trials)
-        return np.where(exists, rows, -1)
+        return x, self._target.take(earlier[0]), context
 
 
-def _standardized(series: Variable) -> Variable:
+def standardized(series: Variable) -> Variable:
     values = series.columns.astype(float)
     for column in (values[:, index] for index in np.flatnonzero(series.has_kind("measurement"))):
         if len(known := column[~np.isnan(column)]):
@@ -143,9 +167,7 @@ def transfer(pair: SeriesPair, request: Request, lag: Any) -> Result:
 
 
 def by_lag(pair: SeriesPair, request: Request, lags: Any) -> pd.DataFrame:
-    is_list = isinstance(lags, Iterable) and not isinstance(lags, str)
-    if not (steps := list(dict.fromkeys(map(pair.steps_of, lags if is_list else [lags])))):
-        raise MibenchError("lags is empty")
+    steps = pair.steps_of_all(lags)
     answers = survey(steps, pair.at, len(pair), request, "Lags")
     tested = ["p_value", "q_value", "null_low_bits", "null_high_bits"]
     table = answers[["bits", *tested, "correlation", "rows", "note"]]

@@ -1,0 +1,64 @@
+"""The picture of a network, with wider lines for more information."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyArrowPatch
+
+from mibench.reports.figures.layout import legend_below, new_figure
+from mibench.reports.figures.style import PALETTE, short_names
+
+BEND = 0.15
+"""Arrows are curved, so that those of two opposite edges lie apart."""
+
+
+def network_figure(table: pd.DataFrame) -> Figure:
+    nodes, is_directed = table.attrs["nodes"], "lag" in table
+    graph = nx.from_pandas_edgelist(table)
+    graph.add_nodes_from(nodes)
+    # Unconnected nodes are placed as if they were one step further apart than any others.
+    steps = pd.DataFrame(nx.floyd_warshall_numpy(graph, nodes), nodes, nodes).replace(
+        np.inf, np.nan
+    )
+    places = nx.kamada_kawai_layout(graph, steps.fillna(steps.max().max() + 1).to_dict())
+    size = float(np.clip(2.1 * np.sqrt(len(nodes)), 4.5, 16))
+    figure, boxes, most = new_figure(size + 1, size), {}, max([1e-3, *table["bits"].dropna()])
+    axes = figure.subplots(subplot_kw={"xlim": (-1.3, 1.3), "ylim": (-1.15, 1.15)})
+    for node, name in zip(nodes, short_names(nodes, 20), strict=True):
+        box = {"boxstyle": "round,pad=0.35", "fc": "0.95", "ec": "0.4"}
+        label = axes.text(*places[node], name, ha="center", va="center", bbox=box, zorder=3)
+        boxes[node] = label.get_bbox_patch()
+    for (source, target), own in table.groupby(["source", "target"], sort=False):
+        start, end = places[source], places[target]
+        arrow = FancyArrowPatch(
+            start,
+            end,
+            patchA=boxes[source],
+            patchB=boxes[target],
+            arrowstyle="-|>" if is_directed else "-",
+            connectionstyle=f"arc3,rad={BEND if is_directed else 0}",
+            mutation_scale=16,
+            lw=_width(own["bits"].max() / most),
+            color=PALETTE[0],
+            zorder=4,
+        )
+        axes.add_patch(arrow)
+        if is_directed:
+            middle = (start + end) / 2 + BEND / 2 * (end - start)[::-1] * [1, -1]
+            lags, box = ", ".join(map(str, sorted(own["lag"]))), {"fc": "white", "ec": "none"}
+            axes.text(*middle, lags, ha="center", va="center", bbox=box | {"pad": 1}, zorder=5)
+    title = "Direct dependences" if len(table) else "No direct dependence was found"
+    if is_directed and len(table):
+        title += f", with their lags in steps of {table.attrs.get('step', 'one')}"
+    axes.set_title(title.removesuffix(" of one"))
+    axes.set_axis_off()
+    if len(table):
+        lines = [Line2D([], [], color=PALETTE[0], lw=_width(share)) for share in (0.1, 1)]
+        legend_below(figure, lines, [f"{share * most:.2g} bits" for share in (0.1, 1)])
+    return figure
+
+
+def _width(share: float) -> float:
+    return 0.6 + 3.4 * float(np.sqrt(np.fmax(share, 0)))
