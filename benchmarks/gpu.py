@@ -49,7 +49,7 @@ def ways(task: str, device: torch.device) -> dict[str, Callable[[], Step]]:
     }
     for graphs in (False, True) if device.type == "cuda" else (False,):
         for precision in ("float32", "tf32", "bf16"):
-            name = f"stack, {precision}" + ", CUDA graph" * graphs
+            name = f"stack, {precision}" + (", CUDA graph" if graphs else "")
             found[name] = lambda p=precision, g=graphs: stacked(task, device, p, g)
     return found
 

@@ -171,7 +171,7 @@ def main() -> None:
     print(f"| Task | | {ways} | All eight, ms | Peak GB |\n|---|---|---|---|---|---|")
     for task in options.tasks:
         print("\n".join(race(task, names, options.turns)), flush=True)
-    for task in ("mnist", "mnist:nuisance=0.5") * ("mnist" in options.tasks):
+    for task in ("mnist", "mnist:nuisance=0.5") if "mnist" in options.tasks else ():
         print(draw_share(task, options.turns))
     for command in ("--help", "list"):
         print(start_up(command))

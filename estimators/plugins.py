@@ -149,9 +149,9 @@ def _read_answer(answer: Any, n: int, groups: Array | None, ignores_groups: bool
         )
     if not np.isfinite(values).all():
         return Estimate.failed("diverged", "the estimator returned NaN or infinity")
-    warnings = ("this estimator takes no groups, and treats rows as independent",) * (
-        groups is not None and ignores_groups
-    )
+    warnings: tuple[str, ...] = ()
+    if groups is not None and ignores_groups:
+        warnings = ("this estimator takes no groups, and treats rows as independent",)
     if values.size == 1:
         return Estimate(values.item(), warnings=warnings)
     values = values.ravel()

@@ -36,7 +36,8 @@ class Plan(NamedTuple):
         jobs, stored = len(self.jobs), len(self.records)
         floors = sum(isinstance(work, FindFloors) for work in self.works)
         text = f"{jobs} jobs: {stored} stored, {jobs - stored} to do in "
-        return text + f"{len(self.works) - floors} runs" + f", and {floors} floors" * bool(floors)
+        text += f"{len(self.works) - floors} runs"
+        return f"{text}, and {floors} floors" if floors else text
 
 
 def plan_sweep(study: Study, store: Store | None, shard: tuple[int, int] = (0, 1)) -> Plan:

@@ -87,9 +87,8 @@ def _located(error: Exception) -> str:
 def _determinism(trial: _Trial) -> tuple[bool, str]:
     first, again = trial.bits(*trial.data()), trial.bits(*trial.data())
     same = math.isclose(first, again, abs_tol=1e-9)
-    return same, f"one seed gives {first:.6f} and {again:.6f} bits" + "; draw only from rng" * (
-        not same
-    )
+    shown = f"one seed gives {first:.6f} and {again:.6f} bits"
+    return same, shown if same else f"{shown}; draw only from rng"
 
 
 def _untouched_inputs(trial: _Trial) -> tuple[bool, str]:
@@ -126,7 +125,9 @@ def _units(trial: _Trial) -> tuple[bool, str]:
     ratios = [trial.bits(*trial.data(bits)) / bits for bits in (0.5, 0.9)]
     is_in_bits = all(math.isclose(ratio, to_bits(1), rel_tol=0.1) for ratio in ratios)
     shown = f"{ratios[0]:z.2f} and {ratios[1]:z.2f} times the truth"
-    return not is_in_bits, shown + "; it overestimates, or gives bits for nats" * is_in_bits
+    if is_in_bits:
+        shown += "; it overestimates, or gives bits for nats"
+    return not is_in_bits, shown
 
 
 def _data_processing(trial: _Trial) -> tuple[bool, str]:

@@ -42,7 +42,7 @@ def private_caches(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def no_lone_workers(monkeypatch):
-    """A worker takes seconds to start. tests/test_workers.py runs real ones, in new processes."""
+    """A worker takes seconds to start. test_workers.py runs real ones, in new processes."""
     from mibench.evaluations import sweeps
 
     def engine(devices, timeout, workers=sweeps.Workers):
@@ -78,3 +78,23 @@ def python(tmp_path):
         return Result(done.returncode, done.stdout, done.stderr)
 
     return run
+
+
+WORDS = ["good", "bad", "film", "very", "plot", "na"]
+
+
+def save_model(folder, kind="bert", seed=0):
+    import tokenizers
+    import torch
+    import transformers
+
+    vocabulary = {word: i for i, word in enumerate(["[END]", "[UNK]", *WORDS])}
+    splitter = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "[UNK]"))
+    splitter.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=splitter)
+    sizes = {"vocab_size": 8, "hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2}
+    torch.manual_seed(seed)
+    network = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **sizes))
+    tokenizer.save_pretrained(folder)
+    network.save_pretrained(folder)
+    return tokenizer, network.eval()

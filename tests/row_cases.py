@@ -1,4 +1,4 @@
-"""Samples for tests/test_dependent_rows.py. Each is a function of a generator and a row count."""
+"""Samples with and without dependent rows. Each is a function of a generator and a row count."""
 
 import numpy as np
 import pandas as pd

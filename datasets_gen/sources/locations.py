@@ -125,7 +125,8 @@ def _load(source: Source, origin: str, state: tuple[object, ...], cache: Path) -
         return _table_of_numbers(Path(origin), source.column)
     if origin.endswith(".pool") and (arrays := read_arrays(Path(origin))):
         return pool_from_arrays(arrays)
-    choice = source.split, source.column, source.label_column, *[source.side] * bool(source.side)
+    side = [source.side] if source.side else []
+    choice = source.split, source.column, source.label_column, *side
     key = digest(origin, state, *choice, DECODER_VERSION)
     return pool_from_arrays(cached(cache / f"{key}.npz", lambda: pool_to_arrays(_decode(source))))
 

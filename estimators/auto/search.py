@@ -174,8 +174,8 @@ def _latent(side: Columns) -> Columns:
     if side.width < 4:
         return side
     components = side.components
-    widths = [components.width] * (components.width < min(side.width, 32))
-    widths = widths or components.latent_widths()
+    is_low_rank = components.width < min(side.width, 32)
+    widths = [components.width] if is_low_rank else components.latent_widths()
     return side.derived(components.values[:, : widths[0]]) if widths else side
 
 

@@ -44,7 +44,7 @@ def carry_out(works: Sequence[Work[P]], store: Store, engine: Engine) -> Iterato
                     claims.release(work.key)
                     bar.reach(work.key, 1)
             if not claimed:
-                time.sleep(POLL_SECONDS * bool(waiting))
+                time.sleep(POLL_SECONDS if waiting else 0)
                 continue
             for rest, products in engine.collect(bar.advance):
                 rest.keep(products, store)

@@ -78,5 +78,6 @@ def _describe(name: str, registry: Registry[Any]) -> str:
             for key, value in defaults.items()
             if value is not dataclasses.MISSING and value is not None and format_value(value)
         ]
-        parts += [f"Defaults: {', '.join(shown)}"] * bool(shown)
+        if shown:
+            parts.append(f"Defaults: {', '.join(shown)}")
     return "\n\n".join(parts)

@@ -53,7 +53,7 @@ def run(options: Namespace) -> int:
         if rows[0]["truth_kind"] == "ceiling":
             rows = [row | {"ceiling_bits": row["truth_bits"]} for row in rows]
             columns[0] = "ceiling_bits"
-        print_table(rows, columns + ["training_pairs", "evaluation_pairs"] * counted)
+        print_table(rows, columns + (["training_pairs", "evaluation_pairs"] if counted else []))
         covers = [row["interval_covers"] for row in rows if row["interval_bits"]]
         if len(set(covers)) == 1:
             print(f"Intervals are 95%, {COVERED[covers[0]]}.")

@@ -35,7 +35,7 @@ def resolve_device(name: str) -> torch.device:
     if device.type == "cpu":
         return device
     if (device.index or 0) >= gpus:
-        problem: str | None = f"torch sees {gpus or 'no'} CUDA GPU{'s' * (gpus > 1)}"
+        problem: str | None = f"torch sees {gpus or 'no'} CUDA GPU{'s' if gpus > 1 else ''}"
     else:
         problem = _gpu_problem(device)
     if problem and name != "auto":

@@ -48,7 +48,7 @@ def verdict(done: Comparison) -> str:
     return (
         f"{done.label(best)} has a clearly lower AURC than msp: {areas[best]:.3g} against "
         f"{areas[REFERENCE]:.3g} (× 1,000)."
-    ) + f" These beat msp too: {', '.join(others)}." * bool(others)
+    ) + (f" These beat msp too: {', '.join(others)}." if others else "")
 
 
 def as_text(done: Comparison) -> str:

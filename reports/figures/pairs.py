@@ -27,9 +27,10 @@ def pairs_figure(x: Array, y: Array) -> Figure:
     for name, row, side in zip("XY", rows, sides, strict=False):
         for index, (axes, picture) in enumerate(zip(row, side, strict=True)):
             axes.imshow(picture, interpolation="nearest")
-            axes.set(xticks=[], yticks=[], title=f"Pair {index + 1}" * (name == "X"))
+            axes.set(xticks=[], yticks=[], title=f"Pair {index + 1}" if name == "X" else "")
             if has_labels:
-                axes.set_xlabel(f"Y = {' '.join(map(str, y[index, :10]))}{'…' * (y.shape[1] > 10)}")
+                more = "…" if y.shape[1] > 10 else ""
+                axes.set_xlabel(f"Y = {' '.join(map(str, y[index, :10]))}{more}")
         row[0].set_ylabel(name, rotation=0, labelpad=10)
     return figure
 

@@ -63,10 +63,10 @@ def shortfall_figure(losses: pd.DataFrame, looks: Mapping[str, Look]) -> Figure:
         is_cut = max(bound.abs().max(), critic.abs().max()) > most
         axes.set(
             title=plain(estimator, characters_across(figure, 0.8 / columns))
-            + f"\n(cut at {most:.3g} bits)" * bool(is_cut),
+            + (f"\n(cut at {most:.3g} bits)" if is_cut else ""),
             xlabel=truth_axis_name(own),
         )
-        axes.set(ylabel="Lost (bits)" * (index % columns == 0))
+        axes.set(ylabel="Lost (bits)" if index % columns == 0 else "")
     legend = [
         Patch(fc="white", ec="0.4", hatch="////", label="By the bound"),
         Patch(color="0.4", label="By the critic"),

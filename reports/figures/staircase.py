@@ -38,8 +38,8 @@ def staircase_figure(
             ylim=(-0.1 * top, top),
             title=plain(estimator, characters_across(figure, 0.8 / columns)),
         )
-        axes.set(xlabel="Step" * (index + columns >= len(panels)))
-        axes.set(ylabel="MI (bits)" * (index % columns == 0))
+        axes.set(xlabel="Step" if index + columns >= len(panels) else "")
+        axes.set(ylabel="MI (bits)" if index % columns == 0 else "")
         axes.locator_params("x", nbins=3)
         axes.locator_params("y", steps=[1, 2, 5, 10])
         colour, jobs = looks[str(estimator)].colour, own["job_key"].unique()[:MOST_SEEDS_DRAWN]
@@ -57,7 +57,7 @@ def staircase_figure(
         _note_trouble(axes, own)
     legend = [
         Line2D([], [], label=truth_heading(levels), **TRUTH_LINE),
-        *[Line2D([], [], **FLOOR_LINE)] * has_floor,
+        *([Line2D([], [], **FLOOR_LINE)] if has_floor else []),
     ]
     is_read = results.groupby("estimator")["evaluation_pairs"].any()
     if not is_read.all():

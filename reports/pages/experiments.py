@@ -102,7 +102,8 @@ def _figures(
     if pairs:
         caption = f"Sample pairs at {rows['truth_bits'].iloc[-1]:.3g} bits"
         caption += ", before the encoder." if _is_before_encoder(first) else "."
-        caption += " A vector shows its first coordinates." * (3 in (pairs[0].ndim, pairs[1].ndim))
+        if 3 in (pairs[0].ndim, pairs[1].ndim):
+            caption += " A vector shows its first coordinates."
         yield "pairs", pairs_figure(*pairs), caption
 
 

@@ -35,10 +35,10 @@ def study_section(
         if len(own):
             drawn = _drawable(own)
             figure = draw(drawn, _looks_of(set(drawn["line"]), looks))
-            caption = _caption(own, drawn) + _SHIPPED * has_shipped
+            caption = _caption(own, drawn) + (_SHIPPED if has_shipped else "")
             figures.append(assets.figure(stem + suffix, figure, caption))
     return {
-        "title": plot.title + f" ({plot.preset})" * bool(plot.preset),
+        "title": plot.title + (f" ({plot.preset})" if plot.preset else ""),
         "figures": figures,
         "table": assets.table(stem, _table(points), "OK and Failed count seeds."),
     }

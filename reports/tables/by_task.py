@@ -76,7 +76,7 @@ def task_table(cells: pd.DataFrame, estimators: Sequence[str], with_truth: bool)
         failures = [status for status in ("diverged", "error", "skipped") if cell[status]]
         if cell["ok"]:
             text = _mean_text(cell["mean_bits"], cell["margin_bits"])
-            texts[row][column] = text + SOME_FAILED * bool(failures)
+            texts[row][column] = text + SOME_FAILED if failures else text
         else:
             texts[row][column] = failures[0]
         if cell["is_best"]:

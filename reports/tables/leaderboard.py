@@ -214,7 +214,7 @@ def coverage_table(counts: pd.DataFrame) -> pd.DataFrame:
     totals = counts.groupby(keys)[numbers].sum().reset_index().assign(family="All")
     both = pd.concat([totals, counts], ignore_index=True)
     cells = [
-        f"{covering}/{intervals}" + f" ({above} above)" * bool(above)
+        f"{covering}/{intervals}" + (f" ({above} above)" if above else "")
         for covering, above, intervals in both[numbers].itertuples(index=False)
     ]
     table = both.assign(cell=cells).pivot(index=keys, columns="family", values="cell")

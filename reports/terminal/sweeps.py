@@ -69,7 +69,7 @@ def _cell(seeds: pd.DataFrame) -> str:
     if not is_ok.any():
         return str(seeds["status"].iloc[0])
     mean = seeds["estimate_bits"].mean()
-    return format(mean, ".2f" if abs(mean) < 1e4 else ".1e") + "*" * (not is_ok.all())
+    return format(mean, ".2f" if abs(mean) < 1e4 else ".1e") + ("*" if not is_ok.all() else "")
 
 
 def comparison_text(table: pd.DataFrame) -> str:
@@ -92,4 +92,4 @@ def _compared(level: dict[Any, Any]) -> str:
     ours, difference = level["estimate_bits"], level["difference_bits"]
     text = f"{'failed':>8}" if pd.isna(ours) else f"{ours:z8.2f}"
     text += " (n/a)" if pd.isna(difference) else f" ({difference:+z.2f})"
-    return f"{text + '*' * (level['agrees'] is False):<17}"
+    return f"{text + ('*' if level['agrees'] is False else ''):<17}"

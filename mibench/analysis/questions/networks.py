@@ -98,9 +98,10 @@ def find_network(
         if each < count and (search.determines(each, target) or search.determines(target, each))
     }
     if repeats:
+        named = "; ".join(" and ".join(map(name, pair)) for pair in sorted(repeats))
         warnings.append(
             "one column is a function of the other, which can hide edges of both, in "
-            f"{'; '.join(' and '.join(map(name, pair)) for pair in sorted(repeats))}; keep one of each"
+            f"{named}; keep one of each"
         )
     if crowded := [name(target) for target, own in parents.items() if len(own) == MOST_PARENTS]:
         warnings.append(
