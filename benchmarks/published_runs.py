@@ -1,4 +1,4 @@
-"""Print the tables of docs/results.md: each full-length run that Lee & Rhee also published.
+"""Print the tables of docs/results/published.md: the full-length runs that Lee & Rhee published.
 
     python benchmarks/published_runs.py
     python benchmarks/published_runs.py results/replication    # From your own runs.
@@ -10,12 +10,13 @@ import argparse
 from collections.abc import Sequence
 
 import pandas as pd
-from study_tables import number, print_table
+from study_tables import number
 
 import mibench
 from mibench.evaluations.studies.results import shipped_results
 from mibench.reports.labels import without
 from mibench.reports.tables import published
+from mibench.reports.tables.formats import to_markdown
 
 
 def cell(level: pd.Series) -> str:
@@ -63,8 +64,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     critics = results.drop_duplicates("estimator").set_index("estimator")["estimator.critic"]
     for (task, critic), own in twins.groupby(["task", twins["estimator"].map(critics)]):
         print(f"`{task}`, with the {critic} critic: {published.verdict(own).partition('. ')[0]}.\n")
-        print_table(twins_table(own))
-    print_table(seeds_table(results, twins))
+        print(to_markdown(twins_table(own)), end="\n\n")
+    print(to_markdown(seeds_table(results, twins)), end="\n\n")
     print(published.verdict(twins))
 
 

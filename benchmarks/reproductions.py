@@ -11,8 +11,10 @@ import math
 import time
 
 import numpy as np
+import pandas as pd
 
 import mibench
+from mibench.reports.tables.formats import to_markdown
 
 ROWS = 10_000
 TIMED_TASK = "gaussian:dim=25,bits=4"
@@ -32,39 +34,48 @@ PUBLISHED_LNC_NATS = 15.94
 """On that line, in the README of https://github.com/BiuBiuBiLL/NPEET_LNC"""
 
 
-def print_row(estimator: str, data: str, nats: float, known_nats: float) -> None:
-    bits, known_bits = nats / math.log(2), known_nats / math.log(2)
-    error = f"{nats / known_nats - 1:+.1%}".replace("-", "−")
-    print(f"| `{estimator}` | {data} | {known_bits:.2f} | {bits:.2f} | {error} |", flush=True)
+def table_row(estimator: str, data: str, nats: float, known_nats: float) -> dict[str, str]:
+    return {
+        "Estimator": f"`{estimator}`",
+        "Data": data,
+        "Known value, bits": f"{known_nats / math.log(2):.2f}",
+        "Estimate, bits": f"{nats / math.log(2):.2f}",
+        "Error": f"{nats / known_nats - 1:+.1%}".replace("-", "−"),
+    }
 
 
-def print_reproductions(names: list[str]) -> None:
-    print("| Estimator | Data | Known value, bits | Estimate, bits | Error |\n" + "|---" * 5 + "|")
+def reproductions_table(names: list[str]) -> pd.DataFrame:
+    rows = []
     for estimator, spec in TASKS.items():
         if estimator.partition(":")[0] in names:
             task = mibench.task(spec)
             x, y, _ = task.sample(ROWS)
             nats = mibench.estimate(x, y, estimator).nats
-            print_row(estimator, f"`{spec}`", nats, task.truth.nats)
+            rows.append(table_row(estimator, f"`{spec}`", nats, task.truth.nats))
     if "lnc" in names:
         x, noise = np.random.default_rng(0).random((2, LINE_ROWS))
         nats = mibench.estimate(x, x + LINE_NOISE * noise, "lnc").nats
-        print_row("lnc", "The line: its closed form", nats, LINE_NOISE / 2 - math.log(LINE_NOISE))
-        print_row("lnc", "The line: the authors' estimate", nats, PUBLISHED_LNC_NATS)
+        exact_nats = LINE_NOISE / 2 - math.log(LINE_NOISE)
+        rows.append(table_row("lnc", "The line: its closed form", nats, exact_nats))
+        rows.append(table_row("lnc", "The line: the authors' estimate", nats, PUBLISHED_LNC_NATS))
+    return pd.DataFrame(rows)
 
 
-def print_times(names: list[str]) -> None:
-    print(f"\n| On {ROWS:,} rows of `{TIMED_TASK}` | CPU seconds | Estimate, bits |\n|---|---|---|")
+def times_table(names: list[str]) -> pd.DataFrame:
     x, y, _ = mibench.task(TIMED_TASK).sample(ROWS)
+    rows = []
     for name in names:
         began = time.process_time()
         bits = mibench.estimate(x, y, name).bits
-        print(f"| `{name}` | {time.process_time() - began:.1f} | {bits:.2f} |", flush=True)
+        rows.append([f"`{name}`", f"{time.process_time() - began:.1f}", f"{bits:.2f}"])
+    headings = [f"On {ROWS:,} rows of `{TIMED_TASK}`", "CPU seconds", "Estimate, bits"]
+    return pd.DataFrame(rows, columns=headings)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(TIMED)}")
     chosen = parser.parse_args().names or list(TIMED)
-    print_reproductions(chosen)
-    print_times(chosen)
+    if len(known := reproductions_table(chosen)):
+        print(to_markdown(known), end="\n\n", flush=True)
+    print(to_markdown(times_table(chosen)))

@@ -1,4 +1,4 @@
-"""Write the results that ship with a study, and print the tables of docs/leaderboard.md.
+"""Write the results that ship with a study, and print the tables of docs/results/leaderboard.md.
 
     mibench sweep hard --out results/hard
     python benchmarks/ship_results.py hard results/hard
@@ -11,8 +11,6 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-
-import pandas as pd
 
 from mibench.core.errors import MibenchError
 from mibench.core.files import write_whole
@@ -27,7 +25,7 @@ from mibench.reports.presentation import Presentation
 from mibench.reports.tables import leaderboard, significance
 from mibench.reports.tables.contests import Contest, contests
 from mibench.reports.tables.errors import MEASURE
-from mibench.reports.tables.formats import to_cells
+from mibench.reports.tables.formats import to_markdown
 
 STUDIES = Path(__file__).parents[1] / "evaluations/studies"
 
@@ -47,12 +45,6 @@ def complete_records(study: Study, store: Store) -> list[Record]:
     return [record for record in records if record.job.estimator.label not in lacking]
 
 
-def markdown(table: pd.DataFrame) -> str:
-    cells = to_cells(table)
-    rows = [cells.headings, ["--:" if right else "---" for right in cells.is_number], *cells.rows]
-    return "\n".join(f"| {' | '.join(c.replace('|', '/') for c in row)} |" for row in rows)
-
-
 def contest_markdown(contest: Contest, kinds: dict[str, str]) -> str:
     ranked, errors = leaderboard.ranking(contest.rows), significance.relative_errors(contest.rows)
     table = leaderboard.ranking_table(ranked)
@@ -61,15 +53,15 @@ def contest_markdown(contest: Contest, kinds: dict[str, str]) -> str:
     tests = significance.paired_tests(errors)
     first = tests[tests["estimator"] == tests["estimator"].iloc[0]]
     similar = "; ".join(first.loc[~first["is_significant"], "rival"]) or "none"
-    parts = [f"On {contest.title}:", markdown(table), *leaderboard.notes(contest)]
+    parts = [f"On {contest.title}:", to_markdown(table), *leaderboard.notes(contest)]
     parts.append(
         f"{first['estimator'].iloc[0]} has the best mean rank. Estimators that do not differ from "
         f"it significantly (Wilcoxon signed-rank tests, Holm's correction, 5%): {similar}."
     )
     if len(best := significance.best_by_kind(errors, kinds)):
-        parts.append(markdown(significance.kinds_table(best)))
+        parts.append(to_markdown(significance.kinds_table(best)))
     scores = leaderboard.breakdowns(contest.rows, kinds).values()
-    parts += [markdown(leaderboard.breakdown_table(each)) for each in scores]
+    parts += [to_markdown(leaderboard.breakdown_table(each)) for each in scores]
     return "\n\n".join([*parts, MEASURE])
 
 

@@ -1,4 +1,4 @@
-"""Print the tables of docs/studies.md, with Lee & Rhee's values beside ours.
+"""Print the tables of docs/results/studies.md, with Lee & Rhee's values beside ours.
 
     python benchmarks/study_tables.py capacity
     python benchmarks/study_tables.py capacity --store results/capacity    # From your own runs.
@@ -17,6 +17,7 @@ import mibench
 from mibench.evaluations.planning.study import load_study
 from mibench.reports.labels import without
 from mibench.reports.tables import published
+from mibench.reports.tables.formats import to_markdown
 
 KEYS = ["task", "estimator"]
 
@@ -78,12 +79,6 @@ def study_table(results: pd.DataFrame) -> pd.DataFrame:
     return pd.Series(cells).rename_axis(names).unstack(sort=False).fillna("").reset_index()
 
 
-def print_table(table: pd.DataFrame) -> None:
-    for row in [table.columns, ["---"] * table.shape[1], *table.to_numpy()]:
-        print(f"| {' | '.join(map(str, row))} |")
-    print()
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("study", help="one of Lee & Rhee's seven studies")
@@ -93,7 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     places = {job.key: place for place, job in enumerate(load_study(options.study, "full").jobs)}
     results = results.assign(place=results["job_key"].map(places))
     results = results.dropna(subset="place") if options.store else results
-    print_table(study_table(results))
+    print(to_markdown(study_table(results)), end="\n\n")
     print(f"Minutes on one core: {(results['seconds'] / results['shared_by']).sum() / 60:.0f}")
 
 

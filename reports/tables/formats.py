@@ -1,4 +1,4 @@
-"""A table as CSV, and as cells of text for a page or for LaTeX. Text stays text in each."""
+"""A table as CSV, as Markdown, and as cells of text for a page or for LaTeX."""
 
 import itertools
 import numbers
@@ -39,6 +39,14 @@ def to_csv(table: pd.DataFrame) -> str:
         {name: each if is_numeric_dtype(each) else each.map(_inert) for name, each in table.items()}
     )
     return inert.rename(columns=_inert).to_csv(index=False, lineterminator="\n")
+
+
+def to_markdown(table: pd.DataFrame) -> str:
+    """Numbers are aligned to the right. A bar would end its cell, and so becomes a slash."""
+    cells = to_cells(table)
+    rule = ["--:" if is_number else "---" for is_number in cells.is_number]
+    rows = [[cell.replace("|", "/") for cell in row] for row in [cells.headings, rule, *cells.rows]]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def to_cells(
