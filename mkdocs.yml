@@ -52,28 +52,39 @@ nav:
       - Two time series: tutorials/time-series.md
       - Probe a model: tutorials/probe.md
       - Choose a threshold: tutorials/threshold.md
+  - Benchmarking:
+      - The benchmark: leaderboard.md
+      - tasks.md
+      - estimators.md
+      - sweeps.md
+      - studies.md
+      - paper.md
+      - extending.md
+      - clusters.md
   - Your data:
       - Estimating MI: own-data.md
       - Tests, rankings and series: questions.md
+      - Networks: networks.md
       - Files: files.md
       - The default estimator: auto.md
       - The estimator for two columns: two-columns.md
   - Your model:
       - Losses and probes: torch.md
       - Confidence scores: confidence.md
-  - Benchmarking:
-      - tasks.md
-      - estimators.md
-      - sweeps.md
-      - paper.md
-      - extending.md
-      - clusters.md
+      - presets.md
   - Results:
-      - leaderboard.md
-      - studies.md
-      - Published runs: results.md
-      - Confidence presets: presets.md
-      - performance.md
+      - Overview: results/index.md
+      - Leaderboard: results/leaderboard.md
+      - The default estimator: results/auto.md
+      - Other estimators: results/estimators.md
+      - results/two-columns.md
+      - results/tests.md
+      - Networks: results/networks.md
+      - results/studies.md
+      - results/published.md
+      - results/confidence.md
+      - results/performance.md
+      - results/files.md
   - Reference:
       - glossary.md
       - reference/python.md
