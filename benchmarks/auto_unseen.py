@@ -1,4 +1,4 @@
-"""The table of docs/auto.md on unseen tasks, from a store of the study `unseen`.
+"""The table of docs/results/auto.md on unseen tasks, from a store of the study `unseen`.
 
 mibench sweep unseen --out results/unseen
 python benchmarks/auto_unseen.py results/unseen

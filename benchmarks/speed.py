@@ -161,7 +161,7 @@ def main() -> None:
     options = parser.parse_args()
     names = list(MAKERS)
     if importlib.util.find_spec("torch_mist") is None:
-        print("torch-mist is not installed, and is left out: see docs/performance.md.")
+        print("torch-mist is not installed, and is left out: see docs/results/performance.md.")
         names.remove("torch-mist")
     if not has_native_bf16():
         print("This processor does not have bf16, which is left out.")

@@ -242,8 +242,8 @@ def network(
     """Which of up to 200 columns depend on each other directly, and not only through others.
 
     Args:
-        lags: For series, the delays to try, as in `lags`. An edge then runs from a source's past to
-            a target's present. Without lags, edges have no direction.
+        lags: For series, the delays to try, such as `range(1, 6)`; 5 alone tries only 5. An edge
+            then runs from a source's past to a target's present. Without lags, it has no direction.
         estimator: It measures the edges that were found, and has no part in the search.
         level: The chance that the network has any false edge.
         groups, time: For series, as in `transfer_entropy`.

@@ -11,7 +11,7 @@ from mibench.analysis.kinds import Labels, count_levels
 from mibench.analysis.notes import Cause, Note
 from mibench.analysis.prepare import prepare
 from mibench.analysis.result import Result
-from mibench.core.errors import DivergedError, MibenchError, unknown
+from mibench.core.errors import DivergedError, MibenchError, UnsupportedError, unknown
 from mibench.core.estimator import Estimator
 from mibench.core.results import Estimate, WeighedEstimate
 from mibench.core.seeds import derive_rng
@@ -29,6 +29,7 @@ from mibench.estimators.permutation.significance import (
     Significance,
     permutation_test,
 )
+from mibench.estimators.splits import FEWEST_ROWS
 
 _LABELS = {(False, False): "none", (True, False): "x", (False, True): "y", (True, True): "both"}
 
@@ -150,9 +151,12 @@ def residual_p_value(x: Variable, y: Variable, context: RowContext, request: Req
     The request is one for many pairs, by `adaptive`. Groups in the context are not allowed for.
     """
     prepared, rng = prepare(x, y, context, request.labels, True), request.rng("residuals")
-    if prepared.is_drift or any(side.is_constant for side in prepared.data.sides):
+    if prepared.is_drift:
+        raise UnsupportedError("both are smooth series, whose drift could explain any dependence")
+    if len(data := without_copies(prepared.data)) < FEWEST_ROWS:
+        raise UnsupportedError(f"only {len(data)} distinct rows have all of their values")
+    if data.x.is_constant or data.y.is_constant:
         return 1.0
-    data = without_copies(prepared.data)
     pair, by_correlation = residual_pair(
         in_standard_order(data) if data.dependence.times is None else data, rng
     )

@@ -28,7 +28,8 @@ def network_figure(table: pd.DataFrame) -> Figure:
     axes = figure.subplots(subplot_kw={"xlim": (-1.3, 1.3), "ylim": (-1.15, 1.15)})
     for node, name in zip(nodes, short_names(nodes, 20), strict=True):
         box = {"boxstyle": "round,pad=0.35", "fc": "0.95", "ec": "0.4"}
-        label = axes.text(*places[node], name, ha="center", va="center", bbox=box, zorder=3)
+        x, y = places[node]
+        label = axes.text(x, y, name, ha="center", va="center", bbox=box, zorder=3)
         boxes[node] = label.get_bbox_patch()
     for (source, target), own in table.groupby(["source", "target"], sort=False):
         start, end = places[source], places[target]
@@ -46,9 +47,9 @@ def network_figure(table: pd.DataFrame) -> Figure:
         )
         axes.add_patch(arrow)
         if is_directed:
-            middle = (start + end) / 2 + BEND / 2 * (end - start)[::-1] * [1, -1]
+            x, y = (start + end) / 2 + BEND / 2 * (end - start)[::-1] * [1, -1]
             lags, box = ", ".join(map(str, sorted(own["lag"]))), {"fc": "white", "ec": "none"}
-            axes.text(*middle, lags, ha="center", va="center", bbox=box | {"pad": 1}, zorder=5)
+            axes.text(x, y, lags, ha="center", va="center", bbox=box | {"pad": 1}, zorder=5)
     title = "Direct dependences" if len(table) else "No direct dependence was found"
     if is_directed and len(table):
         title += f", with their lags in steps of {table.attrs.get('step', 'one')}"

@@ -149,8 +149,9 @@ def tick_plainly(axis: Axis, most: int = 10) -> None:
 
 
 def short_names(labels: Iterable[object], longest: int = 30) -> list[str]:
-    """Long names lose their middle, since their ends tell them apart."""
-    half = longest // 2
-    names = (str(label) for label in labels)
-    short = (f"{name[:half]}…{name[-half:]}" if len(name) > longest else name for name in names)
+    """Long names lose their middle, as long as their ends tell them apart."""
+    names, half = [str(label) for label in labels], longest // 2
+    short = [f"{name[:half]}…{name[-half:]}" if len(name) > longest else name for name in names]
+    if len(set(short)) < len(set(names)) and longest < 60:
+        return short_names(names, 60)
     return [plain(name, longest + 1) for name in short]

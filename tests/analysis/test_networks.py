@@ -62,9 +62,34 @@ def test_labels_zeros_and_gaps_with_a_common_cause_have_no_edges_between_them():
 def test_a_column_in_other_units_hides_no_edge_and_is_named():
     table = chain()[["a", "b"]].assign(e=lambda own: 3 * own["b"] + 1, f=1.0)
     found = mibench.network(table)
-    assert edges_of(found) == {"ab", "ae", "be"}
-    assert "f was left out" in found.attrs["warnings"][0]
-    assert "is a function of the other" in found.attrs["warnings"][-1]
+    assert edges_of(found) == {"ab"}
+    assert found.attrs["warnings"] == [
+        "e was left out: it repeats b",
+        "f was left out: it is constant",
+    ]
+
+
+def test_a_derived_column_has_no_edge_to_what_its_source_drives():
+    table = chain()[["b", "d"]].assign(e=lambda own: own["b"] > 1)
+    assert edges_of(mibench.network(table)) == {"bd", "be"}
+
+
+def test_a_mostly_missing_column_hides_no_edge():
+    table = delayed().assign(early=lambda own: own["waves"].shift(-1)[:40])
+    found = mibench.network(table, [1, 2])
+    assert edges_of(found) == {("wind", "waves", 2)}
+    assert "only 40 of the 500 rows" in found.attrs["warnings"][0]
+
+
+def test_a_running_total_keeps_its_input():
+    rain, noise = np.random.default_rng(0).exponential(size=(2, 400))
+    table = pd.DataFrame({"rain": rain, "total": np.cumsum(np.roll(rain, 1) + 0.3 * noise)})
+    assert edges_of(mibench.network(table, [1])) == {("rain", "total", 1)}
+
+
+def test_a_pair_that_cannot_be_tested_is_named():
+    found = mibench.network(chain()[["a", "b"]], labels="both")
+    assert "could not be tested" in found.attrs["warnings"][0]
 
 
 def test_a_shared_season_and_trend_are_no_edge():
@@ -102,6 +127,7 @@ def test_a_few_groups_that_differ_by_chance_are_no_edge():
         (chain(10), {}, "needs 20 rows"),
         (chain()[["a"]], {}, "two usable columns"),
         (chain(), {"lags": [0, 1]}, "at least 1 step"),
+        (chain().assign(day=pd.date_range("2020", periods=400)), {"lags": 1}, "day holds dates"),
         (chain(), {"level": 5}, "between 0 and 1"),
     ],
 )

@@ -16,7 +16,6 @@ from scipy.special import ndtri
 
 from mibench.analysis.answer import Request, residual_p_value
 from mibench.analysis.context import RowContext
-from mibench.analysis.kinds import count_levels
 from mibench.analysis.questions.tables import joined
 from mibench.analysis.survey import Pair
 from mibench.core.errors import UnsupportedError
@@ -27,7 +26,7 @@ from mibench.core.variables import Variable
 from mibench.estimators.pairs.adaptive import Adaptive
 from mibench.estimators.permutation.seasons import orthogonal
 from mibench.estimators.ranks import rank_shares
-from mibench.estimators.splits import FEWEST_ROWS
+from mibench.estimators.scaling import scaled
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -44,7 +43,11 @@ NULL_SAMPLES = 200
 
 
 class ParentSearch:
-    """Tests among some single columns with the same rows. Each test runs once."""
+    """Tests among some single columns with the same rows. Each test runs once.
+
+    Attributes:
+        untested: For each source and target whose test could not run, the reason.
+    """
 
     def __init__(self, variables: list[Variable], context: RowContext, request: Request) -> None:
         self._variables, self._context = variables, context
@@ -52,27 +55,27 @@ class ParentSearch:
         request = replace(request, estimator=Adaptive(), permutations=NULL_SAMPLES)
         self._request = request.for_many_pairs(untied, NULL_SAMPLES)
         self._features = np.stack([_features(each.columns[:, 0]) for each in variables])
+        self._values = [_scaled(each.columns[:, 0]) for each in variables]
         self._p_value = functools.cache(self._test)
-        self.determines = functools.cache(self._is_function)
+        self.untested: dict[tuple[int, int], str] = {}
 
     def pair(self, source: int, target: int, given: Iterable[int]) -> Pair:
-        parts = [self._variables[each] for each in self.condition(source, target, given)]
+        parts = [self._variables[each] for each in condition(source, target, given)]
         context = replace(self._context, given=joined(parts, "given") if parts else None)
         return self._variables[source], self._variables[target], context
 
-    def condition(self, source: int, target: int, given: Iterable[int]) -> tuple[int, ...]:
-        """Without the two ends, and any column that determines one, which would hide every edge."""
-        others = sorted({*given} - {source, target})
-        return tuple(z for z in others if not any(self.determines(z, v) for v in (source, target)))
-
     def p_value(self, source: int, target: int, given: Iterable[int]) -> float:
-        return float(self._p_value(source, target, self.condition(source, target, given)))
+        return self._p_value(source, target, condition(source, target, given))
 
     def parents(
-        self, candidates: Mapping[int, Sequence[int]], level: float
+        self, candidates: Mapping[int, Sequence[int]], level: float, known: Mapping[int, int]
     ) -> dict[int, list[int]]:
-        """For each target, the candidates whose p-value given the others is at most `level`."""
-        found: dict[int, list[int]] = {target: [] for target in candidates}
+        """For each target, the candidates whose p-value given the others is at most `level`.
+
+        Args:
+            known: A parent that a target has without a test.
+        """
+        found = {target: [known[target]] if target in known else [] for target in candidates}
 
         def add(target: int) -> bool:
             chosen = found[target]
@@ -87,9 +90,10 @@ class ParentSearch:
             return False
 
         def prune(target: int) -> bool:
-            p_values = [self.p_value(each, target, found[target]) for each in found[target]]
+            tested = [each for each in found[target] if each != known.get(target)]
+            p_values = [self.p_value(each, target, found[target]) for each in tested]
             if is_needless := max(p_values, default=0.0) > level:
-                del found[target][int(np.argmax(p_values))]
+                found[target].remove(tested[int(np.argmax(p_values))])
             return is_needless
 
         for step, title in ((add, "Adding edges"), (prune, "Pruning edges")):
@@ -103,35 +107,32 @@ class ParentSearch:
 
     def screen(self, sources: Sequence[int], target: int, given: Iterable[int]) -> Array:
         """A rough z-score for each source, from partial correlations of polynomials of ranks."""
-        rows = self._features[target].any(axis=1)
-        known = self._features[list(self.condition(target, target, given))][:, rows]
+        if not (rows := self._features[target].any(axis=1)).any():
+            return np.zeros(len(sources))
+        known = [self._features[each][rows] for each in given]
+        known += [self._values[each][rows, None] for each in given]
         basis = orth(np.hstack([np.ones((rows.sum(), 1), np.float32), *known]))
-        y = _features(orthogonal(self._features[target, rows, 0], basis))
+        # Ranks resist a wild cell, but lose the steps of a running total.
+        targets = self._features[target, rows, 0], self._values[target][rows]
+        y = np.stack([_features(orthogonal(each, basis)) for each in targets])[:, None]
         x, y = (_whitened(each, basis) for each in (self._features[list(sources)][:, rows], y))
         squares, scores = rows.sum() * (x.mT @ y) ** 2, []
         for of_x, of_y in ((1, 1), (2, 2), (DEGREE, 1), (DEGREE, DEGREE)):
             # The cube root of χ² is close to normal (Wilson and Hilferty, 1931).
-            root, variance = np.cbrt(squares[:, :of_x, :of_y].mean((1, 2))), 2 / (9 * of_x * of_y)
+            root, variance = np.cbrt(squares[..., :of_x, :of_y].mean((2, 3))), 2 / (9 * of_x * of_y)
             scores.append((root - 1 + variance) / np.sqrt(variance))
-        return np.asarray(np.max(scores, axis=0))
+        return np.asarray(np.max(scores, axis=(0, 1)))
 
     def _test(self, source: int, target: int, given: tuple[int, ...]) -> float:
-        ends = (self._variables[each].columns[:, 0] for each in (source, target, *given))
-        if np.count_nonzero(~np.isnan(sum(ends))) < FEWEST_ROWS:
-            return 1.0
         try:
             return residual_p_value(*self.pair(source, target, given), self._request)
-        except UnsupportedError:
+        except UnsupportedError as error:
+            self.untested[source, target] = str(error)
             return 1.0
 
-    def _is_function(self, cause: int, effect: int) -> bool:
-        """Whether the effect is a function of the cause's few classes, or a monotonic one."""
-        both = np.hstack([self._variables[each].columns for each in (cause, effect)])
-        if not len(both := both[~np.isnan(both).any(axis=1)]):
-            return False
-        causes, effects = np.diff(np.unique(both, axis=0), axis=0).T
-        is_monotonic = (effects >= 0).all() or (effects <= 0).all()
-        return bool(causes.all() and (is_monotonic or count_levels(Variable.of(both[:, 0], ""))))
+
+def condition(source: int, target: int, given: Iterable[int]) -> tuple[int, ...]:
+    return tuple(sorted({*given} - {source, target}))
 
 
 def on_all_cores(function: Callable[[A], B], items: Sequence[A], title: str) -> list[B]:
@@ -144,6 +145,13 @@ def _features(column: Array) -> Array:
     if is_known.any():
         shares = rank_shares(column[is_known])
         found[is_known] = np.c_[ndtri(shares), legvander(2 * shares - 1, DEGREE)[:, 2:]]
+    return found
+
+
+def _scaled(column: Array) -> Array:
+    is_known, found = ~np.isnan(column), np.zeros(len(column), np.float32)
+    if is_known.any():
+        found[is_known] = scaled(column[is_known, None])[:, 0]
     return found
 
 

@@ -12,6 +12,7 @@ from mibench.core.columns import columns
 from mibench.core.errors import MibenchError
 from mibench.core.types import Array
 from mibench.core.variables import Variable
+from mibench.io.clocks import as_dates
 from mibench.io.tables.options import UNREADABLE
 
 
@@ -44,6 +45,9 @@ class ColumnTable:
 
     def missing(self, index: int) -> int:
         return int(self._column(index).isna().sum())
+
+    def holds_dates(self, index: int) -> bool:
+        return as_dates(self._column(index)) is not None
 
     def float_positions(self) -> Array:
         is_float = [dtype in (np.float32, np.float64) for dtype in self._frame.dtypes]
