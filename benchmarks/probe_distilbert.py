@@ -1,4 +1,4 @@
-"""The probe of docs/results/confidence.md on the SST-2 DistilBERT, and how well it finds flipped labels.
+"""A probe of the SST-2 DistilBERT, and how well it finds flipped labels.
 
 It needs MIBENCH_DATA or the Hub, and writes docs/figures/probe.png.
 """

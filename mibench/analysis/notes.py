@@ -47,8 +47,8 @@ class Cause(Enum):
     MISFIT = "MI is never negative: this estimator does not fit the data, so try another"
     NEGATIVE = "MI is never negative: this raw value means that no dependence was found"
     WEAK_TEST = (
-        "the interval lies above 0, but the test finds no dependence; the test has little power "
-        "on many columns, where permutations with cca or gmm have more"
+        "the interval lies above 0, but the test finds no dependence; with groups, times or a "
+        "condition it has little power on many columns, where cca or gmm have more"
     )
     FROM_ESTIMATOR = "{text}"
     UNUSABLE = "{reason}"

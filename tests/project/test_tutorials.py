@@ -47,6 +47,8 @@ def check_time_series(variables, outputs):
     assert list(by_lag.index[by_lag["q_value"] < 0.05]) == [1, 2, 3]
     assert variables["forward"].p_value == 0.005
     assert variables["backward"].p_value > 0.05
+    edges = variables["edges"][["source", "target", "lag"]].to_numpy().tolist()
+    assert sorted(edges) == [["temperature", "fan", 1], ["temperature", "power", 2]]
 
 
 def check_probe(variables, outputs):
