@@ -79,7 +79,7 @@ def independent():
     specs += [f"gaussian:dim={dim},bits=0" for dim in (1, 5, 20)]
     specs += ["gaussian:dim=3,bits=0,cubic=true", "mixture:dim=2,bits=0"]
     claims = rejections = 0
-    for spec, rows, seed in itertools.product(specs, (50, 200), range(100, 110)):
+    for spec, rows, seed in itertools.product(specs, (50, 200), range(200, 210)):
         result = mibench.estimate(*mibench.task(spec).sample(rows, seed)[:2], permutations=19)
         claims += result.interval_bits[0] > 0
         rejections += result.p_value <= 0.05

@@ -17,7 +17,7 @@ LEAST_EVIDENCE = 5.5
 """The held-out log-likelihood ratio of all rows that shows a dependence: odds of 245 to 1."""
 
 SEARCH_PENALTY = 2.0
-"""Added to it for more than two columns, where many more models are tried."""
+"""Added to it for over two columns, where more models are tried. It grows as log(columns)."""
 
 FEWEST_UNITS_FOR_ODDS = 40
 FALSE_ALARMS = 0.002
@@ -100,8 +100,8 @@ def _shows_dependence(candidate: Candidate, problem: Problem) -> bool:
     """By a threshold that is strict enough for the best of many models."""
     if not _has_odds(candidate, problem):
         return _chance(candidate, problem) < FALSE_ALARMS
-    needed = LEAST_EVIDENCE + (SEARCH_PENALTY if problem.width > 2 else 0)
-    return _chance(candidate, problem) < math.exp(-needed)
+    penalty = max(SEARCH_PENALTY, math.log(problem.width)) if problem.width > 2 else 0
+    return _chance(candidate, problem) < math.exp(-LEAST_EVIDENCE - penalty)
 
 
 def _has_odds(candidate: Candidate, problem: Problem) -> bool:
