@@ -16,9 +16,6 @@ from mibench.estimators.regression.problem import Problem
 LEAST_EVIDENCE = 5.5
 """The held-out log-likelihood ratio of all rows that shows a dependence: odds of 245 to 1."""
 
-SEARCH_PENALTY = 2.0
-"""Added to it for over two columns, where more models are tried. It grows as log(columns)."""
-
 FEWEST_UNITS_FOR_ODDS = 40
 FALSE_ALARMS = 0.002
 """Of the t test that stands in for those odds with nearest neighbours, or with few groups."""
@@ -97,10 +94,10 @@ def _no_dependence(problem: Problem, search: Search) -> Estimate:
 
 
 def _shows_dependence(candidate: Candidate, problem: Problem) -> bool:
-    """By a threshold that is strict enough for the best of many models."""
+    """The odds must grow with the pairs of columns, among which the models have searched."""
     if not _has_odds(candidate, problem):
         return _chance(candidate, problem) < FALSE_ALARMS
-    penalty = max(SEARCH_PENALTY, math.log(problem.width)) if problem.width > 2 else 0
+    penalty = 2 * math.log(problem.width) if problem.width > 2 else 0
     return _chance(candidate, problem) < math.exp(-LEAST_EVIDENCE - penalty)
 
 
