@@ -62,12 +62,12 @@ def by_mibench(values, lags=LAGS):
 
 
 def by_tigramite(values):
-    """PCMCI with CMIknn, and 200 shuffles for its 500. An edge needs the least possible p-value."""
+    """PCMCI with CMIknn, and 100 shuffles for its 500. An edge needs the least possible p-value."""
     from tigramite.data_processing import DataFrame
     from tigramite.independence_tests.cmiknn import CMIknn
     from tigramite.pcmci import PCMCI
 
-    test = CMIknn(sig_samples=200)
+    test = CMIknn(sig_samples=100, sig_blocklength=1)  # Its own block length fails in NumPy 2.4.
     found = PCMCI(DataFrame(values), test).run_pcmci(tau_min=LAGS[0], tau_max=LAGS[-1])
     edges = np.argwhere(found["p_matrix"] <= 1 / test.sig_samples)
     return {(a, b, lag) for a, b, lag in edges if a != b and lag}
