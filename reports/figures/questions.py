@@ -164,8 +164,6 @@ def layers_figure(table: pd.DataFrame) -> Figure:
     )
     axes.set(
         ylabel=f"{QUANTITY_NAMES[table.attrs['quantity']]} (bits)",
-        title=plain(
-            f"Information about the labels, by {table.attrs['estimator']}, with 95% intervals", 70
-        ),
+        title="Information about the labels, with 95% intervals",
     )
     return figure

@@ -15,6 +15,7 @@ from mibench.evaluations.confidence.scores.calibration import (
     fit_ets,
     fit_nll,
 )
+from mibench.io.probabilities import log_probabilities
 
 ROWS = st.lists(st.tuples(st.integers(0, 6), st.booleans()), min_size=2, max_size=40)
 
@@ -152,3 +153,11 @@ def test_the_aurc_fit_minimises_it():
 
     best = Ranking(rank(fit_aurc(logits, labels, right, rank)), right).aurc()
     assert all(best <= Ranking(rank(Calibration(t)), right).aurc() for t in (0.5, 1, 2, 3, 5))
+
+
+def test_a_few_zeros_for_the_true_class_do_not_flatten_calibrated_probabilities():
+    rng = np.random.default_rng(0)
+    votes = rng.beta(0.3, 0.3, 2000).round(1)
+    labels = (rng.random(2000) < votes.clip(0.03, 0.97)).astype(int)
+    logits = log_probabilities(np.c_[1 - votes, votes])
+    assert fit_nll(logits, labels).temperature == pytest.approx(1, abs=0.25)

@@ -11,6 +11,7 @@ from scipy.special import log_softmax, logsumexp, softmax
 
 from mibench.core.types import Array
 from mibench.evaluations.confidence.metrics.failure import Ranking
+from mibench.io.probabilities import LARGEST_ZERO
 
 Method = Literal["nll", "aurc", "ets", "none"]
 METHODS = get_args(Method)
@@ -59,6 +60,8 @@ def fit_nll(logits: Array, labels: Array) -> Calibration:
 
     if not relative.any():
         return Calibration()
+    if _rules_out_a_label(logits, labels):
+        return _fit_brier(logits, labels)
     low, high = np.log(LIMITS)
     if slope(low) > 0 > slope(high):
         return Calibration(math.exp(brentq(slope, low, high, xtol=1e-12)))
@@ -74,6 +77,24 @@ def fit_nll(logits: Array, labels: Array) -> Calibration:
     found = brentq(excess, low, high, xtol=1e-12) if excess(low) < 0 < excess(high) else 0.0
     warning = "the validation rows hold no error, so the probabilities are only roughly calibrated"
     return Calibration(math.exp(found), warning=warning)
+
+
+def _rules_out_a_label(logits: Array, labels: Array) -> bool:
+    """Whether a true class had a probability of exactly 0, so that the NLL is really infinite."""
+    is_zero = logits == (least := logits.min())
+    rows = is_zero[np.arange(len(labels)), labels]
+    is_stand_in = least <= np.log(LARGEST_ZERO) + 1e-3 and is_zero.sum() > 1
+    return bool(
+        is_stand_in and rows.any() and np.allclose(logsumexp(logits[rows], axis=1), 0, atol=0.02)
+    )
+
+
+def _fit_brier(logits: Array, labels: Array) -> Calibration:
+    def brier(temperature: float) -> float:
+        probs = softmax(logits / temperature, axis=1)
+        return float(np.vdot(probs, probs) - 2 * probs[np.arange(len(labels)), labels].sum())
+
+    return Calibration(float(min(np.geomspace(0.1, 100, 121), key=brier)))
 
 
 def fit_ets(logits: Array, labels: Array) -> Calibration:
