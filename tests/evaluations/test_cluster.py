@@ -84,7 +84,7 @@ def content(folder):
         if path.parent.name == "records":
             files[path.relative_to(folder)] = record = json.loads(path.read_bytes())
             for level in record["levels"]:
-                del level["seconds"]
+                del level["seconds"], level["processor_seconds"]
     return files
 
 
