@@ -37,8 +37,8 @@ def network_figure(table: pd.DataFrame) -> Figure:
     for (source, target), own in table.groupby(["source", "target"], sort=False):
         start, end = places[source], places[target]
         arrow = FancyArrowPatch(
-            start,
-            end,
+            tuple(start),
+            tuple(end),
             patchA=boxes[source],
             patchB=boxes[target],
             arrowstyle="-|>" if is_directed else "-",
