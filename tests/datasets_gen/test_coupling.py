@@ -39,7 +39,8 @@ def test_counting_the_pairs_of_examples_gives_the_truth_of_coupled_cells():
         task.truth.nats, abs=0.03
     )
     assert pointwise.mean() == pytest.approx(task.truth.nats, abs=0.01)
-    assert np.bincount(row_numbers(x)) / len(x) == pytest.approx([1 / 80] * 80, rel=0.05)
+    counts = np.bincount(row_numbers(x))
+    assert counts == pytest.approx([2500] * 80, abs=4 * 2500**0.5)  # Four standard deviations.
 
 
 def test_the_table_is_that_of_a_normal_pair_in_quantile_bins():

@@ -152,8 +152,10 @@ def test_a_combination_that_makes_no_sense_is_skipped(tmp_path):
 def test_a_new_version_is_rerun_and_never_pooled_with_the_old(tmp_path, monkeypatch):
     sweep(tmp_path)
     monkeypatch.setattr(Dv, "version", Dv.version + 1)
+    monkeypatch.setattr(Dv, "stream_version", None)
     sweep(tmp_path)
-    assert mibench.load_results(tmp_path)["estimator"].nunique() == 4
+    estimators = mibench.load_results(tmp_path).groupby("protocol")["estimator"]
+    assert list(estimators.nunique()) == [4, 4]
 
 
 def test_a_newer_format_is_refused(tmp_path):
