@@ -55,8 +55,10 @@ def network_figure(table: pd.DataFrame) -> Figure:
             axes.text(x, y, lags, ha="center", va="center", bbox=box | {"pad": 1}, zorder=5)
     title = "Direct dependences" if len(table) else "No direct dependence was found"
     if is_directed and len(table):
-        title += f", with their lags in steps of {table.attrs.get('step', 'one')}"
-    axes.set_title(title.removesuffix(" of one"))
+        title += ", with their lags in steps"
+        if "step" in table.attrs:
+            title += f" of {table.attrs['step']}"
+    axes.set_title(title)
     axes.set_axis_off()
     if len(table):
         lines = [Line2D([], [], color=PALETTE[0], lw=_width(share)) for share in (0.1, 1)]
